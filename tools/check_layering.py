@@ -1,0 +1,71 @@
+"""Check that each part of the source tree includes only itself and the parts before it."""
+
+import argparse
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+# A new part takes its place here, after everything it includes.
+PARTS = (
+    "base",
+    "store",
+    "files",
+    "json",
+    "segment",
+    "catalog",
+    "writer",
+    "sql",
+    "query",
+    "dml",
+    "landing",
+    "task",
+    "lake",
+    "cli",
+)
+TEST_SUPPORT = "testing"
+INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<quoted>[^"]+)"|<(?P<angled>[^>]+)>)')
+
+
+def include_problem(part: str, included: PurePosixPath) -> str | None:
+    target = included.parts[0]
+    if target == TEST_SUPPORT:
+        return f"only tests may include {included}"
+    if target not in PARTS or ".." in included.parts:
+        return f'write "{included}" as "part/file.h", or in angle brackets if it is a library\'s'
+    if PARTS.index(target) > PARTS.index(part):
+        return f"{part} may not include {included}, as {target} comes after it"
+    return None
+
+
+def file_problems(src: Path, path: Path) -> Iterator[str]:
+    part = path.relative_to(src).parts[0]
+    if part == TEST_SUPPORT:
+        return
+    if part not in PARTS:
+        yield f"{path}: not in a known part; the parts are listed in tools/{Path(__file__).name}"
+        return
+    if path.name.endswith("_test.cc"):
+        return
+    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
+        if not (match := INCLUDE.match(line)):
+            continue
+        if match["angled"] and not (src / match["angled"]).is_file():
+            continue
+        if problem := include_problem(part, PurePosixPath(match["quoted"] or match["angled"])):
+            yield f"{path}:{number}: {problem}"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("src", type=Path)
+    src = parser.parse_args().src
+    sources = sorted(path for path in src.rglob("*") if path.suffix in (".cc", ".h"))
+    problems = [problem for path in sources for problem in file_problems(src, path)]
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
