@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Takes a day of generated logs from files to invoices. Replaces FOLDER/logs and FOLDER/lake.
+set -euo pipefail
+
+if (($# != 2)); then
+  echo "Usage: demo.sh INGOT FOLDER (./run demo builds Ingot and calls this)" >&2
+  exit 2
+fi
+example=$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")
+program=$(realpath -- "$1")
+mkdir -p -- "$2"
+folder=$(realpath -- "$2")
+logs=$folder/logs
+lake=$folder/lake
+
+ingot() { "$program" --lake "$lake" "$@"; }
+step() { printf '\n== %s\n' "$1"; }
+
+step "Generating a day of Cloud Run logs in $logs"
+rm -rf "$logs" "$lake"
+python3 "$example/cloudrun_logs.py" "$logs"
+
+step "Creating the tables, tasks and triggers in $lake"
+ingot sql -f "$example/silver.sql"
+ingot sql -f "$example/gold.sql"
+
+step "Landing the four streams, which fires the tasks"
+for stream in stdout stderr requests varlog; do
+  ingot land "raw_logs.$stream" "$logs/$stream"
+done
+
+step "The largest invoices"
+ingot sql "SELECT account, day, events, amount_micros FROM billing.invoices ORDER BY amount_micros DESC LIMIT 10"
+
+step "Checking the lake against the files"
+python3 "$example/check.py" --ingot "$program" --lake "$lake" "$logs"
+
+step "Try next"
+first_files=("$logs"/stdout/*/*/*/*.json)
+cat <<EOF
+export PATH=$(printf %q "$(dirname "$program")"):"\$PATH" INGOT_LAKE=$(printf %q "$lake")
+
+# Query the logs
+ingot sql "SELECT http_request->>'status' AS status, count(*) AS n FROM ops.request_log GROUP BY 1 ORDER BY 1"
+
+# See how fresh the tables are, and any backlog or rejects
+ingot status
+
+# Get a landed file back, byte for byte
+file=$(printf %q "${first_files[0]}")
+ingot restore raw_logs.stdout "\$file" | cmp - "\$file" && echo identical
+
+# Read a table as it was before its last file landed, and as it is now
+ingot sql "SELECT count(*) FROM raw_logs.stdout VERSION AS OF PREVIOUS"
+ingot sql "SELECT count(*) FROM raw_logs.stdout"
+EOF
