@@ -1,0 +1,1 @@
+"""Benchmarks of the release build. See README.md."""

@@ -1,0 +1,5 @@
+"""One module for each benchmark, named as `./run bench` takes it.
+
+Each has `run(scratch: Path) -> bool`. It works in the empty folder `scratch`, prints its figures, and returns whether
+they meet its target. It raises BenchmarkError on a wrong result.
+"""
