@@ -1,0 +1,46 @@
+"""Fixtures for the end-to-end tests."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import harness  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _binary_exists() -> None:
+    if not harness.BINARY.is_file():
+        pytest.exit(f"{harness.BINARY} does not exist: run `./run build`, or set INGOT_BINARY", returncode=2)
+
+
+@pytest.fixture
+def lake(tmp_path: Path) -> Iterator[harness.Lake]:
+    lake = harness.Lake(tmp_path.resolve())
+    yield lake
+    lake.close()
+
+
+@pytest.fixture(scope="module")
+def module_lake(tmp_path_factory: pytest.TempPathFactory) -> Iterator[harness.Lake]:
+    """One lake for all the tests of a file, which only read it once it is filled."""
+    lake = harness.Lake(tmp_path_factory.mktemp("module").resolve())
+    yield lake
+    lake.close()
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """Public test files, which are kept beside the checkout because their licences differ from ours."""
+    folder = harness.REPOSITORY.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"the public test files are not at {folder}")
+    return folder
+
+
+@pytest.fixture
+def wait_until() -> Callable[..., Any]:
+    return harness.wait_until

@@ -1,0 +1,154 @@
+"""Runs the real binary against a scratch lake, as a user would."""
+
+import itertools
+import json
+import os
+import shlex
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+BINARY = Path(os.environ.get("INGOT_BINARY", REPOSITORY / "build" / "release" / "ingot")).resolve()
+CLOUDRUN = REPOSITORY / "examples" / "cloudrun"
+
+# Only a hang reaches this; it is no promise of speed.
+TIMEOUT_SECONDS = 120
+POLL_SECONDS = 0.005
+
+type Argument = str | int | Path
+type Environment = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a finished command left behind."""
+
+    returncode: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode()
+
+    def json(self) -> Any:
+        return json.loads(self.stdout)
+
+
+def environment(extra: Environment | None = None) -> dict[str, str]:
+    """Our own environment without any INGOT_* setting, plus `extra`."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("INGOT_")}
+    return inherited | dict(extra or {})
+
+
+def ingot(
+    *args: Argument,
+    cwd: Path,
+    input: str | bytes | None = None,
+    env: Environment | None = None,
+    status: int | None = 0,
+) -> Result:
+    """Runs the binary with exactly `args`, and asserts its exit status unless `status` is None."""
+    words = [str(arg) for arg in args]
+    process = subprocess.run(
+        [BINARY, *words],
+        input=input.encode() if isinstance(input, str) else input or b"",
+        capture_output=True,
+        cwd=cwd,
+        env=environment(env),
+        timeout=TIMEOUT_SECONDS,
+        check=False,
+    )
+    result = Result(process.returncode, process.stdout, process.stderr.decode(errors="backslashreplace"))
+    assert status is None or result.returncode == status, (
+        f"ingot {shlex.join(words)[:2000]}\nexited with {result.returncode}, not {status}:\n{result.stderr}"
+    )
+    return result
+
+
+class Lake:
+    """A lake at `folder`/lake, which the first write makes. Commands run in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "lake"
+        self._file_numbers = itertools.count(1)
+        self._started: list[subprocess.Popen[bytes]] = []
+
+    def run(
+        self, *args: Argument, input: str | bytes | None = None, env: Environment | None = None, status: int | None = 0
+    ) -> Result:
+        return ingot("--lake", self.path, *args, cwd=self.folder, input=input, env=env, status=status)
+
+    def start(self, *args: Argument, env: Environment | None = None, **options: Any) -> subprocess.Popen[bytes]:
+        """Starts a command with its output piped. `options` go to Popen; `close` ends what still runs."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [BINARY, "--lake", self.path, *map(str, args)]
+        process = subprocess.Popen(command, cwd=self.folder, env=environment(env), **(streams | options))
+        self._started.append(process)
+        return process
+
+    def close(self) -> None:
+        for process in self._started:
+            with process:
+                process.kill()
+
+    def sql(self, statements: str, *flags: Argument) -> Result:
+        return self.run("sql", *flags, "--", statements)
+
+    def fails(self, statements: str, *flags: Argument) -> str:
+        """Asserts that the statements fail, and returns stderr."""
+        return self.run("sql", *flags, "--", statements, status=1).stderr
+
+    def query(self, select: str) -> list[dict[str, Any]]:
+        return self.sql(select, "--format", "json").json()
+
+    def rows(self, select: str) -> list[tuple[Any, ...]]:
+        # Pairs rather than dicts at the top level, so that columns of one name all survive.
+        text = self.sql(select, "--format", "json").text
+        return [tuple(_plain(value) for _, value in row) for row in json.loads(text, object_pairs_hook=_Pairs)]
+
+    def value(self, select: str) -> Any:
+        rows = self.rows(select)
+        assert [len(row) for row in rows] == [1], f"expected one value, got {rows}"
+        return rows[0][0]
+
+    def land(self, table: str, *paths_or_flags: Argument, status: int | None = 0) -> Result:
+        return self.run("land", table, *paths_or_flags, status=status)
+
+    def land_lines(self, table: str, lines: Iterable[str | Mapping[str, Any]], *flags: Argument) -> Path:
+        """Lands a new file of `lines`, with dicts written as JSON, and returns its path."""
+        text = "".join(f"{line if isinstance(line, str) else json.dumps(line)}\n" for line in lines)
+        path = self.write(f"input/{next(self._file_numbers):04}.log", text)
+        self.land(table, path, *flags)
+        return path
+
+    def write(self, name: str, content: str | bytes) -> Path:
+        """Writes a file beside the lake, and returns its path."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+
+class _Pairs(list[tuple[str, Any]]):
+    """A JSON object as its members, in order."""
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, _Pairs):
+        return {name: _plain(member) for name, member in value}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+def wait_until[T](condition: Callable[[], T]) -> T:
+    """Polls `condition` until it gives something true, and returns that."""
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, f"still false after {TIMEOUT_SECONDS} s: {condition}"
+        time.sleep(POLL_SECONDS)
+    return outcome
