@@ -1,0 +1,34 @@
+# Everything needed to build, lint and test Ingot. `./run` installs it outside the checkout.
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain
+  - gxx_linux-64=14.4.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - mold=2.40.4
+  # Libraries
+  - libduckdb=1.5.1
+  - libarrow=25.0.0
+  - libparquet=25.0.0
+  - simdjson=4.6.11
+  - libsqlite=3.54.1
+  - zlib=1.3.2
+  - zstd=1.5.7
+  - xxhash=0.8.3
+  - nlohmann_json=3.12.0
+  - cli11=2.7.2
+  - tomlplusplus=3.3.0
+  - libedit=3.1.20260512
+  # Tests and benchmarks
+  - gtest=1.18.0
+  - python=3.12.15
+  - pytest=9.1.1
+  - pyarrow-core=25.0.0
+  # Lint
+  - clang-tools=22.1.0
+  - clang-22=22.1.0
+  - ruff=0.16.9
+  - mypy=1.20.0
+  - shellcheck=0.11.0

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+struct XXH3_state_s;
+
+namespace ingot {
+
+// XXH3-128 as 32 hex digits, the same as `xxh128sum` prints. It tells contents apart; it is not a signature.
+std::string HashOf(std::string_view bytes);
+
+class Hasher {
+ public:
+  Hasher();
+
+  void Add(std::string_view bytes);
+
+  // The hash of everything added so far. More may be added afterwards.
+  std::string Digest() const;
+
+ private:
+  struct Free {
+    void operator()(XXH3_state_s* state) const;
+  };
+  std::unique_ptr<XXH3_state_s, Free> state_;
+};
+
+}  // namespace ingot

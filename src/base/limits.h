@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Every bound in one place. docs/limits.md explains them to users.
+namespace ingot {
+
+constexpr size_t kLineBytesMax = 64 << 20;
+constexpr int kJsonDepthMax = 1000;
+constexpr size_t kColumnsMax = 2000;
+constexpr size_t kViewDepthMax = 32;
+
+// Uncompressed sizes. A writer holds one segment in memory, and a reader one row group per thread.
+constexpr int64_t kSegmentBytesMax = 64 << 20;
+constexpr int64_t kRowGroupBytesMax = 8 << 20;
+
+// A task's run takes whole commits up to these bounds, and always at least one.
+constexpr int64_t kWindowCommitsMax = 1000;
+constexpr int64_t kWindowRowsMax = 2'000'000;
+
+// Rejects live in the catalog. Past these, the task is wrong rather than the rows, and the run fails.
+constexpr size_t kRejectsPerRunMax = 100'000;
+constexpr size_t kRejectBytesPerRunMax = 256 << 20;
+
+// How many of the newest sources with the same first line a file is compared with, to find that it was renamed.
+constexpr int64_t kLookalikeSourcesMax = 1000;
+
+constexpr int kConflictRetriesMax = 100;
+constexpr int kCatalogBusyMsMax = 60'000;
+constexpr int kTurnWaitMsMax = 30'000;
+
+}  // namespace ingot

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+// Microseconds since the epoch for RFC 3339 text, with the variations that logs show: `t` or a space for `T`, `z`,
+// a comma for the point, an offset without its colon or minutes, no zone (UTC), and second 60 (the next minute's
+// start). Digits below a microsecond are cut.
+std::optional<int64_t> ParseTimestamp(std::string_view text);
+
+// "2026-03-01 00:00:03", in UTC.
+std::string FormatTime(int64_t epoch_ms);
+
+// Milliseconds for "500ms", "90s", "10m", "12h" or "30d".
+std::optional<int64_t> ParseDuration(std::string_view text);
+
+// The inverse of ParseDuration, cut to a whole number of a fitting unit.
+std::string FormatDuration(int64_t ms);
+
+}  // namespace ingot

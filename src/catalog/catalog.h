@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "catalog/database.h"
+#include "catalog/definitions.h"
+
+namespace ingot {
+
+struct TableState {
+  int64_t generation = 1;
+  int64_t version = 0;
+  int64_t rows = 0;  // Stored ones: old versions of keys and superseded lines count.
+  // Before this version no key was updated or deleted, so a read has no old versions to hide.
+  std::optional<int64_t> first_replacement;
+};
+
+// How far a task has read a table.
+struct Window {
+  int64_t version = 0;
+  std::optional<int64_t> last_run_ms;
+};
+
+struct WindowKey {
+  int64_t task_id;
+  int64_t table_id;
+
+  auto operator<=>(const WindowKey&) const = default;
+};
+
+// The lake at one moment. Segments are looked up later by version, which gives the same moment as tables only grow.
+struct Snapshot {
+  std::shared_ptr<const Definitions> definitions;
+  int64_t now_ms = 0;
+  std::map<int64_t, TableState> tables;
+  std::map<WindowKey, Window> windows;
+
+  // Empty for a table that is defined but not yet stored.
+  TableState StateOf(int64_t table_id) const;
+  Window WindowOf(const Trigger& trigger) const;
+};
+
+class Catalog {
+ public:
+  // Migrates the database if it is empty or old.
+  explicit Catalog(std::unique_ptr<Database> database);
+
+  Database& database() { return *database_; }
+
+  Snapshot Pin();
+
+  // Stores the definitions and new windows of `after`, a changed copy of `before` whose revision is one higher. Fails
+  // with kConflict if the definitions have changed since `before` was pinned.
+  void Define(const Snapshot& before, const Snapshot& after);
+
+  // Waits until no one else is writing to `table_id` under this lock, to save work that a conflict would throw away.
+  // The commit alone keeps writers apart, so after a long wait this returns null and the caller goes ahead.
+  std::unique_ptr<AdvisoryLock> AwaitTurn(int64_t table_id);
+
+ private:
+  std::unique_ptr<Database> database_;
+  std::mutex mutex_;
+  std::shared_ptr<const Definitions> definitions_;  // The last read. Guarded by mutex_.
+};
+
+}  // namespace ingot

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "catalog/catalog.h"
+#include "catalog/rejects.h"
+#include "catalog/runs.h"
+#include "catalog/sources.h"
+
+namespace ingot {
+
+struct TableWrite {
+  int64_t table_id = 0;
+  int64_t generation = 0;
+  // For a write that depends on the table's rows: the version it read.
+  std::optional<int64_t> read_version;
+  std::vector<int64_t> segment_ids;  // Pending.
+  int64_t rows = 0;
+  int64_t replaced_rows = 0;
+  int64_t bytes = 0;
+};
+
+struct SourceMove {
+  Source source;  // As it is to be.
+  SourcePart part;
+  int64_t relied_on_version = 0;
+};
+
+struct WindowMove {
+  int64_t table_id = 0;
+  VersionRange versions;
+};
+
+struct TaskOutcome {
+  int64_t task_id = 0;
+  int64_t revision = 0;
+  std::vector<WindowMove> windows;
+  std::vector<int64_t> retried_rejects;
+  std::vector<Reject> rejects;
+};
+
+// Every change to a lake's data is one of these. It ends its run, whose tid is also the commit's id.
+struct Commit {
+  std::string tid;
+  RunTotals totals;
+  std::vector<TableWrite> writes;
+  std::optional<SourceMove> source;
+  std::optional<TaskOutcome> task;
+};
+
+// Applies all of `commit` durably and returns its version, or applies nothing and fails with kConflict because
+// something that it relied on has changed. Applying a commit again only returns its version.
+int64_t ApplyCommit(Database& database, const Commit& commit);
+
+// Calls `attempt`, which must read the catalog afresh, until it ends without a conflict.
+template <typename Attempt>
+auto RetryConflicts(const Attempt& attempt) {
+  for (int retries = 0;; ++retries) {
+    try {
+      return attempt();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kConflict || retries == kConflictRetriesMax) throw;
+    }
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "catalog/database.h"
+#include "catalog/definitions.h"
+
+// Definitions to and from the catalog's rows. Each function runs inside its caller's transaction.
+namespace ingot {
+
+Definitions ReadDefinitions(Database& database);
+
+// Stores what differs.
+void WriteDefinitions(Database& database, const Definitions& before, const Definitions& after);
+
+// Keeps SQL for as long as the lake lasts, and returns the hash by which runs name it.
+std::string StoreCode(Database& database, const std::string& text);
+
+}  // namespace ingot

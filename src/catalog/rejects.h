@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "catalog/database.h"
+
+// The catalog's record of the input rows that tasks have set aside.
+namespace ingot {
+
+struct Reject {
+  int64_t id = 0;        // Zero until it is stored.
+  int64_t table_id = 0;  // Of the input row.
+  std::string error;
+  std::string input;  // A JSON object with each of the row's columns as text.
+  std::string origin_tid;
+  int64_t origin_row = 0;
+  std::string run_tid;  // Once it is stored.
+};
+
+// Oldest first, those with an id up to `last_id`, within the bounds of one run.
+std::vector<Reject> OpenRejects(Database& database, int64_t task_id, int64_t last_id);
+
+// Of any task; 0 if there has been none.
+int64_t LastRejectId(Database& database);
+
+int64_t CountOpenRejects(Database& database, int64_t task_id);
+
+// Returns how many were open.
+int64_t DismissRejects(Database& database, int64_t task_id);
+
+// The rest are for the commit.
+
+// Fails with kConflict if one is not open any more.
+void CloseRetriedRejects(Database& database, std::span<const int64_t> ids);
+
+// Leaves out rows that an earlier run has set aside, as a task may read a row more than once.
+void StoreRejects(Database& database, int64_t task_id, const std::string& run_tid, std::span<const Reject> rejects);
+
+// Closes the rejects that came from a line which has been superseded.
+void CloseSupersededRejects(Database& database, const std::string& origin_tid, int64_t origin_row);
+
+}  // namespace ingot

@@ -1,0 +1,189 @@
+#include "catalog/schema.h"
+
+#include <string>
+
+#include "base/error.h"
+
+namespace ingot {
+namespace {
+
+Migration FirstFormat() {
+  return {
+      R"(CREATE TABLE lake (
+           format_version BIGINT NOT NULL,
+           version BIGINT NOT NULL,  -- The highest committed.
+           definitions_revision BIGINT NOT NULL,
+           next_definition_id BIGINT NOT NULL))",
+      "INSERT INTO lake VALUES (0, 0, 0, 1)",
+
+      R"(CREATE TABLE tables (
+           id BIGINT PRIMARY KEY,
+           name TEXT NOT NULL,
+           kind TEXT NOT NULL,
+           shape TEXT NOT NULL,  -- JSON: columns, key, checks and time column.
+           generation BIGINT NOT NULL DEFAULT 1,
+           version BIGINT NOT NULL DEFAULT 0,
+           row_count BIGINT NOT NULL DEFAULT 0,
+           first_replacement BIGINT,  -- The first version to update or delete a key.
+           dropped_ms BIGINT))",
+      "CREATE TABLE views (name TEXT PRIMARY KEY, code_hash TEXT NOT NULL)",
+      R"(CREATE TABLE tasks (
+           id BIGINT PRIMARY KEY,
+           name TEXT NOT NULL,
+           code_hash TEXT NOT NULL,
+           on_error TEXT NOT NULL,
+           target_id BIGINT NOT NULL,
+           target_columns TEXT NOT NULL,  -- JSON.
+           revision BIGINT NOT NULL))",
+      R"(CREATE TABLE triggers (
+           name TEXT PRIMARY KEY,
+           table_id BIGINT NOT NULL,
+           task_id BIGINT NOT NULL,
+           suspended BIGINT NOT NULL,
+           minimum_interval_ms BIGINT NOT NULL))",
+      R"(CREATE TABLE windows (
+           task_id BIGINT NOT NULL,
+           table_id BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           last_run_ms BIGINT,
+           PRIMARY KEY (task_id, table_id)))",
+      "CREATE TABLE code (hash TEXT PRIMARY KEY, text TEXT NOT NULL)",
+
+      R"(CREATE TABLE segments (
+           id {serial},
+           object_key TEXT NOT NULL,
+           table_id BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           tid TEXT NOT NULL,
+           state TEXT NOT NULL,  -- 'pending', 'live' or 'condemned'.
+           row_count BIGINT NOT NULL,
+           bytes BIGINT NOT NULL,
+           checksum TEXT NOT NULL,
+           bounds TEXT NOT NULL,
+           version BIGINT))",
+      "CREATE INDEX segments_by_version ON segments (table_id, version)",
+      R"(CREATE TABLE commits (
+           table_id BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           parent_version BIGINT NOT NULL,
+           tid TEXT NOT NULL,
+           row_count BIGINT NOT NULL,
+           replaced_rows BIGINT NOT NULL,
+           bytes BIGINT NOT NULL,
+           PRIMARY KEY (table_id, version)))",
+
+      R"(CREATE TABLE sources (
+           id {serial},
+           table_id BIGINT NOT NULL,
+           name TEXT NOT NULL,
+           source_version BIGINT NOT NULL,
+           continues_id BIGINT,  -- The same bytes under their previous name.
+           bytes BIGINT NOT NULL,
+           hash TEXT NOT NULL,
+           lines BIGINT NOT NULL,
+           head_bytes BIGINT NOT NULL,
+           head_hash TEXT NOT NULL,
+           fragment_bytes BIGINT NOT NULL,
+           last_row_version BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           file_stamp TEXT NOT NULL,
+           UNIQUE (table_id, name, source_version)))",
+      "CREATE INDEX sources_by_head ON sources (table_id, head_hash)",
+      "CREATE INDEX sources_continued ON sources (continues_id) WHERE continues_id IS NOT NULL",
+      R"(CREATE TABLE source_parts (
+           tid TEXT PRIMARY KEY,
+           source_id BIGINT NOT NULL,
+           table_id BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           first_line BIGINT NOT NULL,
+           lines BIGINT NOT NULL,
+           late_ending TEXT NOT NULL,
+           supersedes_version BIGINT))",
+      "CREATE INDEX source_parts_by_source ON source_parts (source_id, version)",
+      "CREATE INDEX source_parts_superseding ON source_parts (table_id) WHERE supersedes_version IS NOT NULL",
+      R"(CREATE TABLE non_json_counts (  -- A cache.
+           table_id BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           test TEXT NOT NULL,
+           version BIGINT NOT NULL,
+           lines BIGINT NOT NULL,
+           PRIMARY KEY (table_id, generation, test)))",
+
+      R"(CREATE TABLE runs (
+           id {serial},
+           tid TEXT NOT NULL UNIQUE,
+           service TEXT NOT NULL,
+           code_version TEXT NOT NULL,
+           task_id BIGINT,
+           instance TEXT NOT NULL,  -- JSON.
+           status TEXT NOT NULL,  -- 'running', 'succeeded', 'failed' or 'abandoned'.
+           error TEXT,
+           started_ms BIGINT NOT NULL,
+           finished_ms BIGINT,
+           commit_version BIGINT,
+           inputs TEXT,  -- JSON.
+           rows_in BIGINT,
+           rows_out BIGINT,
+           rows_rejected BIGINT,
+           rows_skipped BIGINT,
+           cpu_seconds DOUBLE PRECISION,
+           bytes_read BIGINT,
+           bytes_written BIGINT))",
+      "CREATE INDEX runs_by_task ON runs (task_id, id) WHERE task_id IS NOT NULL",
+      R"(CREATE TABLE rejects (
+           id {serial},
+           task_id BIGINT NOT NULL,
+           table_id BIGINT NOT NULL,
+           run_tid TEXT NOT NULL,
+           state TEXT NOT NULL,  -- 'open', 'retried', 'dismissed' or 'superseded'.
+           error TEXT NOT NULL,
+           input TEXT NOT NULL,  -- JSON: each column of the input row as text.
+           input_hash TEXT NOT NULL,
+           origin_tid TEXT NOT NULL,
+           origin_row BIGINT NOT NULL,
+           source TEXT,
+           line BIGINT,
+           rejected_ms BIGINT NOT NULL))",
+      "CREATE INDEX rejects_by_task ON rejects (task_id, state, input_hash)",
+      "CREATE INDEX rejects_by_origin ON rejects (origin_tid, origin_row)",
+  };
+}
+
+int64_t FormatVersion(Database& database, int64_t newest) {
+  const int64_t found =
+      database.HasTable("lake") ? database.Query("SELECT format_version FROM lake", {}).at(0).Int(0) : 0;
+  if (found > newest) {
+    Fail(ErrorKind::kInvalid, "the lake has format version {}, and this Ingot knows versions up to {}: upgrade Ingot",
+         found, newest);
+  }
+  return found;
+}
+
+std::string ForDatabase(std::string_view statement, const Database& database) {
+  constexpr std::string_view kSerial = "{serial}";
+  std::string sql(statement);
+  if (const size_t at = sql.find(kSerial); at != std::string::npos)
+    sql.replace(at, kSerial.size(), database.serial_key());
+  return sql;
+}
+
+}  // namespace
+
+std::span<const Migration> Migrations() {
+  static const std::vector<Migration> kMigrations = {FirstFormat()};
+  return kMigrations;
+}
+
+void Migrate(Database& database, std::span<const Migration> migrations) {
+  const int64_t newest = std::ssize(migrations);
+  if (FormatVersion(database, newest) == newest) return;
+  database.Transaction(Access::kWrite, [&] {
+    // Read again: another process may have migrated meanwhile.
+    for (const Migration& migration : migrations.subspan(FormatVersion(database, newest))) {
+      for (const std::string_view statement : migration) database.Query(ForDatabase(statement, database), {});
+    }
+    database.Query("UPDATE lake SET format_version = $1", {newest});
+  });
+}
+
+}  // namespace ingot

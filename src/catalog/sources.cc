@@ -1,0 +1,116 @@
+#include "catalog/sources.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace ingot {
+namespace {
+
+std::vector<Source> SelectSources(Database& database, std::string_view rest, const std::vector<Cell>& parameters) {
+  constexpr std::string_view kSelect = R"(
+      SELECT id, table_id, name, source_version, continues_id, bytes, hash, lines, head_bytes, head_hash,
+             fragment_bytes, last_row_version, version, file_stamp,
+             (SELECT count(*) FROM sources AS later WHERE later.continues_id = sources.id)
+        FROM sources )";
+  std::vector<Source> sources;
+  for (const Row& row : database.Query(std::string(kSelect).append(rest), parameters)) {
+    sources.push_back({row.Int(0), row.Int(1), row.Text(2), row.Int(3), row.OptionalInt(4), row.Int(5), row.Text(6),
+                       row.Int(7), row.Int(8), row.Text(9), row.Int(10), row.Int(11), row.Int(12), row.Text(13),
+                       row.Int(14) > 0});
+  }
+  return sources;
+}
+
+bool IsStillCurrent(Database& database, const Source& source, int64_t relied_on_version) {
+  const std::optional<Source> latest = FindSource(database, source.table_id, source.name);
+  const int64_t latest_version = latest ? latest->source_version : 0;
+  if (latest_version != source.source_version - (source.id == 0 ? 1 : 0)) return false;
+  if (source.id == 0 && !source.continues_id) return true;
+  const Source base = source.id == 0 ? GetSource(database, *source.continues_id) : *latest;
+  return base.version == relied_on_version && !base.continued;
+}
+
+}  // namespace
+
+std::optional<Source> FindSource(Database& database, int64_t table_id, const std::string& name,
+                                 std::optional<int64_t> source_version) {
+  const std::vector<Source> found = SelectSources(database,
+                                                  R"(WHERE table_id = $1 AND name = $2
+                                                       AND source_version = coalesce($3, source_version)
+                                                     ORDER BY source_version DESC LIMIT 1)",
+                                                  {table_id, name, Nullable(source_version)});
+  return found.empty() ? std::nullopt : std::optional(found.front());
+}
+
+Source GetSource(Database& database, int64_t id) { return SelectSources(database, "WHERE id = $1", {id}).at(0); }
+
+std::vector<Source> AllSources(Database& database, int64_t table_id) {
+  return SelectSources(database, "WHERE table_id = $1 ORDER BY name, source_version", {table_id});
+}
+
+std::vector<Source> SourcesBeginningLike(Database& database, int64_t table_id, const std::string& head_hash) {
+  return SelectSources(database, "WHERE table_id = $1 AND head_hash = $2 AND bytes > 0 ORDER BY id DESC LIMIT $3",
+                       {table_id, head_hash, kLookalikeSourcesMax});
+}
+
+std::vector<SourcePart> PartsOf(Database& database, const Source& source) {
+  constexpr std::string_view kSelect = R"(
+      SELECT tid, version, first_line, lines, late_ending, supersedes_version FROM source_parts
+       WHERE source_id = $1 AND version <= $2)";
+  std::vector<SourcePart> parts;
+  for (std::optional<int64_t> id = source.id; id; id = GetSource(database, *id).continues_id) {
+    for (const Row& row : database.Query(kSelect, {*id, source.version})) {
+      parts.push_back({row.Text(0), row.Int(1), row.Int(2), row.Int(3), row.Text(4), row.OptionalInt(5)});
+    }
+  }
+  std::ranges::sort(parts, {}, &SourcePart::version);
+  return parts;
+}
+
+std::vector<Supersession> Supersessions(Database& database, int64_t table_id) {
+  constexpr std::string_view kSelect =
+      "SELECT supersedes_version, version FROM source_parts WHERE table_id = $1 AND supersedes_version IS NOT NULL";
+  std::vector<Supersession> found;
+  for (const Row& row : database.Query(kSelect, {table_id})) found.push_back({row.Int(0), row.Int(1)});
+  return found;
+}
+
+std::optional<SourceLine> FindOrigin(Database& database, const std::string& tid, int64_t origin_row) {
+  const std::vector<Row> rows =
+      database.Query("SELECT name, first_line FROM source_parts JOIN sources ON id = source_id WHERE tid = $1", {tid});
+  if (rows.empty()) return std::nullopt;
+  return SourceLine{rows.front().Text(0), rows.front().Int(1) + origin_row - 1};
+}
+
+void SetFileStamp(Database& database, const Source& source, const std::string& file_stamp) {
+  database.Transaction(Access::kNote, [&] {
+    database.Query("UPDATE sources SET file_stamp = $3 WHERE id = $1 AND version = $2",
+                   {source.id, source.version, file_stamp});
+  });
+}
+
+void MoveSource(Database& database, Source source, const SourcePart& part, int64_t relied_on_version) {
+  if (!IsStillCurrent(database, source, relied_on_version)) {
+    Fail(ErrorKind::kConflict, "another process landed {}", source.name);
+  }
+  if (part.lines > 0) source.last_row_version = part.version;
+  constexpr std::string_view kUpsert = R"(
+      INSERT INTO sources (table_id, name, source_version, continues_id, bytes, hash, lines, head_bytes, head_hash,
+                           fragment_bytes, last_row_version, version, file_stamp)
+      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+          ON CONFLICT (table_id, name, source_version) DO UPDATE
+         SET bytes = $5, hash = $6, lines = $7, head_bytes = $8, head_hash = $9, fragment_bytes = $10,
+             last_row_version = $11, version = $12, file_stamp = $13
+      RETURNING id)";
+  const std::vector<Row> stored =
+      database.Query(kUpsert, {source.table_id, source.name, source.source_version, Nullable(source.continues_id),
+                               source.bytes, source.hash, source.lines, source.head_bytes, source.head_hash,
+                               source.fragment_bytes, source.last_row_version, part.version, source.file_stamp});
+  database.Query("INSERT INTO source_parts VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+                 {part.tid, stored.at(0).Int(0), source.table_id, part.version, part.first_line, part.lines,
+                  part.late_ending, Nullable(part.supersedes_version)});
+}
+
+}  // namespace ingot

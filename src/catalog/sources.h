@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/database.h"
+
+// The catalog's record of what has been landed.
+namespace ingot {
+
+// One version of one file in one table: the cursor that landing moves. Sizes and hashes are of uncompressed bytes.
+struct Source {
+  int64_t id = 0;  // Zero until it is stored.
+  int64_t table_id = 0;
+  std::string name;
+  int64_t source_version = 1;
+  std::optional<int64_t> continues_id;  // The source that holds its first bytes, landed under an earlier name.
+  int64_t bytes = 0;
+  std::string hash;
+  int64_t lines = 0;
+  int64_t head_bytes = 0;  // The first line, without its ending.
+  std::string head_hash;
+  int64_t fragment_bytes = 0;    // Of a last line that has no newline yet.
+  int64_t last_row_version = 0;  // The commit that holds the last line.
+  int64_t version = 0;           // The last commit that moved this cursor.
+  std::string file_stamp;        // While the file's metadata gives this stamp, it need not be read. May be empty.
+  bool continued = false;        // Another source carries on from this one, which therefore never grows again.
+};
+
+// What one commit added to a source.
+struct SourcePart {
+  std::string tid;
+  int64_t version = 0;
+  int64_t first_line = 1;
+  int64_t lines = 0;
+  // The ending of the line before, which had been landed without it.
+  std::string late_ending;
+  // The commit whose unterminated last line this part's first line replaces.
+  std::optional<int64_t> supersedes_version;
+};
+
+struct Supersession {
+  int64_t fragment_version;
+  int64_t version;
+};
+
+struct SourceLine {
+  std::string source;
+  int64_t line;
+};
+
+// The latest version, unless one is given.
+std::optional<Source> FindSource(Database& database, int64_t table_id, const std::string& name,
+                                 std::optional<int64_t> source_version = std::nullopt);
+Source GetSource(Database& database, int64_t id);
+
+// Every version of every source, by name and version.
+std::vector<Source> AllSources(Database& database, int64_t table_id);
+
+// The sources that a file could begin with, given the hash of its first line.
+std::vector<Source> SourcesBeginningLike(Database& database, int64_t table_id, const std::string& head_hash);
+
+// In order, beginning with those of the sources that it continues.
+std::vector<SourcePart> PartsOf(Database& database, const Source& source);
+
+std::vector<Supersession> Supersessions(Database& database, int64_t table_id);
+
+// Where a row began, if its origin is a landing.
+std::optional<SourceLine> FindOrigin(Database& database, const std::string& tid, int64_t origin_row);
+
+// Changes nothing if the source has moved on.
+void SetFileStamp(Database& database, const Source& source, const std::string& file_stamp);
+
+// For the commit: stores `source` as it is after `part`, or fails with kConflict if it, or the source it continues, is
+// not at `relied_on_version` any more.
+void MoveSource(Database& database, Source source, const SourcePart& part, int64_t relied_on_version);
+
+}  // namespace ingot

@@ -1,0 +1,170 @@
+#include "catalog/sqlite_database.h"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/limits.h"
+
+namespace ingot {
+namespace {
+
+class FileLock final : public AdvisoryLock {
+ public:
+  explicit FileLock(File file) : file_(std::move(file)) {}
+
+ private:
+  File file_;
+};
+
+// Commits take about a millisecond, so short, even waits are fairer than SQLite's growing ones.
+int WaitWhileBusy(void* /*unused*/, int attempts) {
+  if (attempts >= kCatalogBusyMsMax) return 0;
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return 1;
+}
+
+class SqliteDatabase final : public Database {
+ public:
+  SqliteDatabase(std::filesystem::path file, const Clock& clock) : file_(std::move(file)), clock_(clock) {
+    sqlite3* connection = nullptr;
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    const int code = sqlite3_open_v2(file_.c_str(), &connection, flags, nullptr);
+    connection_.reset(connection);
+    if (code != SQLITE_OK) FailWith(code);
+    sqlite3_busy_handler(connection, WaitWhileBusy, nullptr);
+    // Changing the journal mode does not wait for other processes by itself.
+    for (int attempts = 0;; ++attempts) {
+      const int result = sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+      if (result == SQLITE_OK) break;
+      if (result != SQLITE_BUSY || WaitWhileBusy(nullptr, attempts) == 0) FailWith(result);
+    }
+  }
+
+  std::vector<Row> Query(std::string_view sql, const std::vector<Cell>& parameters) override {
+    const std::scoped_lock lock(mutex_);
+    const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> statement(Prepare(sql), &sqlite3_reset);
+    for (int index = 1; const Cell& parameter : parameters) Bind(statement.get(), index++, parameter);
+    std::vector<Row> rows;
+    while (true) {
+      const int code = sqlite3_step(statement.get());
+      if (code == SQLITE_DONE) return rows;
+      if (code != SQLITE_ROW) FailWith(code);
+      rows.push_back(ReadRow(statement.get()));
+    }
+  }
+
+  void Transaction(Access access, const std::function<void()>& body) override {
+    const std::scoped_lock lock(mutex_);
+    // This pragma acts when it is compiled, so it cannot be a kept statement.
+    if (access != Access::kRead) {
+      Execute(access == Access::kWrite ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    }
+    Query(access == Access::kRead ? "BEGIN" : "BEGIN IMMEDIATE", {});
+    try {
+      body();
+      Query("COMMIT", {});
+    } catch (...) {
+      sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+      throw;
+    }
+  }
+
+  bool HasTable(std::string_view name) override {
+    return !Query("SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = $1", {std::string(name)}).empty();
+  }
+
+  std::string_view serial_key() const override { return "INTEGER PRIMARY KEY AUTOINCREMENT"; }
+
+  int64_t NowMs() override { return clock_.NowMs(); }
+
+  std::unique_ptr<AdvisoryLock> TryLock(const std::string& name) override {
+    const std::filesystem::path folder = file_.parent_path() / "locks";
+    std::error_code reported_by_open;
+    std::filesystem::create_directory(folder, reported_by_open);
+    File file = File::Open(folder / name, O_RDWR | O_CREAT);
+    return file.TryLock() ? std::make_unique<FileLock>(std::move(file)) : nullptr;
+  }
+
+ private:
+  using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
+
+  void Execute(const char* sql) {
+    if (const int code = sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr)) FailWith(code);
+  }
+
+  sqlite3_stmt* Prepare(std::string_view sql) {
+    if (const auto known = statements_.find(sql); known != statements_.end()) return known->second.get();
+    // SQLite numbers `$n` by first appearance, and `?n` by n.
+    std::string respelled(sql);
+    std::ranges::replace(respelled, '$', '?');
+    sqlite3_stmt* statement = nullptr;
+    if (const int code = sqlite3_prepare_v2(connection_.get(), respelled.c_str(), -1, &statement, nullptr)) {
+      FailWith(code);
+    }
+    statements_.emplace(sql, Statement(statement, &sqlite3_finalize));
+    return statement;
+  }
+
+  void Bind(sqlite3_stmt* statement, int index, const Cell& cell) {
+    int code = SQLITE_OK;
+    if (const auto* integer = std::get_if<int64_t>(&cell)) {
+      code = sqlite3_bind_int64(statement, index, *integer);
+    } else if (const auto* real = std::get_if<double>(&cell)) {
+      code = sqlite3_bind_double(statement, index, *real);
+    } else if (const auto* text = std::get_if<std::string>(&cell)) {
+      code = sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC, SQLITE_UTF8);
+    } else {
+      code = sqlite3_bind_null(statement, index);
+    }
+    if (code != SQLITE_OK) FailWith(code);
+  }
+
+  static Row ReadRow(sqlite3_stmt* statement) {
+    Row row;
+    row.cells.resize(sqlite3_column_count(statement));
+    for (int column = 0; Cell& cell : row.cells) {
+      const int type = sqlite3_column_type(statement, column);
+      if (type == SQLITE_INTEGER) {
+        cell = int64_t{sqlite3_column_int64(statement, column)};
+      } else if (type == SQLITE_FLOAT) {
+        cell = sqlite3_column_double(statement, column);
+      } else if (type != SQLITE_NULL) {
+        const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
+        cell = std::string(text, sqlite3_column_bytes(statement, column));
+      }
+      ++column;
+    }
+    return row;
+  }
+
+  [[noreturn]] void FailWith(int code) const {
+    const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+    Fail(damaged ? ErrorKind::kCorrupt : ErrorKind::kUnavailable, "cannot use the catalog {}: {}", file_.native(),
+         sqlite3_errmsg(connection_.get()));
+  }
+
+  std::filesystem::path file_;
+  const Clock& clock_;
+  std::recursive_mutex mutex_;  // Guards the rest, and is held for a whole transaction.
+  std::unique_ptr<sqlite3, decltype(&sqlite3_close)> connection_{nullptr, &sqlite3_close};
+  std::map<std::string, Statement, std::less<>> statements_;
+};
+
+}  // namespace
+
+std::unique_ptr<Database> OpenSqlite(const std::filesystem::path& file, const Clock& clock) {
+  return std::make_unique<SqliteDatabase>(std::filesystem::absolute(file), clock);
+}
+
+std::unique_ptr<Database> OpenSqliteInMemory(const Clock& clock) {
+  return std::make_unique<SqliteDatabase>(":memory:", clock);
+}
+
+}  // namespace ingot

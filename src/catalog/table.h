@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+// Field ids are a column's place from 1, and these for the columns that Ingot fills.
+constexpr int32_t kIngestMsField = 10'001;
+constexpr int32_t kTidField = 10'002;
+constexpr int32_t kOriginRowField = 10'003;
+constexpr int32_t kLastTidField = 10'004;
+constexpr int32_t kDeletedField = 10'005;
+
+constexpr std::array<std::string_view, 4> kSystemColumnNames = {"ingest_ms", "tid", "origin_row", "last_tid"};
+
+// Columns that Ingot adds to a query for its own use begin with this.
+constexpr std::string_view kReservedPrefix = "__ingot";
+
+struct Column {
+  int32_t id = 0;
+  std::string name;
+  std::string type;  // As DuckDB spells it.
+  bool not_null = false;
+  int64_t added_revision = 0;  // From Definitions::next_id, if ALTER TABLE added it.
+
+  bool operator==(const Column&) const = default;
+};
+
+enum class TableKind { kPlain, kKeyed, kBronze };
+
+std::string_view KindName(TableKind kind);
+
+struct Table {
+  int64_t id = 0;
+  std::string name;
+  TableKind kind = TableKind::kPlain;
+  std::vector<Column> columns;  // The user's.
+  std::vector<std::string> key;
+  std::vector<std::string> checks;  // SQL expressions.
+  std::string time_column = "ingest_ms";
+
+  bool operator==(const Table&) const = default;
+
+  // Ignores case. Null if there is none.
+  const Column* FindColumn(std::string_view column_name) const;
+
+  // What a scan gives: the user's columns, `deleted` if the table is keyed, then the system columns.
+  std::vector<Column> StoredColumns() const;
+};
+
+Table BronzeTable(std::string name);
+
+}  // namespace ingot

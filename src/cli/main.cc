@@ -1,0 +1,28 @@
+#include <exception>
+
+#include "cli/command.h"
+
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  ingot::Terminal terminal;
+  try {
+    if (const std::optional<ingot::Options> options = ingot::ParseOptions({argv + 1, argv + argc})) {
+      terminal.set_quiet(options->quiet);
+      const ingot::SystemClock clock;
+      ingot::RunCommand({*options, terminal, clock});
+    }
+    terminal.Flush();
+  } catch (const ingot::Error& error) {
+    terminal.Failure(error.what());
+    return error.kind() == ingot::ErrorKind::kUsage ? kWrongUsage : kFailed;
+  } catch (const std::exception& error) {
+    terminal.Failure(error.what());
+  }
+  return terminal.failed() ? kFailed : 0;
+}

@@ -1,0 +1,94 @@
+#include "base/text.h"
+#include "base/time.h"
+#include "cli/command.h"
+#include "sql/names.h"
+
+namespace ingot {
+namespace {
+
+constexpr CellKind kNumber = CellKind::kNumber;
+
+std::optional<std::string> Number(std::optional<int64_t> value) {
+  return value.transform([](int64_t number) { return std::to_string(number); });
+}
+
+std::optional<std::string> Seconds(std::optional<int64_t> ms) {
+  return ms.transform([](int64_t value) { return std::format("{:.3f}", static_cast<double>(value) / 1000); });
+}
+
+// One row for each table and task, for programs.
+TextResult AsRows(const LakeStatus& status) {
+  TextResult result = {.columns = {{"kind"},
+                                   {"name"},
+                                   {"rows", kNumber},
+                                   {"last_commit"},
+                                   {"age_seconds", kNumber},
+                                   {"non_json_lines", kNumber},
+                                   {"state"},
+                                   {"backlog_commits", kNumber},
+                                   {"backlog_rows", kNumber},
+                                   {"lag_seconds", kNumber},
+                                   {"failures", kNumber},
+                                   {"rejects", kNumber},
+                                   {"error"}}};
+  for (const TableStatus& table : status.tables) {
+    result.rows.push_back({"table", table.name, Number(table.rows), table.last_commit_ms.transform(FormatTime),
+                           Seconds(table.age_ms), Number(table.non_json_lines)});
+    result.rows.back().resize(result.columns.size());
+  }
+  for (const TaskStatus& task : status.tasks) {
+    result.rows.push_back({"task", task.name, std::nullopt, std::nullopt, std::nullopt, std::nullopt, task.state,
+                           Number(task.backlog_commits), Number(task.backlog_rows), Seconds(task.lag_ms),
+                           Number(task.failures.count), Number(task.rejects),
+                           task.failures.count > 0 ? std::optional(task.failures.last_error) : std::nullopt});
+  }
+  return result;
+}
+
+void PrintForPeople(const Command& command, const LakeStatus& status) {
+  std::vector<std::string> advice;
+  TextResult tables = {
+      .columns = {{"table"}, {"kind"}, {"stored rows", kNumber}, {"last commit"}, {"not JSON", kNumber}}};
+  for (const TableStatus& table : status.tables) {
+    tables.rows.push_back({table.name, std::string(KindName(table.kind)), Number(table.rows),
+                           table.age_ms ? FormatDuration(*table.age_ms) + " ago" : "never",
+                           Number(table.non_json_lines).value_or("-")});
+    if (table.non_json_lines > 0) {
+      advice.push_back(
+          std::format("{0} has {1} that its tasks cannot read as JSON: SELECT source, line, entry FROM {0} "
+                      "WHERE entry IS NOT {2}",
+                      NameInSql(table.name), Count(*table.non_json_lines, "line"), table.json_test));
+    }
+  }
+  TextResult tasks = {.columns = {{"task"}, {"state"}, {"backlog"}, {"failures", kNumber}, {"rejects", kNumber}}};
+  for (const TaskStatus& task : status.tasks) {
+    const std::string backlog = std::format("{} in {}, for {}", Count(task.backlog_rows, "row"),
+                                            Count(task.backlog_commits, "commit"), FormatDuration(task.lag_ms));
+    tasks.rows.push_back({task.name, task.state, task.backlog_commits > 0 ? backlog : "none",
+                          Number(task.failures.count), Number(task.rejects)});
+    if (task.failures.count > 0) advice.push_back(std::format("{} fails: {}", task.name, task.failures.last_error));
+    if (task.rejects > 0) {
+      advice.push_back(std::format("{} has {}: SELECT source, line, error FROM system.rejects", task.name,
+                                   Count(task.rejects, "open reject")));
+    }
+  }
+  const auto results = command.Results();
+  tables.WriteTo(*results);
+  if (!tasks.rows.empty()) tasks.WriteTo(*results);
+  if (!advice.empty()) command.terminal.Write(Printable(std::format("\n{}\n", Join(advice, "\n")), true));
+}
+
+}  // namespace
+
+void RunStatus(const Command& command) {
+  const LakeStatus status = command.Open(IfMissing::kFail).Status();
+  if (command.options.format == Format::kTable) {
+    PrintForPeople(command, status);
+  } else {
+    AsRows(status).WriteTo(*command.Results());
+  }
+  if (!command.options.check) return;
+  for (const std::string& trouble : status.Troubles(command.options.max_lag_ms)) command.terminal.Failure(trouble);
+}
+
+}  // namespace ingot

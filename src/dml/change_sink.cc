@@ -1,0 +1,120 @@
+#include "dml/change_sink.h"
+
+#include "base/text.h"
+#include "dml/key_conflicts.h"
+
+namespace ingot {
+namespace {
+
+using duckdb::FlatVector;
+
+template <typename Code>
+Code CodeAt(const duckdb::Vector& flat, size_t row) {
+  return static_cast<Code>(FlatVector::GetData<int32_t>(flat)[row]);
+}
+
+}  // namespace
+
+ChangeSink::ChangeSink(Session& session, const Table& target, Run& run, bool skips_conflicts, bool guarded)
+    : session_(session),
+      target_(target),
+      columns_(target),
+      writer_(run, target, session.snapshot().StateOf(target.id).generation),
+      skips_conflicts_(skips_conflicts),
+      guarded_(guarded) {}
+
+void ChangeSink::Add(duckdb::DataChunk& chunk) {
+  chunk.Flatten();
+  duckdb::SelectionVector accepted(chunk.size());
+  size_t count = 0;
+  for (size_t row = 0; row < chunk.size(); ++row) {
+    if (Accept(chunk, row)) accepted.set_index(count++, row);
+  }
+  // After a failure the query goes on only to find the others.
+  if (count == 0 || violations_.HasNew() || session_.failures().HasNew()) return;
+  if (count < chunk.size()) {
+    chunk.Slice(accepted, count);
+    chunk.Flatten();
+  }
+  Write(chunk);
+}
+
+std::optional<TableWrite> ChangeSink::Finish() {
+  RowFailures& failures = session_.failures();
+  // A failed expression gives NULL, so until none fails, a broken constraint may be the fault of another row.
+  if (!failures.HasNew()) {
+    violations_.SetAside();
+    for (const auto& [row_id, violation] : violations_.set_aside()) failures.Note(row_id, violation);
+  }
+  if (failures.HasNew()) return std::nullopt;
+  // Rows that are already set aside are not in the result, so they cannot have broken anything.
+  Check(violations_.set_aside().empty());
+  TableWrite write = writer_.Finish();
+  write.replaced_rows = counts_.updated + counts_.deleted;
+  if (target_.kind == TableKind::kKeyed) write.read_version = session_.snapshot().StateOf(target_.id).version;
+  return write;
+}
+
+bool ChangeSink::Accept(duckdb::DataChunk& chunk, size_t row) {
+  if (!FlatVector::IsNull(chunk.data[columns_.violation], row)) {
+    Refuse(
+        chunk, row,
+        std::format("{}; the row is {}", chunk.GetValue(columns_.violation, row).ToString(), Show(chunk, row, false)));
+    return false;
+  }
+  const auto conflict =
+      target_.kind == TableKind::kKeyed ? CodeAt<KeyConflict>(chunk.data.back(), row) : KeyConflict::kNone;
+  if (conflict != KeyConflict::kNone && skips_conflicts_) {
+    ++counts_.skipped;
+  } else if (conflict == KeyConflict::kExists) {
+    Refuse(chunk, row, std::format("the key {} already exists in {}", Show(chunk, row, true), target_.name));
+  } else if (conflict == KeyConflict::kRepeated) {
+    Refuse(chunk, row, std::format("the key {} of {} is written twice", Show(chunk, row, true), target_.name));
+  }
+  return conflict == KeyConflict::kNone;
+}
+
+void ChangeSink::Refuse(duckdb::DataChunk& chunk, size_t row, const std::string& violation) {
+  if (!guarded_) throw Error(ErrorKind::kData, violation);
+  bool traced = false;
+  if (const duckdb::Value inputs = chunk.GetValue(columns_.row_ids, row); !inputs.IsNull()) {
+    for (const duckdb::Value& row_id : duckdb::ListValue::GetChildren(inputs)) {
+      if (row_id.IsNull()) continue;
+      violations_.Note(row_id.GetValue<int64_t>(), violation);
+      traced = true;
+    }
+  }
+  if (!traced && !session_.failures().HasNew()) {
+    Fail(ErrorKind::kData, "{}; it cannot be traced to an input row, so there is none to reject", violation);
+  }
+}
+
+std::string ChangeSink::Show(duckdb::DataChunk& chunk, size_t row, bool key_only) const {
+  std::vector<std::string> parts;
+  for (size_t index = 0; index < target_.columns.size(); ++index) {
+    const std::string& name = target_.columns[index].name;
+    if (key_only && !std::ranges::contains(target_.key, name)) continue;
+    parts.push_back(std::format("{} = {}", name, Abbreviate(chunk.GetValue(index, row).ToString(), 40)));
+  }
+  return std::format("({})", Abbreviate(Join(parts, ", "), 300));
+}
+
+void ChangeSink::Write(duckdb::DataChunk& chunk) {
+  duckdb::Vector deleted(duckdb::LogicalType::BOOLEAN, chunk.size());
+  for (size_t row = 0; row < chunk.size(); ++row) {
+    const auto operation = CodeAt<Operation>(chunk.data[columns_.operation], row);
+    counts_.inserted += operation == Operation::kInsert ? 1 : 0;
+    counts_.updated += operation == Operation::kUpdate ? 1 : 0;
+    counts_.deleted += operation == Operation::kDelete ? 1 : 0;
+    FlatVector::GetData<bool>(deleted)[row] = operation == Operation::kDelete;
+  }
+  duckdb::DataChunk stored;
+  for (size_t index = 0; index < target_.columns.size(); ++index) stored.data.emplace_back(chunk.data[index]);
+  if (target_.kind == TableKind::kKeyed) stored.data.emplace_back(deleted);
+  stored.data.emplace_back(chunk.data[columns_.tid]);
+  stored.data.emplace_back(chunk.data[columns_.origin_row]);
+  stored.SetCardinality(chunk.size());
+  writer_.Append(session_.ToBatch(stored, duckdb::vector<std::string>(stored.ColumnCount(), "unnamed")));
+}
+
+}  // namespace ingot

@@ -1,0 +1,74 @@
+#include "base/text.h"
+#include "dml/changes.h"
+#include "sql/guards.h"
+#include "sql/tree.h"
+
+namespace ingot {
+namespace {
+
+constexpr auto kInserted = "__ingot_inserted";
+
+void CheckConflictClause(const ChangeBuilder& builder, const Insert& insert) {
+  const Table& target = builder.target;
+  if (insert.skips_conflicts && target.kind != TableKind::kKeyed) {
+    FailAt(builder.position, "ON CONFLICT needs a PRIMARY KEY, and {} has none", target.name);
+  }
+  if (!insert.conflict_columns.empty() &&
+      !std::ranges::is_permutation(insert.conflict_columns, target.key, EqualsIgnoringCase)) {
+    FailAt(builder.position, "ON CONFLICT must name the key of {}: {}", target.name, Join(target.key, ", "));
+  }
+}
+
+// Each value in VALUES is cast to its column's type by itself, not first to a type that suits the other rows.
+void TypeValues(const ChangeBuilder& builder, duckdb::SelectNode& select, std::span<const Column* const> columns) {
+  if (select.from_table->type != duckdb::TableReferenceType::EXPRESSION_LIST || select.select_list.size() != 1 ||
+      !IsStar(*select.select_list.front())) {
+    return;
+  }
+  for (Expressions& row : select.from_table->Cast<duckdb::ExpressionListRef>().values) {
+    builder.RequireCount(row.size(), columns.size());
+    for (const auto& [value, column] : std::views::zip(row, columns)) {
+      if (As<duckdb::DefaultExpression>(*value) != nullptr) value = Constant(duckdb::Value());
+      value = CastTo(builder.session.TypeNamed(column->type), std::move(value));
+    }
+  }
+}
+
+}  // namespace
+
+QueryPtr InsertChanges(const ChangeBuilder& builder, Insert insert, duckdb::CommonTableExpressionMap ctes) {
+  CheckConflictClause(builder, insert);
+  std::vector<const Column*> columns = builder.ColumnsNamed(insert.columns);
+  // Where the items can be counted, there is no need to bind the query twice.
+  std::vector<duckdb::optional_idx> item_locations;
+  if (insert.rows->type == duckdb::QueryNodeType::SELECT_NODE && !insert.by_name) {
+    auto& select = insert.rows->Cast<duckdb::SelectNode>();
+    TypeValues(builder, select, columns);
+    if (std::ranges::none_of(select.select_list, [](const ExpressionPtr& item) { return MayExpand(*item); })) {
+      for (const ExpressionPtr& item : select.select_list) item_locations.push_back(item->GetQueryLocation());
+    }
+  }
+  if (!ctes.map.empty()) {
+    insert.rows = SelectAllFrom(Subquery(std::move(insert.rows), kInserted));
+    insert.rows->cte_map = std::move(ctes);
+  }
+
+  Shape shape = builder.planner.PlanRows(insert.rows, SystemColumns::kNone);
+  if (item_locations.empty()) {
+    const std::vector<std::string> names = builder.OwnNames(*insert.rows, shape);
+    if (insert.by_name) columns = builder.ColumnsNamed(names);
+    item_locations.resize(names.size());
+  }
+  builder.planner.AddRelation(kInserted, Subquery(std::move(insert.rows), ""), std::move(shape));
+
+  TableRefPtr rows = TableNamed(kInserted, "");
+  Expressions values;
+  for (const duckdb::optional_idx location : item_locations) {
+    rows->column_name_alias.push_back(std::format("{}_value_{}", kReservedPrefix, values.size()));
+    values.push_back(ColumnRef(kInserted, rows->column_name_alias.back()));
+    values.back()->SetQueryLocation(location);
+  }
+  return builder.SelectRow(std::move(rows), columns, std::move(values), "", Operation::kInsert);
+}
+
+}  // namespace ingot

@@ -1,0 +1,107 @@
+#include "dml/reject_copies.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "json/extractor.h"
+#include "json/strings.h"
+#include "sql/parse.h"
+#include "sql/shape.h"
+#include "sql/table_source.h"
+#include "writer/run.h"
+
+namespace ingot {
+namespace {
+
+using duckdb::Value;
+
+// Stored rows have positive ids, so replayed ones take the negative.
+int64_t ReplayRowId(size_t index) { return -1 - static_cast<int64_t>(index); }
+
+Reject CopyOfRow(const duckdb::DataChunk& chunk, size_t row, std::span<const Column> columns) {
+  Reject reject;
+  for (size_t index = 0; const Column& column : columns) {
+    const Value value = chunk.GetValue(index++, row);
+    reject.input += reject.input.empty() ? '{' : ',';
+    AppendJsonString(column.name, reject.input);
+    reject.input += value.IsNull() ? ":null" : ":";
+    if (!value.IsNull()) AppendJsonString(value.ToString(), reject.input);
+    if (column.id == kTidField) reject.origin_tid = value.ToString();
+    if (column.id == kOriginRowField) reject.origin_row = value.GetValue<int64_t>();
+  }
+  reject.input += '}';
+  return reject;
+}
+
+}  // namespace
+
+std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<const Reject> replayed) {
+  const std::map<int64_t, std::string>& errors = session.failures().set_aside();
+  std::vector<Reject> rejects;
+  size_t bytes = 0;
+  const auto add = [&](Reject reject, int64_t row_id) {
+    reject.table_id = table.id;
+    reject.error = StorableError(errors.at(row_id));
+    bytes += reject.input.size();
+    if (bytes > kRejectBytesPerRunMax) {
+      Fail(ErrorKind::kLimit,
+           "more than {} MiB of rows would be rejected in one run, which is the limit; one error: {}",
+           kRejectBytesPerRunMax >> 20, reject.error);
+    }
+    rejects.push_back(std::move(reject));
+  };
+  for (size_t index = 0; index < replayed.size(); ++index) {
+    if (errors.contains(ReplayRowId(index))) add(replayed[index], ReplayRowId(index));
+  }
+
+  std::set<std::string> segments;
+  for (auto error = errors.lower_bound(0); error != errors.end(); ++error) {
+    segments.insert(std::to_string(error->first >> kSegmentRowBits));
+  }
+  if (segments.empty()) return rejects;
+  const std::vector<Column> columns = table.StoredColumns();
+  const std::string sql = std::format("SELECT *, {0} FROM {1} WHERE {2} IN ({3}) AND {4}({0})", RowIdSql(),
+                                      session.AddScan(table, session.snapshot().StateOf(table.id).version),
+                                      kSegmentColumn, Join(segments, ", "), kRejectedFunction);
+  session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
+    for (size_t row = 0; row < chunk.size(); ++row) {
+      add(CopyOfRow(chunk, row, columns), chunk.GetValue(columns.size(), row).GetValue<int64_t>());
+    }
+  });
+  // A row that is left out of the result and not recorded here would be lost.
+  Check(rejects.size() == errors.size());
+  return rejects;
+}
+
+std::string AddReplayRows(Session& session, const Table& table, std::span<const Reject> rejects) {
+  ResultHeader header;
+  std::vector<JsonPath> paths;
+  for (const Column& column : table.StoredColumns()) {
+    header.names.push_back(column.name);
+    header.types.push_back(session.TypeNamed(column.type));
+    paths.push_back({column.name});
+  }
+  header.names.emplace_back(kRowId);
+  header.types.emplace_back(duckdb::LogicalType::BIGINT);
+
+  JsonExtractor extractor(paths);
+  std::vector<JsonSpan> spans(paths.size());
+  std::string scratch;
+  std::vector<std::vector<Value>> rows;
+  for (const Reject& reject : rejects) {
+    if (extractor.Extract(reject.input, spans) != JsonKind::kObject) {
+      Fail(ErrorKind::kCorrupt, "the catalog's copy of reject {} is damaged", reject.id);
+    }
+    std::vector<Value>& row = rows.emplace_back();
+    for (const JsonSpan span : spans) {
+      if (span.size == 0) {
+        row.emplace_back();
+      } else {
+        row.emplace_back(std::string(UnescapeJson(span.In(reject.input).substr(1, span.size - 2), scratch)));
+      }
+    }
+    row.push_back(Value::BIGINT(ReplayRowId(rows.size() - 1)));
+  }
+  return session.AddRows(session.MakeRowSet(header, rows));
+}
+
+}  // namespace ingot

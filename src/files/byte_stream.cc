@@ -1,0 +1,157 @@
+#include "files/byte_stream.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace ingot {
+namespace {
+
+using namespace std::string_view_literals;
+
+class PlainStream final : public ByteStream {
+ public:
+  PlainStream(const File& file, int64_t end) : file_(file), end_(end) {}
+
+  size_t Read(std::span<char> buffer) override {
+    const size_t count = file_.ReadAt(offset_, buffer.first(std::min<size_t>(buffer.size(), end_ - offset_)));
+    offset_ += static_cast<int64_t>(count);
+    return count;
+  }
+
+  int64_t file_offset() const override { return offset_; }
+
+ private:
+  const File& file_;
+  int64_t end_;
+  int64_t offset_ = 0;
+};
+
+// Feeds a decoder member after member, and insists that the last one is whole.
+class CompressedStream : public ByteStream {
+ public:
+  CompressedStream(const File& file, int64_t end, std::string_view format) : source_(file, end), format_(format) {}
+
+  size_t Read(std::span<char> buffer) final {
+    while (true) {
+      if (input_.empty()) input_ = std::span(storage_).first(source_.Read(storage_));
+      if (!in_member_) {
+        if (input_.empty()) return 0;
+        // Tape blocks and preallocated files end in zeros.
+        while (!input_.empty() && input_.front() == '\0') input_ = input_.subspan(1);
+        if (input_.empty()) continue;
+      }
+      const Step step = Decode(input_, buffer);
+      if (input_.empty() && step.produced == 0 && !step.ends_member) Damaged("it ends too early");
+      input_ = input_.subspan(step.consumed);
+      in_member_ = !step.ends_member;
+      if (step.produced > 0) return step.produced;
+    }
+  }
+
+  int64_t file_offset() const final { return source_.file_offset(); }
+
+ protected:
+  struct Step {
+    size_t consumed;
+    size_t produced;
+    bool ends_member;
+  };
+
+  virtual Step Decode(std::span<char> input, std::span<char> output) = 0;
+
+  [[noreturn]] void Damaged(std::string_view cause) const {
+    Fail(ErrorKind::kInvalid, "the {} data is cut or damaged: {}", format_, cause);
+  }
+
+ private:
+  PlainStream source_;
+  std::string_view format_;
+  std::vector<char> storage_ = std::vector<char>(size_t{128} << 10);
+  std::span<char> input_;
+  bool in_member_ = false;
+};
+
+class GzipStream final : public CompressedStream {
+ public:
+  GzipStream(const File& file, int64_t end) : CompressedStream(file, end, "gzip") {
+    constexpr int kGzipHeader = 16;
+    if (inflateInit2(&state_, MAX_WBITS + kGzipHeader) != Z_OK) throw std::bad_alloc();
+  }
+  GzipStream(const GzipStream&) = delete;
+  GzipStream& operator=(const GzipStream&) = delete;
+  ~GzipStream() override { inflateEnd(&state_); }
+
+ protected:
+  Step Decode(std::span<char> input, std::span<char> output) override {
+    state_.next_in = reinterpret_cast<Bytef*>(input.data());
+    state_.avail_in = static_cast<uInt>(input.size());
+    state_.next_out = reinterpret_cast<Bytef*>(output.data());
+    state_.avail_out = static_cast<uInt>(output.size());
+    const int result = inflate(&state_, Z_NO_FLUSH);
+    if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR) {
+      Damaged(state_.msg != nullptr ? state_.msg : zError(result));
+    }
+    const Step step = {input.size() - state_.avail_in, output.size() - state_.avail_out, result == Z_STREAM_END};
+    if (step.ends_member) inflateReset(&state_);
+    return step;
+  }
+
+ private:
+  z_stream state_{};
+};
+
+class ZstdStream final : public CompressedStream {
+ public:
+  ZstdStream(const File& file, int64_t end) : CompressedStream(file, end, "zstd") {
+    if (!state_) throw std::bad_alloc();
+  }
+
+ protected:
+  Step Decode(std::span<char> input, std::span<char> output) override {
+    ZSTD_inBuffer in = {input.data(), input.size(), 0};
+    ZSTD_outBuffer out = {output.data(), output.size(), 0};
+    const size_t result = ZSTD_decompressStream(state_.get(), &out, &in);
+    if (ZSTD_isError(result) != 0) Damaged(ZSTD_getErrorName(result));
+    return {in.pos, out.pos, result == 0};
+  }
+
+ private:
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> state_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
+};
+
+bool IsZstd(std::string_view head) {
+  const bool skippable_frame = head.size() >= 4 && (head[0] & 0xF0) == 0x50 && head.substr(1, 3) == "\x2A\x4D\x18";
+  return skippable_frame || head.starts_with("\x28\xB5\x2F\xFD");
+}
+
+// Splitting these into lines would look like success and give nonsense.
+std::string_view OtherArchiveFormat(std::string_view head) {
+  if (head.starts_with("\xFD\x37zXZ\0"sv)) return "xz";
+  if (head.starts_with("BZh") && head.ends_with("1AY&SY")) return "bzip2";
+  if (head.starts_with("PK\x03\x04")) return "zip";
+  if (head.starts_with("\x04\x22\x4D\x18")) return "lz4";
+  return "";
+}
+
+}  // namespace
+
+std::unique_ptr<ByteStream> OpenContent(const File& file, int64_t file_bytes) {
+  std::array<char, 10> magic{};
+  const std::string_view head(magic.data(), file.ReadAt(0, magic));
+  if (head.starts_with("\x1F\x8B\x08")) return std::make_unique<GzipStream>(file, file_bytes);
+  if (IsZstd(head)) return std::make_unique<ZstdStream>(file, file_bytes);
+  if (const std::string_view format = OtherArchiveFormat(head); !format.empty()) {
+    Fail(ErrorKind::kInvalid, "it is compressed with {}; Ingot reads plain, gzip and zstd files", format);
+  }
+  return std::make_unique<PlainStream>(file, file_bytes);
+}
+
+}  // namespace ingot

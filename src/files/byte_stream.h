@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "base/file.h"
+
+namespace ingot {
+
+// A file's content from its start.
+class ByteStream {
+ public:
+  virtual ~ByteStream() = default;
+
+  // Reads at least one byte into a buffer that is not empty; zero means the end.
+  virtual size_t Read(std::span<char> buffer) = 0;
+
+  // How far into the file itself, before decompression, the stream has come.
+  virtual int64_t file_offset() const = 0;
+};
+
+// Streams the first `file_bytes` bytes of `file`, which must outlive the stream. Gzip and zstd are recognised by
+// content and decompressed, all members of them. A cut or damaged member fails with kInvalid.
+std::unique_ptr<ByteStream> OpenContent(const File& file, int64_t file_bytes);
+
+}  // namespace ingot

@@ -1,0 +1,108 @@
+#include "files/find_files.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "base/error.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool HasWildcard(const std::string& text) { return text.find_first_of("*?[") != std::string::npos; }
+
+bool MatchesAny(const std::vector<std::string>& patterns, const fs::path& path) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    if (!pattern.contains('/')) return fnmatch(pattern.c_str(), path.filename().c_str(), 0) == 0;
+    return fnmatch((pattern.starts_with('/') ? pattern : "*/" + pattern).c_str(), path.c_str(), 0) == 0;
+  });
+}
+
+class Search {
+ public:
+  explicit Search(const FileFilter& filter) : filter_(filter) {}
+
+  // Adds a file, or all files below a folder.
+  void Add(const fs::path& path) {
+    matched_ = true;
+    if (fs::is_directory(path)) {
+      // Links may lead in circles.
+      if (!Enter(path) || !searched_.insert(fs::canonical(path)).second) return;
+      for (const fs::path& child : Children(path, "*")) Add(child);
+    } else if (fs::is_regular_file(path) && (filter_.include.empty() || MatchesAny(filter_.include, path)) &&
+               !MatchesAny(filter_.exclude, path)) {
+      found_.insert(CanonicalName(path));
+    }
+  }
+
+  void Expand(const fs::path& base, std::span<const fs::path> parts) {
+    if (parts.empty()) {
+      if (fs::exists(base)) Add(base);
+    } else if (!HasWildcard(parts.front()) || fs::exists(base / parts.front())) {
+      Expand(base / parts.front(), parts.subspan(1));
+    } else if (parts.front() == "**") {
+      Expand(base, parts.subspan(1));
+      for (const fs::path& child : Children(base, "*")) {
+        if (fs::is_directory(fs::symlink_status(child))) Expand(child, parts);
+      }
+    } else {
+      for (const fs::path& child : Children(base, parts.front())) Expand(child, parts.subspan(1));
+    }
+  }
+
+  bool matched() const { return matched_; }
+  std::vector<fs::path> found() const { return {found_.begin(), found_.end()}; }
+
+ private:
+  bool Enter(const fs::path& folder) const {
+    std::error_code absent;
+    return fs::is_directory(folder) && !fs::equivalent(folder, filter_.avoid, absent);
+  }
+
+  std::vector<fs::path> Children(const fs::path& folder, const fs::path& pattern) const {
+    std::vector<fs::path> children;
+    if (!Enter(folder)) return children;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      if (fnmatch(pattern.c_str(), entry.path().filename().c_str(), FNM_PERIOD) == 0) children.push_back(entry.path());
+    }
+    return children;
+  }
+
+  const FileFilter& filter_;
+  std::set<fs::path> searched_;
+  std::set<fs::path> found_;
+  bool matched_ = false;
+};
+
+}  // namespace
+
+std::vector<fs::path> FindFiles(const std::string& path_or_glob, const FileFilter& filter) {
+  if (path_or_glob.empty()) Fail(ErrorKind::kInvalid, "the path is empty");
+  try {
+    if (!fs::exists(path_or_glob) && path_or_glob.contains("://")) {
+      Fail(ErrorKind::kInvalid, "cannot read {}: this release reads local files only", path_or_glob);
+    }
+    const fs::path path = fs::absolute(path_or_glob);
+    const std::vector<fs::path> parts(std::next(path.begin()), path.end());
+    Search search(filter);
+    search.Expand(path.root_path(), parts);
+    if (!search.matched()) {
+      Fail(ErrorKind::kNotFound, "{}: {}", path_or_glob,
+           HasWildcard(path_or_glob) ? "no file matches" : "no such file or folder");
+    }
+    return search.found();
+  } catch (const fs::filesystem_error& error) {
+    Fail(ErrorKind::kUnavailable, "cannot read {}: {}", error.path1().native(), error.code().message());
+  }
+}
+
+fs::path CanonicalName(const fs::path& path) {
+  const fs::path absolute = fs::absolute(path);
+  return fs::weakly_canonical(absolute.parent_path()) / absolute.filename();
+}
+
+}  // namespace ingot

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+// Shell patterns for the files found in a folder or by a glob. One without a slash is matched against the file's name,
+// one with a slash against the end of its path.
+struct FileFilter {
+  std::vector<std::string> include;  // Empty means all.
+  std::vector<std::string> exclude;
+
+  // A folder never to look into: the lake, when it lies among the logs.
+  std::filesystem::path avoid;
+};
+
+// The absolute paths of the files that a path or glob names, sorted. Folders are searched to any depth, leaving out
+// names that begin with a dot. In a glob, `**` stands for any number of folders. Fails if nothing has that name.
+std::vector<std::filesystem::path> FindFiles(const std::string& path_or_glob, const FileFilter& filter = {});
+
+// The name by which a lake knows a file: absolute, and with the links among its folders resolved.
+std::filesystem::path CanonicalName(const std::filesystem::path& path);
+
+}  // namespace ingot

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "base/hash.h"
+#include "files/byte_stream.h"
+
+namespace ingot {
+
+struct Line {
+  std::string_view content;
+  // "\n" or "\r\n". On a file's last line also "" or "\r", whose "\n" may be yet to come.
+  std::string_view ending;
+
+  bool terminated() const { return ending.ends_with('\n'); }
+  std::string_view bytes() const { return {content.data(), content.size() + ending.size()}; }
+
+  // Parts one line's bytes into content and ending.
+  static Line Split(std::string_view bytes);
+
+  // `content` without a byte order mark.
+  std::string_view text() const;
+};
+
+// Splits a stream into lines, holding little more than the longest one in memory, and hashes what has passed.
+class LineReader {
+ public:
+  explicit LineReader(std::unique_ptr<ByteStream> stream) : stream_(std::move(stream)) {}
+
+  // The views last until the next call. Fails with kLimit past kLineBytesMax.
+  std::optional<Line> Next();
+
+  // Passes over the bytes before `offset`, adding them to `kept` if it is given. False if the stream ends sooner.
+  bool SkipTo(int64_t offset, std::string* kept = nullptr);
+
+  bool AtEnd() { return begin_ == end_ && !Fill(); }
+
+  // The number and the hash of the bytes returned or passed over so far.
+  int64_t offset() const { return offset_; }
+  std::string Hash();
+
+  int64_t file_offset() const { return stream_->file_offset(); }
+
+ private:
+  bool Fill();
+  void HashPassed();
+  std::string_view Take(size_t bytes);
+
+  std::unique_ptr<ByteStream> stream_;
+  std::unique_ptr<char[]> buffer_;
+  size_t capacity_ = 0;
+  // In buffer_: hashed_ <= begin_ <= end_, and the bytes from begin_ to end_ are still to be returned.
+  size_t hashed_ = 0;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  int64_t offset_ = 0;
+  Hasher hasher_;
+};
+
+}  // namespace ingot

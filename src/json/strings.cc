@@ -1,0 +1,78 @@
+#include "json/strings.h"
+
+#include <charconv>
+#include <cstdint>
+#include <format>
+#include <optional>
+
+#include "base/text.h"
+
+namespace ingot {
+namespace {
+
+// The letter after a backslash, and at the same place the character it stands for.
+constexpr std::string_view kEscapeLetters = "\"\\/bfnrt";
+constexpr std::string_view kEscapedCharacters = "\"\\/\b\f\n\r\t";
+constexpr size_t kUnicodeEscapeBytes = 6;
+
+// The code unit of a `\uXXXX` at the start of `text`.
+std::optional<char32_t> CodeUnit(std::string_view text) {
+  if (text.size() < kUnicodeEscapeBytes || !text.starts_with("\\u")) return std::nullopt;
+  uint32_t unit = 0;
+  const char* end = text.data() + kUnicodeEscapeBytes;
+  if (std::from_chars(text.data() + 2, end, unit, 16).ptr != end) return std::nullopt;
+  return unit;
+}
+
+char32_t TakeCodePoint(std::string_view& text) {
+  const char32_t first = *CodeUnit(text);
+  text.remove_prefix(kUnicodeEscapeBytes);
+  if (first < 0xD800 || first > 0xDFFF) return first;
+  const char32_t second = CodeUnit(text).value_or(0);
+  if (first > 0xDBFF || second < 0xDC00 || second > 0xDFFF) return U'\uFFFD';
+  text.remove_prefix(kUnicodeEscapeBytes);
+  return 0x10000 + ((first - 0xD800) << 10) + (second - 0xDC00);
+}
+
+}  // namespace
+
+bool HasValidEscapes(std::string_view json) {
+  for (size_t at = json.find('\\'); at != std::string_view::npos; at = json.find('\\', at + 2)) {
+    if (at + 1 == json.size() || (!kEscapeLetters.contains(json[at + 1]) && !CodeUnit(json.substr(at)))) return false;
+  }
+  return true;
+}
+
+std::string_view UnescapeJson(std::string_view body, std::string& scratch) {
+  size_t at = body.find('\\');
+  if (at == std::string_view::npos) return body;
+  scratch.clear();
+  for (; at != std::string_view::npos; at = body.find('\\')) {
+    scratch += body.substr(0, at);
+    body.remove_prefix(at);
+    if (body[1] == 'u') {
+      AppendUtf8(TakeCodePoint(body), scratch);
+    } else {
+      scratch += kEscapedCharacters[kEscapeLetters.find(body[1])];
+      body.remove_prefix(2);
+    }
+  }
+  return scratch += body;
+}
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  out += '"';
+  for (const char c : text) {
+    if (c != '"' && c != '\\' && static_cast<unsigned char>(c) >= 0x20) {
+      out += c;
+    } else if (const size_t known = kEscapedCharacters.find(c); known != std::string_view::npos) {
+      out += '\\';
+      out += kEscapeLetters[known];
+    } else {
+      out += std::format("\\u{:04x}", static_cast<int>(c));
+    }
+  }
+  out += '"';
+}
+
+}  // namespace ingot

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+// Whether every backslash in JSON text begins one of RFC 8259's escapes.
+bool HasValidEscapes(std::string_view json);
+
+// The text for what stands between a JSON string's quotes, given valid escapes. Half a surrogate pair becomes U+FFFD.
+// The result is `body` itself or lies in `scratch`.
+std::string_view UnescapeJson(std::string_view body, std::string& scratch);
+
+// Appends `text` as a JSON string, quotes included.
+void AppendJsonString(std::string_view text, std::string& out);
+
+}  // namespace ingot

@@ -1,0 +1,153 @@
+#include "lake/land.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "lake/definer.h"
+#include "query/query.h"
+#include "sql/names.h"
+#include "task/task_runner.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsPipe(const std::string& path) {
+  std::error_code absent;
+  return path == "-" || path == "/dev/stdin" || fs::is_fifo(path, absent) || fs::is_character_file(path, absent);
+}
+
+int64_t SizeOf(const LandInput& input) {
+  std::error_code gone;
+  const uintmax_t size = input.pipe_name ? 0 : fs::file_size(input.path, gone);
+  return gone ? 0 : static_cast<int64_t>(size);
+}
+
+InputFile Open(const LandInput& input) {
+  if (!input.pipe_name) return InputFile::Open(input.path);
+  return InputFile::Spool(input.path == "-" ? File::StandardInput() : File::Open(input.path, O_RDONLY),
+                          *input.pipe_name);
+}
+
+Table EnsureBronzeTable(LakeParts& lake, const std::string& name, bool dry_run) {
+  return RetryConflicts([&] {
+    Definer definer(lake.engine, lake.catalog.Pin());
+    WithoutPosition([&] { definer.Apply(CreateTable{{name}, IfExists::kKeep, true}); });
+    if (!dry_run) definer.Store();
+    if (!dry_run && !definer.changes().empty()) lake.reporter.Note("created bronze table " + name);
+    const Table& table = definer.snapshot().definitions->GetTable(name);
+    if (table.kind != TableKind::kBronze) {
+      Fail(ErrorKind::kInvalid, "{} is not a bronze table; land in one, and let a task fill {}", name, name);
+    }
+    return table;
+  });
+}
+
+// The tasks whose targets hold something made from a line, or may: an aggregate or a join need keep no trace of it.
+std::vector<std::string> TasksThatUsed(LakeParts& lake, const Table& table, const SupersededLine& line) {
+  const Snapshot snapshot = lake.catalog.Pin();
+  std::vector<std::string> users;
+  for (const auto& [key, window] : snapshot.windows) {
+    if (key.table_id != table.id || window.version < line.version) continue;
+    const Task& task = snapshot.definitions->GetTask(key.task_id);
+    const Table& target = snapshot.definitions->GetTable(task.target_id);
+    const std::string traces = std::format("SELECT count(*) FROM {} WHERE tid = {} AND origin_row = {}",
+                                           NameInSql(target.name), QuoteString(line.tid), line.origin_row);
+    const PlanFacts facts = CheckTask(lake.engine, snapshot, task);
+    const bool leaves_traces =
+        !facts.aggregates && std::ranges::all_of(facts.tables, [&](int64_t id) { return id == table.id; });
+    if (!leaves_traces || QueryInteger(lake.engine, snapshot, traces) > 0) users.push_back(task.name);
+  }
+  return users;
+}
+
+void Remark(LakeParts& lake, const Table& table, const std::string& source, const LandedFile& landed, bool dry_run) {
+  Reporter& reporter = lake.reporter;
+  if (landed.state == FileState::kRenamed) {
+    reporter.Note(std::format("{} was landed as {}, since renamed or compressed: {}", source, landed.original,
+                              Count(landed.lines, "new line")));
+  } else if (landed.state == FileState::kCopy) {
+    reporter.Warn(std::format("{} is a copy of {}, or begins with one: those lines are now in {} twice", source,
+                              landed.original, table.name));
+  } else if (landed.state == FileState::kRotated) {
+    reporter.Note(std::format("{} has other content than before: it is version {}", source, landed.source_version));
+  }
+  if (landed.first_line_not_utf8) {
+    reporter.Warn(std::format("{} is not valid UTF-8, first at line {}: entry has U+FFFD there, and raw has the bytes",
+                              source, *landed.first_line_not_utf8));
+  }
+  if (landed.looks_cr_separated) {
+    reporter.Warn(
+        std::format("{} has carriage returns but no newline, so it is one row; lines end in LF or CRLF", source));
+  }
+  if (!landed.superseded || dry_run) return;
+  for (const std::string& task : TasksThatUsed(lake, table, *landed.superseded)) {
+    reporter.Warn(
+        std::format("line {} of {} has grown since it was landed unfinished, and task {} has used the "
+                    "fragment: what it wrote from that stays, beside what it writes from the whole line",
+                    landed.superseded->line, source, task));
+  }
+}
+
+}  // namespace
+
+std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, const FileFilter& filter,
+                                  const std::string& pipe_name, Reporter& reporter) {
+  std::vector<LandInput> inputs;
+  std::set<fs::path> seen;
+  for (const std::string& path : paths) {
+    try {
+      const bool is_pipe = IsPipe(path);
+      const std::vector<fs::path> found = is_pipe ? std::vector<fs::path>{path} : FindFiles(path, filter);
+      if (found.empty()) reporter.Warn(std::format("{} holds no file to land", path));
+      for (const fs::path& file : found) {
+        if (seen.insert(file).second) inputs.push_back({file, is_pipe ? std::optional(pipe_name) : std::nullopt});
+      }
+    } catch (const Error& error) {
+      reporter.Failure(error.what());
+    }
+  }
+  return inputs;
+}
+
+std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name, const std::vector<LandInput>& inputs,
+                                 const LandOptions& options, TaskTiming timing) {
+  const Table table = EnsureBronzeTable(lake, table_name, options.dry_run);
+  if (options.dry_run) timing = TaskTiming::kNone;
+  int64_t bytes_total = 0;
+  for (const LandInput& input : inputs) bytes_total += SizeOf(input);
+
+  TaskRunner tasks(lake.services(), lake.engine, lake.reporter);
+  std::vector<LandOutcome> outcomes;
+  int64_t bytes_done = 0;
+  // Due at the end also when nothing is new: an earlier command may have died, or been told not to run them.
+  bool tasks_are_due = timing != TaskTiming::kNone;
+  for (const LandInput& input : inputs) {
+    LandOutcome& outcome = outcomes.emplace_back(input.pipe_name.value_or(input.path));
+    const auto progress = [&](int64_t bytes) {
+      lake.reporter.Progress(outcome.source, bytes_done + bytes, bytes_total);
+    };
+    try {
+      progress(0);
+      outcome.landed = LandFile(lake.services(), table, Open(input), options, progress);
+    } catch (const Error& error) {
+      outcome.error = error.what();
+      lake.reporter.Failure(std::format("{} was not landed: {}", outcome.source, outcome.error));
+    }
+    bytes_done += SizeOf(input);
+    if (!outcome.landed || outcome.landed->state == FileState::kUnchanged) continue;
+    Remark(lake, table, outcome.source, *outcome.landed, options.dry_run);
+    if (timing != TaskTiming::kEach) continue;
+    tasks.RunDue({table.id});
+    tasks_are_due = false;
+  }
+  if (tasks_are_due) tasks.RunDue({table.id});
+  tasks.ReportTotals();
+  return outcomes;
+}
+
+}  // namespace ingot

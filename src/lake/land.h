@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "files/find_files.h"
+#include "lake/parts.h"
+#include "landing/land_file.h"
+
+namespace ingot {
+
+// A file, or a pipe and the name to land it under.
+struct LandInput {
+  std::filesystem::path path;  // "-" is standard input.
+  std::optional<std::string> pipe_name;
+};
+
+// What a command's paths, folders and globs name, each once and in order. One that names nothing is reported as a
+// failure.
+std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, const FileFilter& filter,
+                                  const std::string& pipe_name, Reporter& reporter);
+
+struct LandOutcome {
+  std::string source;
+  std::optional<LandedFile> landed;  // Nothing if it failed.
+  std::string error;
+};
+
+// Lands each input in a bronze table, which is made if it is missing, and runs the tasks that this fires. An input that
+// fails is reported as a failure, and the others go on.
+std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name, const std::vector<LandInput>& inputs,
+                                 const LandOptions& options, TaskTiming timing);
+
+}  // namespace ingot

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "lake/parts.h"
+#include "query/result.h"
+
+namespace ingot {
+
+struct ScriptOptions {
+  std::string origin;  // The script's file, for errors. May be empty.
+  TaskTiming tasks = TaskTiming::kEnd;
+  bool dry_run = false;  // Check everything, and give as the one result what would change.
+  bool stats = false;
+};
+
+// Checks all of a script's statements, then runs them and the tasks that they fire. Stops at the first error, whose
+// message says where in the script it is.
+void RunScript(LakeParts& lake, std::string_view script, const ScriptOptions& options, ResultSink& sink);
+
+// Whether a script could change a lake that does not exist yet. False if it does not parse.
+bool CreatesSomething(std::string_view script);
+
+}  // namespace ingot

@@ -1,0 +1,122 @@
+#include "lake/status.h"
+
+#include <ranges>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "catalog/non_json_counts.h"
+#include "query/query.h"
+#include "sql/names.h"
+#include "task/backlog.h"
+#include "task/task_request.h"
+
+namespace ingot {
+namespace {
+
+// "JSON", or "JSON OBJECT" and the like if all the table's tasks that treat its lines as JSON ask for that.
+std::optional<std::string> ExpectedJson(LakeParts& lake, const Snapshot& snapshot, const Table& table) {
+  std::optional<std::string> kind;
+  for (const Trigger& trigger : std::views::values(snapshot.definitions->triggers)) {
+    if (trigger.table_id != table.id) continue;
+    try {
+      const auto of_task =
+          CheckTask(lake.engine, snapshot, snapshot.definitions->GetTask(trigger.task_id)).entry_json_kind;
+      if (of_task) kind = kind.value_or(*of_task) == *of_task ? *of_task : "";
+    } catch (const Error& error) {
+      lake.reporter.Warn(std::format("the task of trigger {} cannot run: {}", trigger.name, error.what()));
+    }
+  }
+  return kind.transform([](const std::string& word) { return word.empty() ? "JSON" : "JSON " + word; });
+}
+
+int64_t CountNonJson(LakeParts& lake, const Snapshot& snapshot, const Table& table, const std::string& test) {
+  Database& database = lake.catalog.database();
+  const TableState state = snapshot.StateOf(table.id);
+  NonJsonCount count = CachedNonJsonCount(database, table.id, state.generation, test);
+  if (count.version >= state.version) return count.lines;
+  // A fragment that was counted may have been superseded since, so count again from the oldest such.
+  int64_t after = count.version;
+  for (const Supersession& supersession : Supersessions(database, table.id)) {
+    if (supersession.version > count.version) after = std::min(after, supersession.fragment_version - 1);
+  }
+  const auto count_as_of = [&](int64_t version) {
+    return QueryInteger(lake.engine, snapshot,
+                        std::format("SELECT count(*) FROM {} VERSION AS OF {} WHERE ingest_ms > {} AND entry IS NOT {}",
+                                    NameInSql(table.name), version, after, test));
+  };
+  count = {state.version, count.lines - count_as_of(count.version) + count_as_of(state.version)};
+  CacheNonJsonCount(database, table.id, state.generation, test, count);
+  return count.lines;
+}
+
+TableStatus StatusOf(LakeParts& lake, const Snapshot& snapshot, const Table& table) {
+  const TableState state = snapshot.StateOf(table.id);
+  TableStatus status = {table.name, table.kind, state.rows};
+  if (state.version > 0) {
+    status.last_commit_ms = state.version;
+    status.age_ms = std::max<int64_t>(0, snapshot.now_ms - state.version);
+  }
+  if (const auto test = table.kind == TableKind::kBronze ? ExpectedJson(lake, snapshot, table) : std::nullopt) {
+    status.json_test = *test;
+    status.non_json_lines = CountNonJson(lake, snapshot, table, *test);
+  }
+  return status;
+}
+
+TaskStatus StatusOf(Database& database, const Snapshot& snapshot, const Task& task) {
+  TaskStatus status = {.name = task.name,
+                       .state = "manual",
+                       .failures = FailuresOf(database, task.id),
+                       .rejects = CountOpenRejects(database, task.id)};
+  for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) {
+    const CommitTotals backlog = SumCommits(database, trigger->table_id, Backlog(snapshot, *trigger));
+    status.backlog_commits += backlog.commits;
+    status.backlog_rows += backlog.rows;
+    if (backlog.commits > 0) status.lag_ms = std::max(status.lag_ms, snapshot.now_ms - backlog.first_version);
+    if (trigger->suspended) {
+      status.state = "suspended";
+    } else if (backlog.commits > 0 && status.state != "suspended") {
+      status.state = ThrottledForMs(snapshot, *trigger) > 0 ? "throttled" : "behind";
+    } else if (status.state == "manual") {
+      status.state = "ok";
+    }
+  }
+  if (status.failures.count > 0) status.state = "failing";
+  return status;
+}
+
+}  // namespace
+
+std::vector<std::string> LakeStatus::Troubles(std::optional<int64_t> max_lag_ms) const {
+  std::vector<std::string> troubles;
+  for (const TableStatus& table : tables) {
+    if (table.kind == TableKind::kBronze && max_lag_ms && table.age_ms > max_lag_ms) {
+      troubles.push_back(std::format("nothing has landed in {} for {}", table.name, FormatDuration(*table.age_ms)));
+    }
+  }
+  for (const TaskStatus& task : tasks) {
+    if (task.failures.count > 0)
+      troubles.push_back(std::format("task {} fails: {}", task.name, task.failures.last_error));
+    if (task.rejects > 0)
+      troubles.push_back(std::format("task {} has {}", task.name, Count(task.rejects, "open reject")));
+    if (task.backlog_commits > 0 && task.lag_ms >= max_lag_ms.value_or(0)) {
+      troubles.push_back(std::format("task {} is behind by {}, for {}", task.name,
+                                     Count(task.backlog_commits, "commit"), FormatDuration(task.lag_ms)));
+    }
+  }
+  return troubles;
+}
+
+LakeStatus ReadStatus(LakeParts& lake) {
+  const Snapshot snapshot = lake.catalog.Pin();
+  LakeStatus status;
+  for (const Table& table : std::views::values(snapshot.definitions->tables)) {
+    status.tables.push_back(StatusOf(lake, snapshot, table));
+  }
+  for (const Task& task : std::views::values(snapshot.definitions->tasks)) {
+    status.tasks.push_back(StatusOf(lake.catalog.database(), snapshot, task));
+  }
+  return status;
+}
+
+}  // namespace ingot

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lake/parts.h"
+
+namespace ingot {
+
+struct TableStatus {
+  std::string name;
+  TableKind kind = TableKind::kPlain;
+  int64_t rows = 0;
+  std::optional<int64_t> last_commit_ms;
+  std::optional<int64_t> age_ms;
+  std::optional<int64_t> non_json_lines;  // Of a bronze table whose tasks take its lines to be JSON.
+  std::string json_test;                  // What those lines are not, as in "JSON OBJECT".
+};
+
+struct TaskStatus {
+  std::string name;
+  std::string state;  // "ok", "behind", "throttled", "suspended", "failing", or "manual" if it has no trigger.
+  int64_t backlog_commits = 0;
+  int64_t backlog_rows = 0;
+  int64_t lag_ms = 0;  // The age of the oldest commit that it has not read.
+  TaskFailures failures;
+  int64_t rejects = 0;  // Open ones.
+};
+
+struct LakeStatus {
+  std::vector<TableStatus> tables;
+  std::vector<TaskStatus> tasks;
+
+  // Failures, open rejects, and backlogs older than `max_lag_ms`; if that is given, also bronze tables whose last
+  // commit is older.
+  std::vector<std::string> Troubles(std::optional<int64_t> max_lag_ms) const;
+};
+
+LakeStatus ReadStatus(LakeParts& lake);
+
+}  // namespace ingot

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "query/engine.h"
+#include "sql/statement.h"
+
+// Checks what CREATE TABLE and ADD COLUMN say, by themselves.
+namespace ingot {
+
+// Without its id.
+Table BuildTable(Engine& engine, const Snapshot& snapshot, const CreateTable& statement);
+
+// The column that would come next in `table`. Whether the table has one of that name is the caller's to check.
+Column BuildColumn(Engine& engine, const Table& table, const ColumnClause& clause);
+
+// Whether `wanted` is what `existing` is, or was before some of its columns were added.
+bool MatchesTable(const Table& existing, const Table& wanted);
+
+}  // namespace ingot

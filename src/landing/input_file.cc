@@ -1,0 +1,35 @@
+#include "landing/input_file.h"
+
+#include <fcntl.h>
+
+#include <vector>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text.h"
+
+namespace ingot {
+
+InputFile InputFile::Open(const std::filesystem::path& path) { return {File::Open(path, O_RDONLY), path, false}; }
+
+InputFile InputFile::Spool(const File& pipe, std::string source_name) {
+  File copy = File::Temporary();
+  std::vector<char> buffer(size_t{256} << 10);
+  while (const size_t count = pipe.ReadSome(buffer)) copy.Write({buffer.data(), count});
+  return {std::move(copy), std::move(source_name), true};
+}
+
+InputFile::InputFile(File file, std::string name, bool is_piped)
+    : file_(std::move(file)), name_(std::move(name)), is_piped_(is_piped) {
+  if (!IsValidUtf8(name_)) Fail(ErrorKind::kInvalid, "its name is not valid UTF-8; rename it");
+  const struct stat status = file_.Stat();
+  size_ = status.st_size;
+  // File times are coarse: a file that changed just now could change again and keep them.
+  constexpr int64_t kSettleSeconds = 3;
+  if (!is_piped && status.st_ctim.tv_sec + kSettleSeconds <= SystemClock().NowMs() / 1000) {
+    stamp_ = std::format("{} {} {}.{} {}.{}", status.st_ino, size_, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                         status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/file.h"
+#include "files/line_reader.h"
+
+namespace ingot {
+
+// A file to land, held open so that it can be read more than once, up to the size it had when it was opened.
+class InputFile {
+ public:
+  static InputFile Open(const std::filesystem::path& path);
+
+  // Copies a pipe to a temporary file.
+  static InputFile Spool(const File& pipe, std::string source_name);
+
+  const std::string& name() const { return name_; }
+  bool is_piped() const { return is_piped_; }
+  int64_t size() const { return size_; }
+
+  // See Source::file_stamp.
+  const std::string& stamp() const { return stamp_; }
+
+  // From the start.
+  LineReader Lines() const { return LineReader(OpenContent(file_, size_)); }
+
+ private:
+  InputFile(File file, std::string name, bool is_piped);
+
+  File file_;
+  std::string name_;
+  bool is_piped_;
+  int64_t size_ = 0;
+  std::string stamp_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,145 @@
+#include "landing/land_file.h"
+
+#include "landing/bronze_rows.h"
+#include "writer/table_writer.h"
+
+namespace ingot {
+namespace {
+
+// Where the file is to be taken up: at the end of what has been landed of it, or at its start.
+SourceMove StartingPoint(const Recognition& recognition, int64_t table_id, const InputFile& file) {
+  Source source;
+  if (recognition.state == FileState::kGrown) source = *recognition.latest;
+  if (recognition.state == FileState::kRenamed) {
+    source = *recognition.original;
+    source.continues_id = std::exchange(source.id, 0);
+  }
+  if (source.id == 0) source.source_version = recognition.latest ? recognition.latest->source_version + 1 : 1;
+  source.table_id = table_id;
+  source.name = file.name();
+  source.file_stamp = file.stamp();
+  return {source, {.first_line = source.lines + 1}, source.version};
+}
+
+// Reads the new lines of a file, and moves a source's cursor over them.
+class NewLines {
+ public:
+  NewLines(const InputFile& file, SourceMove& move) : lines_(file.Lines()), source_(move.source), part_(move.part) {}
+
+  void Read(const std::function<void(int64_t number, const Line&)>& visit) {
+    std::string last_line;
+    const bool as_landed = lines_.SkipTo(source_.bytes - source_.fragment_bytes) &&
+                           lines_.SkipTo(source_.bytes, &last_line) &&
+                           (source_.bytes == 0 || lines_.Hash() == source_.hash);
+    if (!as_landed) Fail(ErrorKind::kConflict, "the file changed while it was being read");
+    if (!last_line.empty()) FinishLastLine(std::move(last_line), visit);
+    while (const std::optional<Line> line = lines_.Next()) Add(*line, visit);
+    source_.bytes = lines_.offset();
+    source_.hash = lines_.Hash();
+  }
+
+  int64_t file_offset() const { return lines_.file_offset(); }
+
+ private:
+  void FinishLastLine(std::string bytes, const std::function<void(int64_t, const Line&)>& visit) {
+    const std::optional<Line> rest = lines_.Next();
+    if (!rest) return;
+    const size_t landed_content = Line::Split(bytes).content.size();
+    bytes += rest->bytes();
+    const Line line = Line::Split(bytes);
+    if (line.content.size() == landed_content) {
+      // Only its ending has come. Its row stands, and must not be given to tasks a second time.
+      part_.late_ending = rest->bytes();
+      source_.fragment_bytes = line.terminated() ? 0 : std::ssize(bytes);
+      return;
+    }
+    part_.supersedes_version = source_.last_row_version;
+    part_.first_line = source_.lines--;
+    Add(line, visit);
+  }
+
+  void Add(const Line& line, const std::function<void(int64_t, const Line&)>& visit) {
+    if (++source_.lines == 1) {
+      source_.head_bytes = std::ssize(line.content);
+      source_.head_hash = HashOf(line.content);
+    }
+    ++part_.lines;
+    source_.fragment_bytes = line.terminated() ? 0 : std::ssize(line.bytes());
+    visit(source_.lines, line);
+  }
+
+  LineReader lines_;
+  Source& source_;
+  SourcePart& part_;
+};
+
+SupersededLine FragmentOf(Database& database, const Source& source) {
+  for (const SourcePart& part : PartsOf(database, source)) {
+    if (part.version == source.last_row_version) return {source.lines, part.version, part.tid, part.lines};
+  }
+  Fail(ErrorKind::kCorrupt, "the catalog has no record of the last line of {}", source.name);
+}
+
+LandedFile LandOnce(const RunServices& services, const Table& table, const InputFile& file, const LandOptions& options,
+                    const std::function<void(int64_t)>& progress) {
+  Database& database = services.catalog.database();
+  const Recognition recognition = Recognize(database, table.id, file);
+  if (recognition.state == FileState::kUnchanged) {
+    const Source& latest = *recognition.latest;
+    if (!options.dry_run && !file.stamp().empty() && latest.file_stamp != file.stamp()) {
+      SetFileStamp(database, latest, file.stamp());
+    }
+    return {FileState::kUnchanged, latest.source_version};
+  }
+  if (recognition.state == FileState::kEdited && !options.append_edited && !file.is_piped()) {
+    Fail(ErrorKind::kInvalid,
+         "it was edited: it has the first line that was landed, but not the same bytes after it. --append lands all of "
+         "it again as a new version, beside the rows already there");
+  }
+
+  SourceMove move = StartingPoint(recognition, table.id, file);
+  const int64_t bytes_before = move.source.bytes;
+  LandedFile landed = {.state = recognition.state,
+                       .source_version = move.source.source_version,
+                       .original = recognition.original ? recognition.original->name : ""};
+  NewLines new_lines(file, move);
+  const auto write_rows = [&](Run& run) {
+    const Snapshot snapshot = services.catalog.Pin();
+    TableWriter writer(run, snapshot.definitions->GetTable(table.id), snapshot.StateOf(table.id).generation);
+    BronzeRows rows(file.name(), move.source.source_version);
+    new_lines.Read([&](int64_t number, const Line& line) {
+      if (!rows.Add(number, line) && !landed.first_line_not_utf8) landed.first_line_not_utf8 = number;
+      if (number == 1) landed.looks_cr_separated = !line.terminated() && line.content.contains('\r');
+      if (!rows.IsFull()) return;
+      writer.Append(rows.Take());
+      progress(new_lines.file_offset());
+    });
+    writer.Append(rows.Take());
+    Commit& commit = run.commit();
+    commit.writes.push_back(writer.Finish());
+    commit.source = move;
+    commit.totals.rows_in = move.part.lines;
+    commit.totals.bytes_read = file.size();
+  };
+  if (options.dry_run) {
+    new_lines.Read([](int64_t, const Line&) {});
+  } else {
+    Run::Execute(services, {.service = "land", .instance = {{"table", table.name}, {"source", file.name()}}},
+                 write_rows);
+  }
+  landed.lines = move.part.lines;
+  landed.bytes = move.source.bytes - bytes_before;
+  if (move.part.supersedes_version) {
+    landed.superseded = FragmentOf(database, recognition.original ? *recognition.original : *recognition.latest);
+  }
+  return landed;
+}
+
+}  // namespace
+
+LandedFile LandFile(const RunServices& services, const Table& table, const InputFile& file, const LandOptions& options,
+                    const std::function<void(int64_t)>& progress) {
+  return RetryConflicts([&] { return LandOnce(services, table, file, options, progress); });
+}
+
+}  // namespace ingot

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "landing/recognize.h"
+#include "writer/run.h"
+
+namespace ingot {
+
+struct LandOptions {
+  bool append_edited = false;  // Land an edited file whole, as its source's next version.
+  bool dry_run = false;
+};
+
+// A last line that was landed unterminated and has now been replaced.
+struct SupersededLine {
+  int64_t line = 0;
+  int64_t version = 0;
+  std::string tid;
+  int64_t origin_row = 0;
+};
+
+struct LandedFile {
+  FileState state = FileState::kNew;
+  int64_t source_version = 1;
+  int64_t lines = 0;  // Added, as are the bytes, which are uncompressed.
+  int64_t bytes = 0;
+  std::string original;  // The source that it is a renamed file or a copy of.
+  std::optional<SupersededLine> superseded;
+  std::optional<int64_t> first_line_not_utf8;
+  bool looks_cr_separated = false;
+};
+
+// Adds what is new in `file` to a bronze table, in one commit and in bounded memory. `progress` is told how many of the
+// file's own bytes have been read.
+LandedFile LandFile(const RunServices& services, const Table& table, const InputFile& file, const LandOptions& options,
+                    const std::function<void(int64_t)>& progress);
+
+}  // namespace ingot

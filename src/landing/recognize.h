@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "catalog/sources.h"
+#include "landing/input_file.h"
+
+namespace ingot {
+
+// How a file stands to what a table already has.
+enum class FileState {
+  kNew,
+  kUnchanged,
+  kGrown,
+  kRotated,  // Another file under a known name.
+  kEdited,
+  kRenamed,  // Begins with the bytes of a source that has left its place in the same folder.
+  kCopy,     // Begins with the bytes of any other source.
+};
+
+struct Recognition {
+  FileState state = FileState::kNew;
+  std::optional<Source> latest;    // Under the file's own name.
+  std::optional<Source> original;  // If it is renamed or a copy.
+};
+
+Recognition Recognize(Database& database, int64_t table_id, const InputFile& file);
+
+}  // namespace ingot

@@ -1,0 +1,98 @@
+#include "landing/restore.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "files/find_files.h"
+#include "landing/input_file.h"
+#include "query/query.h"
+#include "sql/names.h"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kPieceBytes = 256 << 10;
+
+bool HoldsExactly(const std::filesystem::path& path, const Source& source) {
+  const InputFile file = InputFile::Open(path);
+  LineReader lines = file.Lines();
+  return lines.SkipTo(source.bytes) && lines.AtEnd() && lines.Hash() == source.hash;
+}
+
+}  // namespace
+
+Source GetSourceNamed(Database& database, const Table& table, const std::string& name,
+                      std::optional<int64_t> source_version) {
+  std::optional<Source> latest = FindSource(database, table.id, name);
+  if (!latest && !name.empty()) latest = FindSource(database, table.id, CanonicalName(name));
+  if (!latest) Fail(ErrorKind::kNotFound, "{} has no source {}; system.sources lists them", table.name, name);
+  const std::optional<Source> source = FindSource(database, table.id, latest->name, source_version);
+  if (!source) {
+    Fail(ErrorKind::kNotFound, "{} has no version {}; its latest is {}", latest->name, *source_version,
+         latest->source_version);
+  }
+  return *source;
+}
+
+void RestoreSource(Engine& engine, const Table& table, const Source& source,
+                   const std::function<void(std::string_view)>& write) {
+  const Snapshot snapshot = engine.catalog().Pin();
+  Hasher hasher;
+  int64_t bytes = 0;
+  std::string piece;
+  const auto flush = [&] {
+    hasher.Add(piece);
+    bytes += std::ssize(piece);
+    write(piece);
+    piece.clear();
+  };
+  // It counts only if the line that it ends is not superseded.
+  std::string late_ending;
+  for (const SourcePart& part : PartsOf(engine.catalog().database(), source)) {
+    late_ending = part.supersedes_version ? "" : late_ending + part.late_ending;
+    if (part.lines == 0) continue;
+    piece += std::exchange(late_ending, "");
+    const std::string sql = std::format("SELECT raw, entry, eol FROM {} VERSION AS OF {} WHERE ingest_ms = {}",
+                                        NameInSql(table.name), source.version, part.version);
+    ForEachRow(engine, snapshot, sql, [&](ResultRow row) {
+      piece.append(row[0] ? *row[0] : *row[1]).append(*row[2]);
+      if (piece.size() >= kPieceBytes) flush();
+    });
+  }
+  piece += late_ending;
+  flush();
+  if (bytes != source.bytes || hasher.Digest() != source.hash) {
+    Fail(ErrorKind::kCorrupt, "the rows of {} give {} bytes with hash {}, but {} bytes with hash {} were landed",
+         source.name, bytes, hasher.Digest(), source.bytes, source.hash);
+  }
+}
+
+std::filesystem::path RestoreInto(Engine& engine, const Table& table, const Source& source,
+                                  const std::filesystem::path& folder) {
+  // Made absolute first, so that no `..` in a name can lead out of the folder.
+  std::filesystem::path path = folder / std::filesystem::path("/" + source.name).lexically_normal().relative_path();
+  if (FindSource(engine.catalog().database(), table.id, source.name)->id != source.id) {
+    path += std::format(".~{}~", source.source_version);
+  }
+  if (std::filesystem::exists(path)) {
+    if (HoldsExactly(path, source)) return path;
+    Fail(ErrorKind::kAlreadyExists, "{} already exists, with other content", path.native());
+  }
+  CreateDirectoriesDurably(path.parent_path());
+  const std::filesystem::path partial = path.parent_path() / std::format(".ingot-restore-{}", getpid());
+  try {
+    const File file = File::Open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+    RestoreSource(engine, table, source, [&](std::string_view bytes) { file.Write(bytes); });
+    file.Sync();
+    if (rename(partial.c_str(), path.c_str()) != 0) FailWithErrno("create", path.native());
+  } catch (const Error&) {
+    unlink(partial.c_str());
+    throw;
+  }
+  return path;
+}
+
+}  // namespace ingot

@@ -1,0 +1,102 @@
+#include "query/pruning.h"
+
+#include <duckdb/planner/filter/list.hpp>
+
+namespace ingot {
+namespace {
+
+using duckdb::ExpressionType;
+using duckdb::TableFilterType;
+
+std::optional<Bound> AsBound(const duckdb::Value& value) {
+  if (value.IsNull()) return std::nullopt;
+  if (value.type().id() == duckdb::LogicalTypeId::VARCHAR) return duckdb::StringValue::Get(value);
+  switch (value.type().InternalType()) {
+    case duckdb::PhysicalType::INT8:
+      return int64_t{value.GetValueUnsafe<int8_t>()};
+    case duckdb::PhysicalType::INT16:
+      return int64_t{value.GetValueUnsafe<int16_t>()};
+    case duckdb::PhysicalType::INT32:
+      return int64_t{value.GetValueUnsafe<int32_t>()};
+    case duckdb::PhysicalType::INT64:
+      return value.GetValueUnsafe<int64_t>();
+    default:
+      return std::nullopt;
+  }
+}
+
+bool MayCompare(const ColumnBounds& bounds, ExpressionType comparison, const duckdb::Value& constant) {
+  const std::optional<Bound> value = AsBound(constant);
+  if (!value || !bounds.min || bounds.min->index() != value->index()) return true;
+  const bool some_below = *bounds.min < *value;
+  const bool some_above = !bounds.max || *bounds.max > *value;
+  const bool some_equal = *bounds.min <= *value && (!bounds.max || *bounds.max >= *value);
+  switch (comparison) {
+    case ExpressionType::COMPARE_EQUAL:
+      return some_equal;
+    case ExpressionType::COMPARE_NOTEQUAL:
+      return some_below || some_above;
+    case ExpressionType::COMPARE_LESSTHAN:
+      return some_below;
+    case ExpressionType::COMPARE_LESSTHANOREQUALTO:
+      return some_below || some_equal;
+    case ExpressionType::COMPARE_GREATERTHAN:
+      return some_above;
+    case ExpressionType::COMPARE_GREATERTHANOREQUALTO:
+      return some_above || some_equal;
+    default:
+      return true;
+  }
+}
+
+}  // namespace
+
+bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int64_t rows) {
+  const bool has_values = bounds.nulls < rows;
+  const auto may_pass = [&](const auto& part) { return MayPass(*part, bounds, rows); };
+  const auto may_equal = [&](const duckdb::Value& value) {
+    return MayCompare(bounds, ExpressionType::COMPARE_EQUAL, value);
+  };
+  switch (filter.filter_type) {
+    case TableFilterType::CONSTANT_COMPARISON: {
+      const auto& comparison = filter.Cast<duckdb::ConstantFilter>();
+      return has_values && MayCompare(bounds, comparison.comparison_type, comparison.constant);
+    }
+    case TableFilterType::IN_FILTER:
+      return has_values && std::ranges::any_of(filter.Cast<duckdb::InFilter>().values, may_equal);
+    case TableFilterType::IS_NULL:
+      return bounds.nulls > 0;
+    case TableFilterType::IS_NOT_NULL:
+      return has_values;
+    case TableFilterType::CONJUNCTION_AND:
+      return std::ranges::all_of(filter.Cast<duckdb::ConjunctionAndFilter>().child_filters, may_pass);
+    case TableFilterType::CONJUNCTION_OR:
+      return std::ranges::any_of(filter.Cast<duckdb::ConjunctionOrFilter>().child_filters, may_pass);
+    case TableFilterType::OPTIONAL_FILTER: {
+      const auto& inner = filter.Cast<duckdb::OptionalFilter>().child_filter;
+      return !inner || may_pass(inner);
+    }
+    default:
+      return true;
+  }
+}
+
+void NarrowVersions(const duckdb::TableFilter& filter, VersionRange& versions) {
+  if (filter.filter_type == TableFilterType::CONJUNCTION_AND) {
+    for (const auto& part : filter.Cast<duckdb::ConjunctionAndFilter>().child_filters) NarrowVersions(*part, versions);
+  }
+  if (filter.filter_type != TableFilterType::CONSTANT_COMPARISON) return;
+  const auto& comparison = filter.Cast<duckdb::ConstantFilter>();
+  const int64_t value = std::max<int64_t>(0, comparison.constant.GetValue<int64_t>());
+  const ExpressionType type = comparison.comparison_type;
+  if (type == ExpressionType::COMPARE_GREATERTHAN) versions.after = std::max(versions.after, value);
+  if (type == ExpressionType::COMPARE_EQUAL || type == ExpressionType::COMPARE_GREATERTHANOREQUALTO) {
+    versions.after = std::max(versions.after, value - 1);
+  }
+  if (type == ExpressionType::COMPARE_EQUAL || type == ExpressionType::COMPARE_LESSTHAN ||
+      type == ExpressionType::COMPARE_LESSTHANOREQUALTO) {
+    versions.up_to = std::min(versions.up_to, value);
+  }
+}
+
+}  // namespace ingot

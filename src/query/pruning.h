@@ -1,0 +1,18 @@
+#pragma once
+
+#include <duckdb/planner/table_filter.hpp>
+
+#include "catalog/segments.h"
+#include "sql/duck.h"
+
+// What the filters that DuckDB has pushed down to a scan mean for the catalog's bounds. By then it has folded
+// constants and cast literals, with the same casts that the rows go through.
+namespace ingot {
+
+// False only if no row within `bounds`, of `rows` in all, can pass.
+bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int64_t rows);
+
+// Narrows `versions` by a filter on ingest_ms, so that the catalog need not list the other segments.
+void NarrowVersions(const duckdb::TableFilter& filter, VersionRange& versions);
+
+}  // namespace ingot

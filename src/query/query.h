@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "query/engine.h"
+#include "query/result.h"
+#include "query/scan_stats.h"
+#include "sql/plan_options.h"
+#include "sql/tokenizer.h"
+
+// Queries, for the parts that do not see DuckDB. Positions in errors are offsets from that of the SqlText.
+namespace ingot {
+
+// A SELECT, or EXPLAIN of one.
+ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, ResultSink& sink);
+
+// For Ingot's own queries. BLOBs come as their bytes.
+void ForEachRow(Engine& engine, const Snapshot& snapshot, const std::string& sql,
+                const std::function<void(ResultRow)>& visit);
+int64_t QueryInteger(Engine& engine, const Snapshot& snapshot, const std::string& sql);
+
+struct QueryColumn {
+  std::string name;
+  std::string type;
+};
+
+// Fails as the query would before it reads a row.
+std::vector<QueryColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql);
+
+// Fails unless `condition` is a BOOLEAN made of the table's own columns alone.
+void CheckCondition(Engine& engine, const Snapshot& snapshot, const Table& table, SqlText condition);
+
+// The catalog's spelling of a column's type. Fails if a segment cannot hold it exactly.
+std::string StorableType(Engine& engine, SqlText type);
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+#include "query/row_failures.h"
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace ingot {
+
+void RowFailures::Note(int64_t row_id, const std::string& error) {
+  constexpr size_t kErrorBytesMax = 500;
+  if (set_aside_.contains(row_id)) return;
+  const std::scoped_lock lock(mutex_);
+  if (set_aside_.size() + new_.size() >= kRejectsPerRunMax && !new_.contains(row_id)) {
+    Fail(ErrorKind::kLimit, "more than {} would be rejected in one run, which is the limit; one of the errors: {}",
+         Count(kRejectsPerRunMax, "row"), Abbreviate(error, kErrorBytesMax));
+  }
+  new_.try_emplace(row_id, Abbreviate(error, kErrorBytesMax));
+}
+
+bool RowFailures::HasNew() const {
+  const std::scoped_lock lock(mutex_);
+  return !new_.empty();
+}
+
+void RowFailures::SetAside() {
+  const std::scoped_lock lock(mutex_);
+  set_aside_.merge(new_);
+}
+
+}  // namespace ingot

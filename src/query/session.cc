@@ -1,0 +1,245 @@
+#include "query/session.h"
+
+#include <chrono>
+#include <duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp>
+#include <duckdb/common/arrow/arrow_appender.hpp>
+#include <duckdb/common/arrow/arrow_converter.hpp>
+#include <duckdb/function/scalar_macro_function.hpp>
+#include <duckdb/main/client_context_state.hpp>
+#include <duckdb/planner/binder.hpp>
+#include <thread>
+
+#include "query/extensions.h"
+#include "query/system_tables.h"
+#include "segment/arrow_import.h"
+#include "sql/tree.h"
+
+namespace ingot {
+namespace {
+
+using duckdb::LogicalType;
+using duckdb::Value;
+
+constexpr auto kStateKey = "ingot";
+
+struct SessionState final : duckdb::ClientContextState {
+  explicit SessionState(Session& session) : session(session) {}
+
+  Session& session;
+};
+
+template <typename Call>
+auto Translating(const Call& call) {
+  try {
+    return call();
+  } catch (const duckdb::Exception& error) {
+    throw FromDuckDb(error);
+  }
+}
+
+// While another thread has the query's only task, DuckDB's own loops spin, and double the CPU time of a short query.
+template <typename Step>
+void StepUntilReady(const Step& step) {
+  using namespace std::chrono_literals;
+  std::chrono::microseconds pause = 0us;
+  for (auto before = std::chrono::steady_clock::now(); !step(); before = std::chrono::steady_clock::now()) {
+    const bool worked = std::chrono::steady_clock::now() - before > 15us;
+    pause = worked ? 0us : std::min<std::chrono::microseconds>(pause + 20us, 500us);
+    if (pause > 20us) std::this_thread::sleep_for(pause);
+  }
+}
+
+void FailOnError(duckdb::BaseQueryResult& result) {
+  if (result.HasError()) throw FromDuckDb(result.GetErrorObject());
+}
+
+// A query that was left midway must stop before what it reads goes away.
+struct CancelOnExit {
+  duckdb::ClientContext& context;
+
+  ~CancelOnExit() { context.CancelTransaction(); }
+};
+
+Value ToValue(const Cell& cell, const LogicalType& type) {
+  if (const auto* integer = std::get_if<int64_t>(&cell)) {
+    return type == LogicalType::TIMESTAMP ? Value::TIMESTAMP(duckdb::Timestamp::FromEpochMs(*integer))
+                                          : Value::BIGINT(*integer);
+  }
+  if (const auto* real = std::get_if<double>(&cell)) return Value::DOUBLE(*real);
+  const auto* text = std::get_if<std::string>(&cell);
+  if (text == nullptr) return Value(type);
+  if (type.id() != duckdb::LogicalTypeId::LIST) return {*text};
+  duckdb::vector<Value> items;
+  for (const auto item : std::views::split(*text, '\n')) items.emplace_back(std::string(item.begin(), item.end()));
+  return Value::LIST(LogicalType::VARCHAR, std::move(items));
+}
+
+}  // namespace
+
+Session::Session(Engine& engine, Snapshot snapshot)
+    : engine_(engine), snapshot_(std::move(snapshot)), connection_(engine.duckdb()) {
+  context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<SessionState>(*this));
+}
+
+Session::~Session() = default;
+
+Session& Session::Of(duckdb::ClientContext& context) {
+  return context.registered_state->Get<SessionState>(kStateKey)->session;
+}
+
+std::string Session::AddScan(const Table& table, int64_t up_to_version) {
+  TableScan scan = {table.id, table.name, snapshot_.StateOf(table.id), up_to_version, table.StoredColumns()};
+  for (const Column& column : scan.columns) scan.types.push_back(TypeNamed(column.type));
+  scans_.push_back(std::move(scan));
+  return std::format("{}('{}')", kScanFunction, scans_.size() - 1);
+}
+
+std::string Session::AddSystemTable(const std::string& name) {
+  const SystemTable table = ReadSystemTable(name, snapshot_, database());
+  ResultHeader header;
+  for (const SystemTable::Field& column : table.columns) {
+    header.names.push_back(column.name);
+    header.types.push_back(TypeNamed(column.type));
+  }
+  std::vector<std::vector<Value>> rows;
+  for (const Row& row : table.rows) {
+    std::vector<Value>& values = rows.emplace_back();
+    for (const Cell& cell : row.cells) values.push_back(ToValue(cell, header.types[values.size()]));
+  }
+  return AddRows(MakeRowSet(header, rows));
+}
+
+int64_t Session::JsonGroupNamed(const std::string& name) {
+  const auto [group, is_new] = json_group_indexes_.try_emplace(name, json_groups_.size());
+  if (is_new) json_groups_.emplace_back();
+  return group->second;
+}
+
+int64_t Session::AddJsonPath(int64_t group, const JsonPath& path) {
+  return static_cast<int64_t>(json_group(group).Add(path));
+}
+
+bool Session::IsAggregate(const std::string& function) {
+  if (function.starts_with(kReservedPrefix)) return false;
+  duckdb::optional_ptr<duckdb::CatalogEntry> entry;
+  context().RunFunctionInTransaction([&] {
+    entry = duckdb::Catalog::GetSystemCatalog(context()).GetEntry(context(), duckdb::CatalogType::SCALAR_FUNCTION_ENTRY,
+                                                                  DEFAULT_SCHEMA, function,
+                                                                  duckdb::OnEntryNotFound::RETURN_NULL);
+  });
+  if (!entry || entry->type != duckdb::CatalogType::MACRO_ENTRY) {
+    return entry && entry->type == duckdb::CatalogType::AGGREGATE_FUNCTION_ENTRY;
+  }
+  const auto& macro =
+      entry->Cast<duckdb::ScalarMacroCatalogEntry>().macros.front()->Cast<duckdb::ScalarMacroFunction>();
+  return Contains(*macro.expression, [&](const duckdb::ParsedExpression& part) {
+    const auto* call = As<duckdb::FunctionExpression>(part);
+    return call != nullptr && call->function_name != function && IsAggregate(call->function_name);
+  });
+}
+
+std::optional<int64_t> Session::ParseTimeMs(const std::string& text) {
+  Value time(text);
+  if (!time.TryCastAs(context(), LogicalType::TIMESTAMP)) return std::nullopt;
+  return time.GetValueUnsafe<int64_t>() / 1000;
+}
+
+ResultHeader Session::Describe(const duckdb::QueryNode& query) {
+  ResultHeader header;
+  Translating([&] {
+    context().RunFunctionInTransaction([&] {
+      const duckdb::unique_ptr<duckdb::SQLStatement> statement = AsStatement(query.Copy());
+      const duckdb::BoundStatement bound = duckdb::Binder::CreateBinder(context())->Bind(*statement);
+      header = {bound.names, bound.types};
+    });
+  });
+  return header;
+}
+
+void Session::Stream(duckdb::unique_ptr<duckdb::SQLStatement> statement, const HeaderVisitor& begin,
+                     const ChunkVisitor& visit) {
+  // DuckDB would quote this text in its errors, and look for the planned-away parameters.
+  statement->query.clear();
+  statement->named_param_map.clear();
+  Translating([&] {
+    const CancelOnExit cancel = {context()};
+    const auto pending = context().PendingQuery(std::move(statement), duckdb::QueryResultOutputType::ALLOW_STREAMING);
+    FailOnError(*pending);
+    StepUntilReady([&] { return duckdb::PendingQueryResult::IsResultReady(pending->ExecuteTask()); });
+    FailOnError(*pending);
+    const auto result = pending->Execute();
+    FailOnError(*result);
+    begin({result->names, result->types});
+    auto* stream =
+        result->type == duckdb::QueryResultType::STREAM_RESULT ? &result->Cast<duckdb::StreamQueryResult>() : nullptr;
+    while (true) {
+      if (stream != nullptr && stream->IsOpen()) {
+        StepUntilReady([&] { return stream->ExecuteTask() != duckdb::StreamExecutionResult::CHUNK_NOT_READY; });
+        FailOnError(*result);
+      }
+      const auto chunk = result->Fetch();
+      FailOnError(*result);
+      if (!chunk) return;
+      visit(*chunk);
+    }
+  });
+}
+
+void Session::Stream(QueryPtr query, const ChunkVisitor& visit) {
+  Stream(AsStatement(std::move(query)), [](const ResultHeader&) {}, visit);
+}
+
+RowSet Session::Materialize(QueryPtr query) {
+  RowSet rows;
+  Stream(
+      AsStatement(std::move(query)), [&](const ResultHeader& header) { rows = MakeRowSet(header, {}); },
+      [&](duckdb::DataChunk& chunk) { rows.data->Append(chunk); });
+  return rows;
+}
+
+RowSet Session::MakeRowSet(const ResultHeader& header, const std::vector<std::vector<Value>>& rows) {
+  auto& buffers = duckdb::BufferManager::GetBufferManager(context());
+  RowSet set = {header.names, std::make_unique<duckdb::ColumnDataCollection>(buffers, header.types)};
+  for (const auto part : std::views::chunk(rows, STANDARD_VECTOR_SIZE)) {
+    duckdb::DataChunk chunk;
+    chunk.Initialize(context(), header.types);
+    for (const std::vector<Value>& row : part) {
+      for (size_t column = 0; column < row.size(); ++column) chunk.SetValue(column, chunk.size(), row[column]);
+      chunk.SetCardinality(chunk.size() + 1);
+    }
+    set.data->Append(chunk);
+  }
+  return set;
+}
+
+std::string Session::AddRows(RowSet rows) {
+  row_sets_.push_back(std::move(rows));
+  return std::format("{}({})", kRowsFunction, row_sets_.size() - 1);
+}
+
+Batch Session::ToBatch(duckdb::DataChunk& chunk, const duckdb::vector<std::string>& names) {
+  duckdb::ClientProperties properties;
+  properties.client_context = context();
+  ArrowSchema schema{};
+  duckdb::ArrowConverter::ToArrowSchema(&schema, chunk.GetTypes(), names, properties);
+  duckdb::ArrowAppender appender(chunk.GetTypes(), chunk.size(), properties, {});
+  if (chunk.size() > 0) appender.Append(chunk, 0, chunk.size(), chunk.size());
+  ArrowArray array = appender.Finalize();
+  return ImportBatch(array, schema);
+}
+
+const LogicalType& Session::TypeNamed(const std::string& sql) {
+  return *Translating([&] { return &engine_.TypeNamed(sql, context()); });
+}
+
+ScanStats Session::stats() {
+  const std::scoped_lock lock(stats_mutex_);
+  return stats_;
+}
+
+void Session::UpdateStats(const std::function<void(ScanStats&)>& update) {
+  const std::scoped_lock lock(stats_mutex_);
+  update(stats_);
+}
+
+}  // namespace ingot

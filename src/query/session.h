@@ -1,0 +1,104 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+
+#include "base/error.h"
+#include "query/engine.h"
+#include "query/json_group.h"
+#include "query/row_failures.h"
+#include "query/scan_stats.h"
+#include "segment/encoder.h"
+#include "sql/duck.h"
+#include "sql/plan_host.h"
+
+namespace ingot {
+
+struct TableScan {
+  int64_t table_id;
+  std::string table_name;
+  TableState state;
+  int64_t up_to_version;
+  std::vector<Column> columns;
+  duckdb::vector<duckdb::LogicalType> types;
+};
+
+// Rows held between the queries of one statement. They spill to disk when memory is short.
+struct RowSet {
+  duckdb::vector<std::string> names;
+  std::unique_ptr<duckdb::ColumnDataCollection> data;
+};
+
+struct ResultHeader {
+  duckdb::vector<std::string> names;
+  duckdb::vector<duckdb::LogicalType> types;
+};
+
+// One statement's view of the lake and its connection to DuckDB: it hosts the statement's plans and executes them, one
+// at a time. DuckDB's errors come out as Error.
+class Session final : public PlanHost {
+ public:
+  using HeaderVisitor = std::function<void(const ResultHeader&)>;
+  using ChunkVisitor = std::function<void(duckdb::DataChunk&)>;
+
+  Session(Engine& engine, Snapshot snapshot);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() override;
+
+  const Snapshot& snapshot() const override { return snapshot_; }
+  Database& database() override { return engine_.catalog().database(); }
+  std::string AddScan(const Table& table, int64_t up_to_version) override;
+  std::string AddSystemTable(const std::string& name) override;
+  int64_t JsonGroupNamed(const std::string& name) override;
+  int64_t AddJsonPath(int64_t group, const JsonPath& path) override;
+  bool IsAggregate(const std::string& function) override;
+  std::optional<int64_t> ParseTimeMs(const std::string& text) override;
+
+  // Binds a planned query without running it.
+  ResultHeader Describe(const duckdb::QueryNode& query);
+
+  // Streams the result of a planned statement, in bounded memory.
+  void Stream(duckdb::unique_ptr<duckdb::SQLStatement> statement, const HeaderVisitor& begin,
+              const ChunkVisitor& visit);
+  void Stream(QueryPtr query, const ChunkVisitor& visit);
+
+  RowSet Materialize(QueryPtr query);
+  RowSet MakeRowSet(const ResultHeader& header, const std::vector<std::vector<duckdb::Value>>& rows);
+
+  // Returns SQL that can stand in FROM.
+  std::string AddRows(RowSet rows);
+
+  // Copies the chunk.
+  Batch ToBatch(duckdb::DataChunk& chunk, const duckdb::vector<std::string>& names);
+
+  const duckdb::LogicalType& TypeNamed(const std::string& sql);
+  duckdb::ClientContext& context() { return *connection_.context; }
+  ScanStats stats();
+
+  // For Ingot's functions inside DuckDB, on any thread.
+  static Session& Of(duckdb::ClientContext& context);
+  const TableScan& scan(size_t index) const { return scans_.at(index); }
+  const RowSet& row_set(size_t index) const { return row_sets_.at(index); }
+  JsonGroup& json_group(size_t index) { return json_groups_.at(index); }
+  RowFailures& failures() { return failures_; }
+  std::vector<duckdb::unique_ptr<duckdb::Expression>>& guarded_expressions() { return guarded_expressions_; }
+  void UpdateStats(const std::function<void(ScanStats&)>& update);
+
+ private:
+  Engine& engine_;
+  Snapshot snapshot_;
+  duckdb::Connection connection_;
+  std::deque<TableScan> scans_;
+  std::deque<RowSet> row_sets_;
+  std::deque<JsonGroup> json_groups_;
+  std::map<std::string, int64_t> json_group_indexes_;
+  std::vector<duckdb::unique_ptr<duckdb::Expression>> guarded_expressions_;
+  RowFailures failures_;
+  std::mutex stats_mutex_;
+  ScanStats stats_;  // Guarded by stats_mutex_.
+};
+
+}  // namespace ingot

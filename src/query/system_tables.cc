@@ -1,0 +1,141 @@
+#include "query/system_tables.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "catalog/runs.h"
+
+namespace ingot {
+namespace {
+
+// Fills in what the catalog's SQL cannot.
+using Completion = void (*)(std::vector<Row>& rows, const Snapshot& snapshot, Database& database);
+
+struct Recipe {
+  std::string_view name;
+  std::string_view columns;  // "name TYPE, …", where the type is VARCHAR if none is given.
+  std::string_view sql;
+  Completion complete = nullptr;
+};
+
+void AddKeys(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
+  std::erase_if(rows, [&](const Row& row) { return snapshot.definitions->FindTable(row.Text(0)) == nullptr; });
+  for (Row& row : rows) {
+    const Table& table = snapshot.definitions->GetTable(row.Text(0));
+    row.cells.emplace_back(Join(table.key, "\n"));
+    row.cells.emplace_back(table.time_column);
+  }
+}
+
+void ListColumns(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
+  for (const Table& table : std::views::values(snapshot.definitions->tables)) {
+    for (int64_t position = 1; const Column& column : table.StoredColumns()) {
+      if (column.id == kDeletedField) continue;
+      const auto flag = [](bool value) { return int64_t{value ? 1 : 0}; };
+      rows.push_back({{table.name, position++, column.name, column.type, flag(!column.not_null),
+                       flag(std::ranges::contains(table.key, column.name)), flag(column.id >= kIngestMsField)}});
+    }
+  }
+}
+
+void AddAutomaticViews(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
+  for (const std::string& table : std::views::keys(snapshot.definitions->tables)) {
+    const std::string view = ViewNameOf(table);
+    if (!snapshot.definitions->views.contains(view)) rows.push_back({{view, int64_t{1}, "SELECT * FROM " + table}});
+  }
+  std::ranges::sort(rows, {}, [](const Row& row) { return row.Text(0); });
+}
+
+void DerivePreviousTids(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& database) {
+  for (Row& row : rows) row.cells[1] = row.IsNull(1) ? "" : Join(PreviousTids(database, row.Text(1)), "\n");
+}
+
+constexpr auto kRecipes = std::to_array<Recipe>({
+    {"system.tables",
+     "table_name, kind, version BIGINT, rows BIGINT, segments BIGINT, bytes BIGINT, last_commit TIMESTAMP, "
+     "primary_key VARCHAR[], time_column",
+     R"(SELECT name, kind, tables.version, tables.row_count, count(segments.id),
+               CAST(coalesce(sum(bytes), 0) AS BIGINT), nullif(tables.version, 0)
+          FROM tables LEFT JOIN segments ON table_id = tables.id AND state = 'live'
+         WHERE dropped_ms IS NULL GROUP BY tables.id ORDER BY name)",
+     AddKeys},
+    {"system.columns",
+     "table_name, position BIGINT, column_name, column_type, nullable BOOLEAN, in_key BOOLEAN, is_system BOOLEAN", "",
+     ListColumns},
+    {"system.views", "view_name, automatic BOOLEAN, sql",
+     "SELECT name, 0, text FROM views JOIN code ON hash = code_hash", AddAutomaticViews},
+    {"system.segments", "table_name, object_key, version BIGINT, rows BIGINT, bytes BIGINT, tid, checksum, bounds JSON",
+     R"(SELECT name, object_key, segments.version, segments.row_count, bytes, tid, checksum, bounds
+          FROM segments JOIN tables ON tables.id = table_id
+         WHERE state = 'live' AND dropped_ms IS NULL ORDER BY name, segments.version, segments.id)"},
+    {"system.commits",
+     "table_name, version BIGINT, parent_version BIGINT, committed TIMESTAMP, tid, rows BIGINT, replaced_rows BIGINT, "
+     "bytes BIGINT",
+     R"(SELECT name, commits.version, parent_version, commits.version, tid, commits.row_count, replaced_rows, bytes
+          FROM commits JOIN tables ON tables.id = table_id WHERE dropped_ms IS NULL ORDER BY commits.version, name)"},
+    {"system.sources",
+     "table_name, source, source_version BIGINT, lines BIGINT, bytes BIGINT, hash, version BIGINT, landed TIMESTAMP, "
+     "continues",
+     R"(SELECT tables.name, sources.name, sources.source_version, sources.lines, sources.bytes, sources.hash,
+               sources.version, sources.version, earlier.name
+          FROM sources JOIN tables ON tables.id = sources.table_id
+               LEFT JOIN sources AS earlier ON earlier.id = sources.continues_id
+         WHERE dropped_ms IS NULL ORDER BY 1, 2, 3)"},
+    {"system.tasks", "task, target, on_error, version, sql",
+     R"(SELECT tasks.name, tables.name, on_error, code_hash, text
+          FROM tasks JOIN tables ON tables.id = target_id JOIN code ON hash = code_hash ORDER BY 1)"},
+    {"system.triggers",
+     "trigger_name, table_name, task, suspended BOOLEAN, minimum_interval_seconds BIGINT, window_version BIGINT, "
+     "last_run TIMESTAMP",
+     R"(SELECT triggers.name, tables.name, tasks.name, suspended, minimum_interval_ms / 1000, windows.version, last_run_ms
+          FROM triggers JOIN windows USING (task_id, table_id)
+               JOIN tables ON tables.id = table_id JOIN tasks ON tasks.id = task_id ORDER BY 1)"},
+    {"system.rejects",
+     "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP",
+     R"(SELECT tasks.name, source, line, error, tables.name, input, origin_tid, origin_row, run_tid, rejected_ms
+          FROM rejects JOIN tasks ON tasks.id = task_id JOIN tables ON tables.id = table_id
+         WHERE state = 'open' ORDER BY rejects.id)"},
+    {"system.closed_rejects",
+     "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP, "
+     "outcome",
+     R"(SELECT service, source, line, rejects.error, name, input, origin_tid, origin_row, run_tid, rejected_ms, state
+          FROM rejects JOIN runs ON tid = run_tid JOIN tables ON tables.id = table_id
+         WHERE state <> 'open' ORDER BY rejects.id)"},
+    {"system.service_tracker",
+     "tid, prev_tids VARCHAR[], service, version, instance JSON, status, error, started TIMESTAMP, finished TIMESTAMP, "
+     "rows_in BIGINT, rows_out BIGINT, rows_rejected BIGINT, rows_skipped BIGINT, cpu_seconds DOUBLE, "
+     "bytes_read BIGINT, bytes_written BIGINT, cost_usd DOUBLE, commit_version BIGINT, sql",
+     R"(SELECT tid, inputs, service, code_version, instance, status, error, started_ms, finished_ms, rows_in, rows_out,
+               rows_rejected, rows_skipped, cpu_seconds, bytes_read, bytes_written, NULL, commit_version, text
+          FROM runs LEFT JOIN code ON hash = code_version ORDER BY id)",
+     DerivePreviousTids},
+});
+
+std::vector<SystemTable::Field> ParseColumns(std::string_view columns) {
+  std::vector<SystemTable::Field> fields;
+  for (const auto part : std::views::split(columns, std::string_view(", "))) {
+    const std::string column(part.begin(), part.end());
+    const size_t space = column.find(' ');
+    fields.push_back({column.substr(0, space), space == std::string::npos ? "VARCHAR" : column.substr(space + 1)});
+  }
+  return fields;
+}
+
+}  // namespace
+
+SystemTable ReadSystemTable(const std::string& name, const Snapshot& snapshot, Database& database) {
+  const auto* recipe = std::ranges::find(kRecipes, name, &Recipe::name);
+  if (recipe == kRecipes.end()) {
+    Fail(ErrorKind::kNotFound, "there is no table named {}; there are {}", name,
+         Join(kRecipes | std::views::transform(&Recipe::name), ", "));
+  }
+  SystemTable table = {.columns = ParseColumns(recipe->columns)};
+  if (!recipe->sql.empty()) table.rows = database.Query(recipe->sql, {});
+  if (recipe->complete != nullptr) recipe->complete(table.rows, snapshot, database);
+  return table;
+}
+
+}  // namespace ingot

@@ -1,0 +1,225 @@
+#include "segment/encoder.h"
+
+#include <arrow/array.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/io/memory.h>
+#include <arrow/record_batch.h>
+#include <arrow/table.h>
+#include <arrow/util/byte_size.h>
+#include <arrow/util/key_value_metadata.h>
+#include <parquet/arrow/writer.h>
+#include <parquet/metadata.h>
+#include <parquet/properties.h>
+#include <parquet/statistics.h>
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <unordered_set>
+
+#include "base/limits.h"
+#include "segment/arrow_errors.h"
+
+namespace ingot {
+namespace {
+
+constexpr int kZstdLevel = 1;
+constexpr int64_t kRowGroupRowsMax = 122'880;
+constexpr int64_t kSampleRows = 256;
+// The fields inside a nested column are numbered upwards from its own id times this.
+constexpr int32_t kNestedIdFactor = 100'000;
+
+std::shared_ptr<arrow::Field> WithId(const std::shared_ptr<arrow::Field>& field, int32_t id, int32_t& next_nested_id) {
+  const auto nested = [&](const std::shared_ptr<arrow::Field>& child) {
+    const int32_t child_id = next_nested_id++;
+    return WithId(child, child_id, next_nested_id);
+  };
+  std::shared_ptr<arrow::DataType> type = field->type();
+  if (type->id() == arrow::Type::LIST) {
+    type = arrow::list(nested(type->field(0)));
+  } else if (type->id() == arrow::Type::MAP) {
+    const auto& map = static_cast<const arrow::MapType&>(*type);
+    const auto key = nested(map.key_field());
+    type = std::make_shared<arrow::MapType>(key, nested(map.item_field()));
+  } else if (type->id() == arrow::Type::STRUCT) {
+    arrow::FieldVector children;
+    for (const auto& child : type->fields()) children.push_back(nested(child));
+    type = arrow::struct_(children);
+  }
+  return arrow::field(field->name(), type, field->nullable(),
+                      arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(id)}));
+}
+
+std::shared_ptr<arrow::Schema> FileSchema(const SegmentLayout& layout, const arrow::Table& table) {
+  arrow::FieldVector fields;
+  for (int column = 0; column < table.num_columns(); ++column) {
+    const SegmentField& field = layout.fields[column];
+    int32_t next_nested_id = field.id * kNestedIdFactor;
+    fields.push_back(WithId(arrow::field(field.name, table.field(column)->type()), field.id, next_nested_id));
+  }
+  return arrow::schema(std::move(fields));
+}
+
+std::shared_ptr<arrow::Table> Sorted(std::shared_ptr<arrow::Table> table, int column) {
+  std::vector<int64_t> keys;
+  keys.reserve(table->num_rows());
+  for (const auto& chunk : table->column(column)->chunks()) {
+    const bool narrow = chunk->type()->byte_width() == sizeof(int32_t);
+    for (int64_t row = 0; row < chunk->length(); ++row) {
+      if (chunk->IsNull(row)) {
+        keys.push_back(std::numeric_limits<int64_t>::max());
+      } else {
+        keys.push_back(narrow ? chunk->data()->GetValues<int32_t>(1)[row] : chunk->data()->GetValues<int64_t>(1)[row]);
+      }
+    }
+  }
+  if (std::ranges::is_sorted(keys)) return table;
+  std::vector<int32_t> order(keys.size());
+  std::ranges::iota(order, 0);
+  std::ranges::stable_sort(order, {}, [&](int32_t row) { return keys[row]; });
+  const auto indexes = std::make_shared<arrow::Int32Array>(std::ssize(order), arrow::Buffer::Wrap(order));
+  const auto unchecked = arrow::compute::TakeOptions::NoBoundsCheck();
+  return OrFail(arrow::compute::Take(arrow::Datum(table), arrow::Datum(indexes), unchecked)).table();
+}
+
+struct TextSample {
+  bool repeats;
+  bool is_short;
+};
+
+TextSample Sample(const arrow::BinaryArray& text) {
+  std::unordered_set<std::string_view> distinct;
+  int64_t values = 0;
+  const int64_t step = std::max<int64_t>(1, text.length() / kSampleRows);
+  for (int64_t row = 0; row < text.length(); row += step) {
+    if (text.IsNull(row)) continue;
+    distinct.insert(text.GetView(row));
+    ++values;
+  }
+  return {.repeats = std::ssize(distinct) * 4 <= values * 3,
+          .is_short = text.total_values_length() <= 64 * (text.length() - text.null_count())};
+}
+
+std::shared_ptr<parquet::WriterProperties> ChooseEncodings(const SegmentLayout& layout, const arrow::Table& table) {
+  parquet::WriterProperties::Builder properties;
+  properties.compression(arrow::Compression::ZSTD)->compression_level(kZstdLevel);
+  properties.enable_store_decimal_as_integer()->disable_write_page_index();
+  properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
+  for (int column = 0; column < table.num_columns(); ++column) {
+    const SegmentField& field = layout.fields[column];
+    const arrow::Array& first = *table.column(column)->chunk(0);
+    if (field.ascends || first.type_id() == arrow::Type::TIMESTAMP) {
+      properties.disable_dictionary(field.name)->encoding(field.name, parquet::Encoding::DELTA_BINARY_PACKED);
+    } else if (arrow::is_binary_like(first.type_id())) {
+      const TextSample sample = Sample(static_cast<const arrow::BinaryArray&>(first));
+      if (!sample.repeats) properties.disable_dictionary(field.name);
+      // Bounds on whole lines and payloads cost time and never prune.
+      if (!sample.repeats && !sample.is_short) properties.disable_statistics(field.name);
+    } else if (arrow::is_floating(first.type_id())) {
+      // Parquet's bounds leave NaN out, which DuckDB orders above all numbers: pruning would lose those rows.
+      properties.disable_statistics(field.name);
+    }
+  }
+  return properties.build();
+}
+
+// Ends a row group after any stretch of rows that brings it to its size, so that a few long lines make a short group.
+std::vector<int64_t> RowGroupSizes(const arrow::Table& table) {
+  std::vector<int64_t> row_bytes(table.num_rows(), int64_t{8} * table.num_columns());
+  for (const auto& column : table.columns()) {
+    if (!arrow::is_binary_like(column->type()->id())) continue;
+    auto row = row_bytes.begin();
+    for (const auto& chunk : column->chunks()) {
+      const auto& text = static_cast<const arrow::BinaryArray&>(*chunk);
+      for (int64_t index = 0; index < text.length(); ++index) *row++ += text.value_length(index);
+    }
+  }
+  std::vector<int64_t> sizes = {0};
+  int64_t group_bytes = 0;
+  for (const int64_t bytes : row_bytes) {
+    if (group_bytes >= kRowGroupBytesMax || sizes.back() == kRowGroupRowsMax) {
+      sizes.push_back(0);
+      group_bytes = 0;
+    }
+    ++sizes.back();
+    group_bytes += bytes;
+  }
+  return sizes;
+}
+
+std::optional<std::pair<Bound, Bound>> MinAndMax(const parquet::Statistics& statistics) {
+  if (!statistics.HasMinMax()) return std::nullopt;
+  const bool is_signed = statistics.descr()->sort_order() == parquet::SortOrder::SIGNED;
+  if (is_signed && statistics.physical_type() == parquet::Type::INT32) {
+    const auto& typed = static_cast<const parquet::Int32Statistics&>(statistics);
+    return std::pair(Bound(int64_t{typed.min()}), Bound(int64_t{typed.max()}));
+  }
+  if (is_signed && statistics.physical_type() == parquet::Type::INT64) {
+    const auto& typed = static_cast<const parquet::Int64Statistics&>(statistics);
+    return std::pair(Bound(typed.min()), Bound(typed.max()));
+  }
+  if (statistics.descr()->logical_type()->is_string()) {
+    return std::pair(Bound(statistics.EncodeMin()), Bound(statistics.EncodeMax()));
+  }
+  return std::nullopt;
+}
+
+std::optional<ColumnBounds> BoundsOfColumn(const parquet::FileMetaData& file, int column) {
+  ColumnBounds bounds;
+  for (int group = 0; group < file.num_row_groups(); ++group) {
+    const auto chunk = file.RowGroup(group)->ColumnChunk(column);
+    const auto statistics = chunk->statistics();
+    if (!statistics || !statistics->HasNullCount()) return std::nullopt;
+    bounds.nulls += statistics->null_count();
+    if (statistics->null_count() == chunk->num_values()) continue;
+    const auto range = MinAndMax(*statistics);
+    if (!range) return std::nullopt;
+    if (!bounds.min || range->first < *bounds.min) bounds.min = range->first;
+    if (!bounds.max || range->second > *bounds.max) bounds.max = range->second;
+  }
+  ShortenBounds(bounds);
+  return bounds;
+}
+
+SegmentBounds BoundsOf(const parquet::FileMetaData& file) {
+  SegmentBounds bounds;
+  for (int column = 0; column < file.num_columns(); ++column) {
+    const parquet::schema::Node& node = *file.schema()->GetColumnRoot(column);
+    if (!node.is_primitive()) continue;
+    if (auto known = BoundsOfColumn(file, column)) bounds[node.field_id()] = std::move(*known);
+  }
+  return bounds;
+}
+
+}  // namespace
+
+std::string_view EncodedSegment::bytes() const { return std::string_view(*buffer); }
+
+EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch> batches) {
+  auto table = OrFail(arrow::Table::FromRecordBatches({batches.begin(), batches.end()}));
+  if (layout.sort_column) table = Sorted(std::move(table), *layout.sort_column);
+
+  const auto sink = OrFail(arrow::io::BufferOutputStream::Create());
+  const auto writer = OrFail(parquet::arrow::FileWriter::Open(*FileSchema(layout, *table), arrow::default_memory_pool(),
+                                                              sink, ChooseEncodings(layout, *table)));
+  int64_t first_row = 0;
+  for (const int64_t rows : RowGroupSizes(*table)) {
+    OrFail(writer->NewRowGroup());
+    for (const auto& column : table->columns()) OrFail(writer->WriteColumnChunk(column, first_row, rows));
+    first_row += rows;
+  }
+  OrFail(writer->Close());
+  return {OrFail(sink->Finish()), table->num_rows(), BoundsOf(*writer->metadata())};
+}
+
+Batch BatchOf(std::vector<std::shared_ptr<arrow::Array>> columns) {
+  arrow::FieldVector fields;
+  for (const auto& column : columns) fields.push_back(arrow::field("", column->type()));
+  const int64_t rows = columns.front()->length();
+  return arrow::RecordBatch::Make(arrow::schema(std::move(fields)), rows, std::move(columns));
+}
+
+int64_t BatchBytes(const arrow::RecordBatch& batch) { return arrow::util::TotalBufferSize(batch); }
+
+}  // namespace ingot

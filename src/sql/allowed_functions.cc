@@ -1,0 +1,57 @@
+#include "sql/allowed_functions.h"
+
+#include <array>
+
+#include "base/text.h"
+#include "sql/tree.h"
+
+namespace ingot {
+namespace {
+
+constexpr auto kTableFunctions =
+    std::to_array<std::string_view>({"generate_series", "json_each", "json_tree", "range", "read_jsonl", "unnest"});
+
+// Of the pinned DuckDB's scalar functions and macros, those that are not functions of their arguments and the time.
+constexpr auto kRefusedScalarFunctions = std::to_array<std::string_view>({"current_connection_id",
+                                                                          "current_query",
+                                                                          "current_query_id",
+                                                                          "current_setting",
+                                                                          "current_transaction_id",
+                                                                          "currval",
+                                                                          "finalize",
+                                                                          "format_type",
+                                                                          "get_block_size",
+                                                                          "getenv",
+                                                                          "getvariable",
+                                                                          "in_search_path",
+                                                                          "json_deserialize_sql",
+                                                                          "json_serialize_plan",
+                                                                          "json_serialize_sql",
+                                                                          "nextval",
+                                                                          "parse_duckdb_log_message",
+                                                                          "setseed",
+                                                                          "sleep_ms",
+                                                                          "stats",
+                                                                          "txid_current",
+                                                                          "vector_type",
+                                                                          "write_log"});
+
+}  // namespace
+
+void CheckScalarFunction(const duckdb::FunctionExpression& call) {
+  const std::string name = Lower(call.function_name);
+  if (std::ranges::contains(kRefusedScalarFunctions, name) || name.starts_with("pg_") || name.starts_with("__")) {
+    FailAt(PositionOf(call.GetQueryLocation()), "the function {} is not available in Ingot", name);
+  }
+}
+
+void CheckTableFunction(const duckdb::TableFunctionRef& ref) {
+  const auto* call = As<duckdb::FunctionExpression>(*ref.function);
+  const std::string name = Lower(call != nullptr ? call->function_name : ref.function->ToString());
+  if (ref.subquery || !std::ranges::contains(kTableFunctions, name)) {
+    FailAt(PositionOf(ref.query_location), "there is no table function named {}; there are {}", name,
+           Join(kTableFunctions, ", "));
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sql/duck.h"
+
+// SQL sees the lake's tables and READ_JSONL's files, and nothing else of the machine or of the engine.
+namespace ingot {
+
+// Each fails, naming the function, unless users may call it.
+void CheckScalarFunction(const duckdb::FunctionExpression& call);
+void CheckTableFunction(const duckdb::TableFunctionRef& ref);
+
+}  // namespace ingot

@@ -1,0 +1,54 @@
+#include "sql/names.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "sql/duck.h"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kNamePartsMax = 3;
+
+std::vector<std::string> SplitAtDots(std::string_view name) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(name, '.')) parts.emplace_back(std::string_view(part));
+  if (parts.empty()) parts.emplace_back();
+  return parts;
+}
+
+}  // namespace
+
+std::string JoinName(const std::vector<std::string>& parts) {
+  if (parts.size() > kNamePartsMax) Fail(ErrorKind::kInvalid, "a name has at most {} parts", kNamePartsMax);
+  for (const std::string& part : parts) {
+    const bool has_control = std::ranges::any_of(part, [](unsigned char c) { return c < ' '; });
+    if (part.empty() || part.find_first_of("./") != std::string::npos || has_control || !IsValidUtf8(part)) {
+      Fail(ErrorKind::kInvalid, "each part of a name must be text without dots, slashes or control characters");
+    }
+  }
+  return Lower(Join(parts, "."));
+}
+
+std::string ParseName(std::string_view text) {
+  if (text.contains('/')) Fail(ErrorKind::kUsage, "'{}' looks like a path, but a name is expected here", text);
+  try {
+    return JoinName(SplitAtDots(text));
+  } catch (const Error& error) {
+    Fail(ErrorKind::kUsage, "'{}' is not a name: {}", text, error.what());
+  }
+}
+
+std::string NameInSql(std::string_view dotted_name) {
+  return Join(SplitAtDots(dotted_name) | std::views::transform(ColumnInSql), ".");
+}
+
+std::string ColumnInSql(const std::string& column) {
+  const duckdb::KeywordCategory keyword = duckdb::Parser::IsKeyword(Lower(column));
+  const bool is_plain =
+      (keyword == duckdb::KeywordCategory::KEYWORD_NONE || keyword == duckdb::KeywordCategory::KEYWORD_UNRESERVED) &&
+      !IsDigit(column.front()) &&
+      std::ranges::all_of(Lower(column), [](char c) { return (c >= 'a' && c <= 'z') || IsDigit(c) || c == '_'; });
+  return is_plain ? column : duckdb::KeywordHelper::WriteQuoted(column, '"');
+}
+
+}  // namespace ingot

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/runs.h"
+
+namespace ingot {
+
+constexpr auto kParentVersion = "parent_version";
+constexpr auto kCurrentVersion = "current_version";
+
+struct TaskWindow {
+  int64_t table_id = 0;
+  VersionRange versions;  // The table reads as of its end, and the two parameters are bound to it.
+};
+
+// What a statement means beyond its text.
+struct StatementContext {
+  // Each value is a constant expression in SQL.
+  std::map<std::string, std::string> parameters;
+  std::optional<TaskWindow> window;
+
+  // A task's `*` leaves out the columns that were added after this, its own revision.
+  std::optional<int64_t> task_revision;
+};
+
+// What planning found out.
+struct PlanFacts {
+  RunInputs inputs;
+  std::vector<int64_t> tables;  // Those read, in the order they are named.
+  bool aggregates = false;
+
+  // Set if a column named `entry` is treated as JSON: to "OBJECT", "ARRAY" or "SCALAR" if it is tested for that.
+  std::optional<std::string> entry_json_kind;
+};
+
+}  // namespace ingot

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "sql/plan_host.h"
+#include "sql/plan_options.h"
+#include "sql/shape.h"
+#include "sql/table_resolver.h"
+
+namespace ingot {
+
+// Rewrites a user's query, in place, into one that DuckDB can run: views expanded, tables turned into scans, JSON
+// operators into calls, parameters into constants, and anything not allowed refused. It executes nothing.
+class Planner {
+ public:
+  Planner(PlanHost& host, StatementContext context, InputHandling input = {});
+
+  // For a query whose result goes to the user.
+  void PlanQuery(QueryPtr& query);
+
+  // For a query whose result is to be written. After its own columns it gets kCarriedTid and kCarriedOriginRow and, if
+  // the input is guarded, kRowId and kRowIds; each is NULL where it is not known.
+  Shape PlanRows(QueryPtr& query, SystemColumns system_columns);
+
+  // Lets later queries read, as the table `name`, an item of FROM that is already planned.
+  void AddRelation(const std::string& name, TableRefPtr planned, Shape shape);
+
+  const PlanFacts& facts() const { return facts_; }
+  bool guarded() const { return input_.guarded; }
+
+ private:
+  struct Role {
+    bool carries = false;
+    SystemColumns system_columns = SystemColumns::kOfFirstTable;
+  };
+
+  // What is known about the SELECT whose FROM is being planned.
+  struct FromScope {
+    const duckdb::ParsedExpression* filter = nullptr;  // Its WHERE, while that holds for every row of the item.
+    std::set<std::string> bare_names;
+    bool carries = false;
+    std::vector<Shape> shapes;
+  };
+
+  // The names in force at one place in the query.
+  struct Scope {
+    std::map<std::string, Shape> ctes;
+    std::map<std::string, std::string> aliases;  // Of tables that go by a dotted name.
+    std::vector<std::string> views;              // Being expanded, outermost first.
+    ReadPoint view_point;
+  };
+
+  // planner.cc
+  Shape Plan(QueryPtr& query, Role role);
+  void PlanCtes(duckdb::QueryNode& query, Role role);
+  Shape PlanSelect(duckdb::SelectNode& select, Role role);
+  Shape PlanSetOperation(duckdb::SetOperationNode& operation, Role role);
+  void PlanRecursion(duckdb::RecursiveCTENode& recursion);
+  void Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, Shape& result);
+  void PlanExpressions(duckdb::QueryNode& query);
+  void PlanExpression(ExpressionPtr& expression, const Expressions& keep_whole = {});
+  ExpressionPtr ParameterValue(const duckdb::ParameterExpression& parameter);
+
+  // planner_from.cc
+  void PlanFrom(TableRefPtr& ref, FromScope& from);
+  void PlanJoin(duckdb::JoinRef& join, FromScope& from);
+  Shape PlanItem(TableRefPtr& ref, FromScope& from);
+  Shape PlanName(TableRefPtr& ref, FromScope& from);
+  std::pair<TableRefPtr, Shape> Resolve(duckdb::BaseTableRef& named, const FromScope& from);
+  std::pair<TableRefPtr, Shape> ExpandView(const duckdb::BaseTableRef& named, const ReadPoint& point, bool carries);
+  ReadPoint ReadPointOf(duckdb::BaseTableRef& named);
+  std::optional<int64_t> VersionsNeededAfter(const duckdb::BaseTableRef& named, const FromScope& from);
+
+  PlanHost& host_;
+  StatementContext context_;
+  InputHandling input_;
+  PlanFacts facts_;
+  Scope scope_;
+  std::map<std::string, std::pair<TableRefPtr, Shape>> relations_;
+  int unnamed_subqueries_ = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sql/duck.h"
+
+namespace ingot {
+
+// The columns by which a subquery of a write hands on, after its own, where each row came from.
+constexpr auto kCarriedTid = "__ingot_tid";
+constexpr auto kCarriedOriginRow = "__ingot_origin_row";
+// In a guarded plan also: the input row that it is made of, if that is one, and a list of all such rows.
+constexpr auto kRowId = "__ingot_row_id";
+constexpr auto kRowIds = "__ingot_row_ids";
+
+// What the Planner knows of the columns of one item of FROM, without binding it.
+struct Shape {
+  std::string alias;
+  std::vector<std::string> names;   // Those of its columns that are plain to see.
+  std::vector<std::string> system;  // System columns of a table, or ones that have come through `*` from a table.
+  std::vector<std::string> hidden;  // Never part of `*`.
+
+  // The columns that hold a row's origin; empty if its rows have none.
+  std::string tid;
+  std::string origin_row;
+
+  bool has_row_id = false;
+  bool has_row_ids = false;
+};
+
+enum class SystemColumns {
+  kAll,
+  kOfFirstTable,  // Inside a subquery, whose columns need distinct names.
+  kNone,
+};
+
+// Keeps hidden columns, and system columns as told, out of each `*` of a SELECT over `from`. Returns the `names` and
+// `system` of its result.
+Shape ConfineStars(duckdb::SelectNode& select, const std::vector<Shape>& from, SystemColumns system_columns);
+
+// Wraps an item of FROM so that it has no hidden columns left, and no system columns either if told so.
+void Conceal(TableRefPtr& ref, Shape& shape, SystemColumns system_columns);
+
+bool IsStar(const duckdb::ParsedExpression& expression);
+
+}  // namespace ingot

@@ -1,0 +1,68 @@
+#include "sql/table_resolver.h"
+
+#include "base/text.h"
+#include "catalog/sources.h"
+#include "sql/parse.h"
+#include "sql/table_source.h"
+#include "sql/tree.h"
+
+namespace ingot {
+
+std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const ReadPoint& point) {
+  const TableState state = host_.snapshot().StateOf(table.id);
+  const bool in_window = context_.window && context_.window->table_id == table.id;
+  const bool replays = input_.table_id == table.id && !input_.replay_rows.empty();
+  const int64_t latest = in_window ? context_.window->versions.up_to : state.version;
+  const int64_t version = point.previous ? PreviousVersion(host_.database(), table.id, latest)
+                                         : std::min(point.version.value_or(latest), latest);
+  const int64_t stored_version = std::min(version, replays ? input_.replay_beside_version : state.version);
+
+  TableRead read = {.table = &table, .scan = host_.AddScan(table, stored_version), .all_versions = point.all_versions};
+  read.has_old_versions = state.first_replacement && *state.first_replacement <= stored_version;
+  // Elsewhere DuckDB takes the query's own filter down to the scan.
+  if (read.has_old_versions) read.after_version = point.needed_after;
+  if (table.kind == TableKind::kBronze) read.superseded_fragments = SupersededFragments(table, version, in_window);
+  read.guarded = input_.table_id == table.id && input_.guarded;
+  if (replays) {
+    read.replay_rows = input_.replay_rows;
+    read.replay_version = latest;
+    read.up_to_version = version;
+  }
+
+  facts_.tables.push_back(table.id);
+  const int64_t after = in_window ? std::min(context_.window->versions.after, stored_version) : 0;
+  facts_.inputs.tables.insert({table.id, state.generation, {after, stored_version}});
+
+  const std::string sql = TableSourceSql(read);
+  return {InternalTableRef(sql.empty() ? read.scan : std::format("({})", sql)), ShapeOf(table, read.guarded)};
+}
+
+std::vector<int64_t> TableResolver::SupersededFragments(const Table& table, int64_t version, bool in_window) {
+  // A task that is behind has no use for a fragment that is already known to be superseded.
+  const int64_t pinned = host_.snapshot().StateOf(table.id).version;
+  std::vector<int64_t> fragments;
+  for (const Supersession& supersession : Supersessions(host_.database(), table.id)) {
+    const bool unread = in_window && supersession.fragment_version > context_.window->versions.after;
+    if (supersession.version <= (unread ? pinned : version)) fragments.push_back(supersession.fragment_version);
+  }
+  return fragments;
+}
+
+Shape TableResolver::ShapeOf(const Table& table, bool guarded) const {
+  Shape shape = {.system = {kSystemColumnNames.begin(), kSystemColumnNames.end()},
+                 .tid = "tid",
+                 .origin_row = "origin_row",
+                 .has_row_id = guarded};
+  for (const Column& column : table.columns) {
+    shape.names.push_back(Lower(column.name));
+    if (context_.task_revision && column.added_revision > *context_.task_revision) shape.hidden.push_back(column.name);
+  }
+  if (guarded) shape.hidden.emplace_back(kRowId);
+  return shape;
+}
+
+TableRefPtr InternalTableRef(const std::string& from_sql) {
+  return std::move(ParseInternalQuery("FROM " + from_sql)->Cast<duckdb::SelectNode>().from_table);
+}
+
+}  // namespace ingot

@@ -1,0 +1,78 @@
+#include "store/folder_store.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace ingot {
+namespace {
+
+class FileReader final : public ObjectReader {
+ public:
+  explicit FileReader(File file) : file_(std::move(file)), size_(file_.Stat().st_size) {}
+
+  int64_t size() const override { return size_; }
+
+  void ReadAt(int64_t offset, std::span<char> buffer) const override {
+    if (file_.ReadAt(offset, buffer) != buffer.size()) Fail(ErrorKind::kCorrupt, "{} ends too early", file_.name());
+  }
+
+ private:
+  File file_;
+  int64_t size_;
+};
+
+std::string PartialName(const std::filesystem::path& path) { return path.native() + ".partial"; }
+
+void RenameIfAbsent(const std::string& from, const std::filesystem::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
+  // File systems without that flag, such as NFS, have hard links.
+  if (errno == EINVAL && link(from.c_str(), to.c_str()) == 0) {
+    unlink(from.c_str());
+    return;
+  }
+  if (errno == EEXIST) Fail(ErrorKind::kAlreadyExists, "{} already exists", to.native());
+  FailWithErrno("create", to.native());
+}
+
+}  // namespace
+
+void FolderStore::PutIfAbsent(const std::string& key, std::string_view body) {
+  const std::filesystem::path path = root_ / key;
+  EnsureDirectory(path.parent_path());
+  const std::string partial = PartialName(path);
+  const File file = File::Open(partial, O_WRONLY | O_CREAT | O_EXCL);
+  try {
+    file.Write(body);
+    file.Sync();
+    RenameIfAbsent(partial, path);
+  } catch (const Error&) {
+    unlink(partial.c_str());
+    throw;
+  }
+  SyncDirectory(path.parent_path());
+}
+
+std::unique_ptr<ObjectReader> FolderStore::Open(const std::string& key) const {
+  return std::make_unique<FileReader>(File::Open(root_ / key, O_RDONLY));
+}
+
+void FolderStore::Delete(const std::string& key) {
+  for (const std::string& path : {(root_ / key).native(), PartialName(root_ / key)}) {
+    if (unlink(path.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) FailWithErrno("delete", path);
+  }
+}
+
+void FolderStore::EnsureDirectory(const std::filesystem::path& directory) {
+  const std::scoped_lock lock(mutex_);
+  if (durable_directories_.contains(directory)) return;
+  CreateDirectoriesDurably(directory);
+  durable_directories_.insert(directory);
+}
+
+}  // namespace ingot

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+// Ranged reads of one object. Thread-safe.
+class ObjectReader {
+ public:
+  virtual ~ObjectReader() = default;
+
+  virtual int64_t size() const = 0;
+
+  // Fills all of `buffer`, or fails with kCorrupt.
+  virtual void ReadAt(int64_t offset, std::span<char> buffer) const = 0;
+};
+
+// Immutable objects under keys like "tables/7/0193….parquet". Thread-safe.
+class ObjectStore {
+ public:
+  virtual ~ObjectStore() = default;
+
+  // Creates `key` whole and durably, or fails with kAlreadyExists. After kUnavailable it may or may not exist.
+  virtual void PutIfAbsent(const std::string& key, std::string_view body) = 0;
+
+  // Fails with kNotFound.
+  virtual std::unique_ptr<ObjectReader> Open(const std::string& key) const = 0;
+
+  // Removes the object and what an interrupted PutIfAbsent left of it. A missing object is no error.
+  virtual void Delete(const std::string& key) = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,35 @@
+#include "task/task_request.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+bool IsOfWindow(const std::string& parameter) { return parameter == kParentVersion || parameter == kCurrentVersion; }
+
+}  // namespace
+
+bool UsesWindow(const Task& task) { return std::ranges::any_of(ParameterNames(task.sql), IsOfWindow); }
+
+std::vector<std::string> OwnParameters(const Task& task) {
+  std::vector<std::string> names = ParameterNames(task.sql);
+  std::erase_if(names, IsOfWindow);
+  return names;
+}
+
+WriteRequest RequestFor(const Task& task, Arguments arguments) {
+  return {.sql = {task.sql},
+          .context = {.parameters = std::move(arguments), .task_revision = task.revision},
+          .default_columns = task.target_columns,
+          .rejects_bad_rows = task.rejects_bad_rows};
+}
+
+PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, size_t offset) {
+  WriteRequest request = RequestFor(task, {});
+  request.sql.offset = offset;
+  request.context.window = TaskWindow{};
+  for (const std::string& name : OwnParameters(task)) request.context.parameters[name] = "NULL";
+  return CheckWrite(engine, snapshot, request);
+}
+
+}  // namespace ingot

@@ -1,0 +1,253 @@
+#include "task/task_runner.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "sql/location.h"
+#include "task/backlog.h"
+
+namespace ingot {
+namespace {
+
+// A run's arguments stand among its instance variables under their name with this before it.
+constexpr std::string_view kArgumentMark = ":";
+
+// The trigger whose table a task reads by window.
+const Trigger& WindowTrigger(const Snapshot& snapshot, const Task& task) {
+  const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
+  if (triggers.empty()) {
+    Fail(ErrorKind::kInvalid,
+         "task {} has no trigger, so it has no window: create one, or give the window as in "
+         "USING 0 AS parent_version, 123 AS current_version",
+         task.name);
+  }
+  return *triggers.front();
+}
+
+void CheckArguments(const Task& task, const Arguments& arguments) {
+  const std::vector<std::string> parameters = ParameterNames(task.sql);
+  for (const std::string& name : std::views::keys(arguments)) {
+    const bool of_window = UsesWindow(task) && (name == kParentVersion || name == kCurrentVersion);
+    if (!of_window && !std::ranges::contains(parameters, name)) {
+      Fail(ErrorKind::kInvalid, "task {} has no parameter :{}", task.name, name);
+    }
+  }
+}
+
+int64_t HighestVersion(const Snapshot& snapshot) {
+  int64_t highest = 0;
+  for (const TableState& state : std::views::values(snapshot.tables)) highest = std::max(highest, state.version);
+  return highest;
+}
+
+}  // namespace
+
+template <typename Step>
+auto TaskRunner::InTurn(int64_t task_id, const Step& step) {
+  return RetryConflicts([&] {
+    const auto turn = services_.catalog.AwaitTurn(services_.catalog.Pin().definitions->GetTask(task_id).target_id);
+    const Snapshot snapshot = services_.catalog.Pin();
+    return step(snapshot, snapshot.definitions->GetTask(task_id));
+  });
+}
+
+void TaskRunner::RunDue(const std::set<int64_t>& tables) {
+  Snapshot snapshot = services_.catalog.Pin();
+  const std::shared_ptr<const Definitions> definitions = snapshot.definitions;
+  for (const Trigger* listed : definitions->TriggersBelow(tables)) {
+    const auto found = snapshot.definitions->triggers.find(listed->name);
+    if (found == snapshot.definitions->triggers.end() || !HasBacklog(snapshot, found->second)) continue;
+    const Trigger trigger = found->second;
+    const std::string task = snapshot.definitions->GetTask(trigger.task_id).name;
+    held_.erase(task);
+    if (trigger.suspended) {
+      held_[task] = std::format("its trigger {} is suspended", trigger.name);
+    } else if (const int64_t wait_ms = ThrottledForMs(snapshot, trigger); wait_ms > 0) {
+      held_[task] = std::format("it is due in {}, when ingot maintain will run it", FormatDuration(wait_ms));
+    } else {
+      try {
+        CatchUp(trigger.task_id, {}, false);
+      } catch (const Error& error) {
+        Once(&Reporter::Failure, error.what());
+      }
+      snapshot = services_.catalog.Pin();
+    }
+  }
+}
+
+void TaskRunner::Execute(const std::string& task_name, const Arguments& arguments) {
+  const Snapshot pinned = services_.catalog.Pin();
+  const Task& named = pinned.definitions->GetTask(task_name);
+  CheckArguments(named, arguments);
+  if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
+    InTurn(named.id, [&](const Snapshot& snapshot, const Task& task) {
+      return RunOnce(snapshot, task, RequestFor(task, arguments), {}, std::nullopt);
+    });
+  } else if (UsesWindow(named) && !HasBacklog(pinned, WindowTrigger(pinned, named))) {
+    reporter_.Note(std::format("{}: nothing is new in its window", named.name));
+  } else {
+    CatchUp(named.id, arguments, true);
+  }
+}
+
+void TaskRunner::CatchUp(int64_t task_id, const Arguments& arguments, bool forced) {
+  const int64_t goal = HighestVersion(services_.catalog.Pin());
+  int64_t commits_max = kWindowCommitsMax;
+  for (bool more = true; more;) {
+    more = InTurn(task_id, [&](const Snapshot& snapshot, const Task& task) {
+      const bool due = std::ranges::any_of(snapshot.definitions->TriggersOf(task), [&](const Trigger* trigger) {
+        return !trigger->suspended && HasBacklog(snapshot, *trigger) && Backlog(snapshot, *trigger).after < goal;
+      });
+      return (forced || due) && RunNext(snapshot, task, arguments, goal, commits_max);
+    });
+  }
+}
+
+bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Arguments& arguments, int64_t goal,
+                         int64_t& commits_max) {
+  WriteRequest request = RequestFor(task, arguments);
+  TaskOutcome outcome;
+  if (!UsesWindow(task)) {
+    for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) {
+      outcome.windows.push_back({trigger->table_id, Backlog(snapshot, *trigger)});
+    }
+    RunOnce(snapshot, task, request, std::move(outcome), std::nullopt);
+    return false;
+  }
+
+  const Trigger& trigger = WindowTrigger(snapshot, task);
+  const VersionRange backlog = Backlog(snapshot, trigger);
+  const CommitTotals taken =
+      FirstCommits(services_.catalog.database(), trigger.table_id, backlog, commits_max, kWindowRowsMax);
+  if (taken.commits == 0) return false;
+  request.context.window = {trigger.table_id, {backlog.after, taken.last_version}};
+  outcome.windows.push_back({trigger.table_id, request.context.window->versions});
+  try {
+    const WriteResult result = RunOnce(snapshot, task, request, std::move(outcome), taken.rows);
+    if (result.facts.aggregates && taken.replaced_rows > 0) {
+      Once(&Reporter::Warn,
+           std::format("task {} aggregates its window of {}, in which keys were updated or deleted: an "
+                       "updated row counts again, and a deleted one stays counted",
+                       task.name, snapshot.definitions->GetTable(trigger.table_id).name));
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kLimit || taken.commits == 1) throw;
+    commits_max = taken.commits / 2;
+    return true;
+  }
+  return taken.last_version < std::min(goal, backlog.up_to);
+}
+
+int64_t TaskRunner::RetryRejects(const std::string& task_name) {
+  const int64_t task_id = services_.catalog.Pin().definitions->GetTask(task_name).id;
+  // Those that fail again get higher ids.
+  const int64_t last_id = LastRejectId(services_.catalog.database());
+  const auto retry_next = [&](const Snapshot& snapshot, const Task& task) {
+    return RetryNext(snapshot, task, last_id);
+  };
+  int64_t retried = 0;
+  while (const int64_t count = InTurn(task_id, retry_next)) retried += count;
+  return retried;
+}
+
+int64_t TaskRunner::RetryNext(const Snapshot& snapshot, const Task& task, int64_t last_reject_id) {
+  Database& database = services_.catalog.database();
+  std::vector<Reject> rejects = OpenRejects(database, task.id, last_reject_id);
+  if (rejects.empty()) return 0;
+  // One run takes the rejects of one table that share their arguments.
+  const std::vector<std::string> parameters = OwnParameters(task);
+  const Reject first = rejects.front();
+  std::erase_if(rejects, [&](const Reject& reject) {
+    return reject.table_id != first.table_id || (!parameters.empty() && reject.run_tid != first.run_tid);
+  });
+  Arguments arguments;
+  for (const auto& [key, value] : InstanceOfRun(database, first.run_tid)) {
+    const std::string name = key.substr(kArgumentMark.size());
+    if (key.starts_with(kArgumentMark) && std::ranges::contains(parameters, name)) arguments[name] = value;
+  }
+  const PlanFacts facts = CheckTask(engine_, snapshot, task);
+  if (!std::ranges::contains(facts.tables, first.table_id)) {
+    Fail(ErrorKind::kInvalid, "task {} no longer reads the table that its rejects came from; dismiss them", task.name);
+  }
+
+  WriteRequest request = RequestFor(task, std::move(arguments));
+  request.rejects_bad_rows = true;
+  TaskOutcome outcome;
+  for (const Reject& reject : rejects) outcome.retried_rejects.push_back(reject.id);
+  // A task that aggregates a whole table meets the rows again by itself. Any other gets them as a window that no real
+  // commit is in, beside the rows that it has already read.
+  if (UsesWindow(task) || !facts.aggregates) {
+    const int64_t highest = HighestVersion(snapshot);
+    request.context.window = {first.table_id, {highest, highest + 1}};
+    request.replayed = rejects;
+    const auto window = snapshot.windows.find({task.id, first.table_id});
+    if (UsesWindow(task))
+      request.replay_beside_version = window != snapshot.windows.end() ? window->second.version : highest;
+  }
+  RunOnce(snapshot, task, request, std::move(outcome), std::ssize(rejects));
+  return std::ssize(rejects);
+}
+
+WriteResult TaskRunner::RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request,
+                                TaskOutcome outcome, std::optional<int64_t> rows_in) {
+  Arguments shown = request.context.parameters;
+  if (const std::optional<TaskWindow>& window = request.context.window) {
+    shown[kParentVersion] = std::to_string(window->versions.after);
+    shown[kCurrentVersion] = std::to_string(window->versions.up_to);
+  }
+  RunStart start = {.service = task.name, .sql = task.sql, .task_id = task.id};
+  for (const auto& [name, value] : shown) start.instance[std::string(kArgumentMark) + name] = value;
+  if (!outcome.retried_rejects.empty())
+    start.instance["retried_rejects"] = std::to_string(outcome.retried_rejects.size());
+  outcome.task_id = task.id;
+  outcome.revision = task.revision;
+
+  WriteResult result;
+  try {
+    Run::Execute(services_, start, [&](Run& run) {
+      result = ExecuteWrite(engine_, snapshot, request, run);
+      outcome.rejects = result.rejects;
+      run.commit().task = std::move(outcome);
+      if (rows_in) run.commit().totals.rows_in = *rows_in;
+    });
+  } catch (const Error& error) {
+    Fail(error.kind(), "task {} failed: {}", task.name, Locate(error, task.sql, "its SQL", std::nullopt).what());
+  }
+  AddToTotals(snapshot, task, result);
+  return result;
+}
+
+void TaskRunner::AddToTotals(const Snapshot& snapshot, const Task& task, const WriteResult& result) {
+  auto totals = std::ranges::find(totals_, task.name, &Totals::task);
+  if (totals == totals_.end())
+    totals = totals_.insert(totals, {task.name, snapshot.definitions->GetTable(task.target_id).name});
+  ++totals->runs;
+  totals->counts += result.counts;
+  totals->rejects += std::ssize(result.rejects);
+  if (result.rejects.empty() || !totals->first_reject.empty()) return;
+  const Reject& reject = result.rejects.front();
+  const std::optional<SourceLine> origin =
+      FindOrigin(services_.catalog.database(), reject.origin_tid, reject.origin_row);
+  totals->first_reject = (origin ? std::format("{} line {}: ", origin->source, origin->line) : "") + reject.error;
+}
+
+void TaskRunner::ReportTotals() {
+  for (const Totals& totals : std::exchange(totals_, {})) {
+    reporter_.Note(std::format("{} -> {}: {}{}", totals.task, totals.target, totals.counts.Describe(),
+                               totals.runs > 1 ? std::format(" in {}", Count(totals.runs, "run")) : ""));
+    if (totals.rejects == 0) continue;
+    reporter_.Warn(std::format(
+        "task {0} rejected {1}{2} {3}\n  See system.rejects; after a fix: ingot rejects retry {0}", totals.task,
+        Count(totals.rejects, "row"), totals.rejects > 1 ? "; the first:" : ":", totals.first_reject));
+  }
+  for (const auto& [task, reason] : std::exchange(held_, {})) reporter_.Note(std::format("{} waits: {}", task, reason));
+  said_.clear();
+}
+
+void TaskRunner::Once(void (Reporter::*say)(std::string_view), const std::string& message) {
+  if (said_.insert(message).second) (reporter_.*say)(message);
+}
+
+}  // namespace ingot

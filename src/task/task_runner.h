@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/reporter.h"
+#include "task/task_request.h"
+
+namespace ingot {
+
+// Runs tasks for one command. Any number of processes may do so at once: a window moves only with its run's commit.
+class TaskRunner {
+ public:
+  TaskRunner(const RunServices& services, Engine& engine, Reporter& reporter)
+      : services_(services), engine_(engine), reporter_(reporter) {}
+
+  // Brings each trigger below `tables` up to date, unless it is suspended or throttled. A task that fails is reported
+  // as a failure, and the others go on.
+  void RunDue(const std::set<int64_t>& tables);
+
+  // Runs a task now, on its pending window unless `arguments` give one. Fails if the task does.
+  void Execute(const std::string& task_name, const Arguments& arguments);
+
+  // Runs the task's open rejects through its present SQL. Returns how many there were.
+  int64_t RetryRejects(const std::string& task_name);
+
+  // Says what each task has done since the last call, and which were held back.
+  void ReportTotals();
+
+ private:
+  struct Totals {
+    std::string task;
+    std::string target;
+    int64_t runs = 0;
+    RowCounts counts;
+    int64_t rejects = 0;
+    std::string first_reject;
+  };
+
+  // Runs the task on its windows until they have reached what their tables had at the start. A task without a window
+  // runs once, and if `forced`, even when nothing is new.
+  void CatchUp(int64_t task_id, const Arguments& arguments, bool forced);
+
+  // Returns whether there is more to do.
+  bool RunNext(const Snapshot& snapshot, const Task& task, const Arguments& arguments, int64_t goal,
+               int64_t& commits_max);
+  int64_t RetryNext(const Snapshot& snapshot, const Task& task, int64_t last_reject_id);
+
+  // Calls `step` with the task and a snapshot taken once it is this process's turn, again after each conflict.
+  template <typename Step>
+  auto InTurn(int64_t task_id, const Step& step);
+
+  WriteResult RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request, TaskOutcome outcome,
+                      std::optional<int64_t> rows_in);
+  void AddToTotals(const Snapshot& snapshot, const Task& task, const WriteResult& result);
+  void Once(void (Reporter::*say)(std::string_view), const std::string& message);
+
+  RunServices services_;
+  Engine& engine_;
+  Reporter& reporter_;
+  std::vector<Totals> totals_;               // In the order the tasks first ran.
+  std::map<std::string, std::string> held_;  // Why, by task.
+  std::set<std::string> said_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,87 @@
+#include "testing/test_lake.h"
+
+#include <ranges>
+
+#include "base/text.h"
+#include "catalog/sqlite_database.h"
+#include "store/folder_store.h"
+
+namespace ingot {
+namespace {
+
+void RunOnce(std::function<void()>& hook) {
+  if (const std::function<void()> taken = std::exchange(hook, nullptr)) taken();
+}
+
+class FaultyStore final : public ObjectStore {
+ public:
+  FaultyStore(const std::filesystem::path& root, Faults& faults) : store_(root), faults_(faults) {}
+
+  void PutIfAbsent(const std::string& key, std::string_view body) override {
+    if (faults_.before_put && faults_.puts_before_hook-- == 0) RunOnce(faults_.before_put);
+    store_.PutIfAbsent(key, body);
+  }
+  std::unique_ptr<ObjectReader> Open(const std::string& key) const override { return store_.Open(key); }
+  void Delete(const std::string& key) override { store_.Delete(key); }
+
+ private:
+  FolderStore store_;
+  Faults& faults_;
+};
+
+class FaultyDatabase final : public Database {
+ public:
+  FaultyDatabase(std::unique_ptr<Database> database, Faults& faults)
+      : database_(std::move(database)), faults_(faults) {}
+
+  void Transaction(Access access, const std::function<void()>& body) override {
+    // Once rows are on their way, a run's commit is its first durable transaction.
+    if (access == Access::kWrite) RunOnce(faults_.before_commit);
+    database_->Transaction(access, body);
+    if (access == Access::kWrite) RunOnce(faults_.after_commit);
+  }
+  std::vector<Row> Query(std::string_view sql, const std::vector<Cell>& parameters) override {
+    return database_->Query(sql, parameters);
+  }
+  bool HasTable(std::string_view name) override { return database_->HasTable(name); }
+  std::string_view serial_key() const override { return database_->serial_key(); }
+  int64_t NowMs() override { return database_->NowMs(); }
+  std::unique_ptr<AdvisoryLock> TryLock(const std::string& /*name*/) override {
+    return std::make_unique<AdvisoryLock>();
+  }
+
+ private:
+  std::unique_ptr<Database> database_;
+  Faults& faults_;
+};
+
+struct LastResult final : ResultSink {
+  void Begin(std::span<const ResultColumn> /*columns*/) override { rows.clear(); }
+  void Row(ResultRow row) override {
+    rows.push_back(Join(row | std::views::transform([](const auto& cell) { return cell.value_or("NULL"); }), " "));
+  }
+
+  std::vector<std::string> rows;
+};
+
+}  // namespace
+
+TestProcess::TestProcess(const ScratchFolder& folder, const Clock& clock, uint64_t seed)
+    : folder_(folder),
+      lake_(std::make_unique<LakeParts>(
+          std::make_unique<FaultyStore>(folder.path(), faults_),
+          std::make_unique<FaultyDatabase>(OpenSqlite(folder.path() / "catalog.sqlite", clock), faults_), clock, seed,
+          EngineOptions{}, static_cast<Reporter&>(*this))) {}
+
+std::vector<std::string> TestProcess::Sql(const std::string& script, TaskTiming tasks) {
+  LastResult result;
+  lake_.Sql(script, {.tasks = tasks}, result);
+  return result.rows;
+}
+
+void TestProcess::Land(const std::string& table, const std::string& file_name, std::string_view bytes,
+                       TaskTiming tasks) {
+  lake_.Land(table, {{folder_.Write("logs/" + file_name, bytes)}}, {}, tasks);
+}
+
+}  // namespace ingot

@@ -1,0 +1,104 @@
+#include "writer/run.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace ingot {
+namespace {
+
+constexpr int kCommitAttempts = 3;
+constexpr size_t kErrorBytesMax = 2000;
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace
+
+Run::Run(const RunServices& services)
+    : services_(services), cpu_at_start_(ProcessCpuSeconds()), commit_{.tid = services.ids.Next()} {}
+
+int64_t Run::Execute(const RunServices& services, const RunStart& start, const std::function<void(Run&)>& work) {
+  Run run(services);
+  RunStart placed = start;
+  placed.instance["host"] = HostName();
+  placed.instance["pid"] = std::to_string(getpid());
+  StartRun(services.catalog.database(), run.tid(), placed, INGOT_VERSION);
+  try {
+    work(run);
+    return run.Apply();
+  } catch (const std::exception& error) {
+    run.RecordFailure(error);
+    throw;
+  }
+}
+
+void Run::WriteSegment(const EncodedSegment& encoded, TableWrite& write) {
+  const std::string_view bytes = encoded.bytes();
+  Segment segment = {.object_key = std::format("tables/{}/{}.parquet", write.table_id, services_.ids.Next()),
+                     .rows = encoded.rows,
+                     .bytes = std::ssize(bytes),
+                     .checksum = HashOf(bytes),
+                     .bounds = encoded.bounds};
+  segment.id = RegisterSegment(services_.catalog.database(), write.table_id, write.generation, tid(), segment);
+  pending_.push_back(segment);
+  services_.store.PutIfAbsent(segment.object_key, bytes);
+  write.segment_ids.push_back(segment.id);
+  write.rows += segment.rows;
+  write.bytes += segment.bytes;
+  commit_.totals.bytes_written += segment.bytes;
+}
+
+void Run::DiscardSegments() {
+  Database& database = services_.catalog.database();
+  for (const Segment& segment : std::exchange(pending_, {})) {
+    // No reader has seen a pending segment, so it needs no grace period. One whose commit went through is live.
+    if (!CondemnPendingSegment(database, segment.id)) continue;
+    services_.store.Delete(segment.object_key);
+    ForgetSegment(database, segment.id);
+  }
+}
+
+int64_t Run::Apply() {
+  for (const TableWrite& write : commit_.writes) commit_.totals.rows_out += write.rows;
+  commit_.totals.cpu_seconds = ProcessCpuSeconds() - cpu_at_start_;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return ApplyCommit(services_.catalog.database(), commit_);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnavailable || attempt == kCommitAttempts) throw;
+    }
+  }
+}
+
+void Run::RecordFailure(const std::exception& error) noexcept {
+  const auto* known = dynamic_cast<const Error*>(&error);
+  const bool lost_a_race = known != nullptr && known->kind() == ErrorKind::kConflict;
+  commit_.totals.rows_out = 0;
+  commit_.totals.cpu_seconds = ProcessCpuSeconds() - cpu_at_start_;
+  try {
+    Database& database = services_.catalog.database();
+    database.Transaction(Access::kWrite, [&] {
+      FinishRun(database, tid(), lost_a_race ? "abandoned" : "failed", StorableError(error.what()), std::nullopt,
+                commit_.totals);
+    });
+    DiscardSegments();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The first error is the one to report. The run then looks like one that died, which loses nothing.
+  }
+}
+
+std::string StorableError(std::string_view message) {
+  std::string text = Abbreviate(ToValidUtf8(message.substr(0, 2 * kErrorBytesMax)), kErrorBytesMax);
+  std::ranges::replace(text, '\0', ' ');
+  return text;
+}
+
+}  // namespace ingot

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/ids.h"
+#include "catalog/catalog.h"
+#include "catalog/commit.h"
+#include "segment/encoder.h"
+#include "store/object_store.h"
+
+namespace ingot {
+
+// What a run needs of the lake.
+struct RunServices {
+  Catalog& catalog;
+  ObjectStore& store;
+  IdSource& ids;
+};
+
+// One recorded and metered piece of work, which ends in one commit or in none.
+class Run {
+ public:
+  // Records the run's start, lets `work` write segments and describe its commit, and applies that. Returns the commit's
+  // version. If anything fails, the run is recorded as failed, its segments are removed, and the error goes on.
+  static int64_t Execute(const RunServices& services, const RunStart& start, const std::function<void(Run&)>& work);
+
+  const std::string& tid() const { return commit_.tid; }
+  Commit& commit() { return commit_; }
+
+  // Stores a segment as pending and adds it to `write`.
+  void WriteSegment(const EncodedSegment& encoded, TableWrite& write);
+
+  // Removes all segments written so far, for work that starts over.
+  void DiscardSegments();
+
+ private:
+  explicit Run(const RunServices& services);
+
+  int64_t Apply();
+  void RecordFailure(const std::exception& error) noexcept;
+
+  RunServices services_;
+  double cpu_at_start_;
+  Commit commit_;
+  std::vector<Segment> pending_;
+};
+
+// An error's text as the catalog can hold it.
+std::string StorableError(std::string_view message);
+
+}  // namespace ingot

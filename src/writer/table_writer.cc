@@ -1,0 +1,77 @@
+#include "writer/table_writer.h"
+
+#include <arrow/array.h>
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/array/util.h>
+#include <arrow/record_batch.h>
+#include <arrow/scalar.h>
+
+#include "segment/arrow_errors.h"
+
+namespace ingot {
+namespace {
+
+SegmentLayout LayoutOf(const Table& table) {
+  SegmentLayout layout;
+  for (const Column& column : table.StoredColumns()) {
+    if (column.id == kIngestMsField) continue;
+    if (column.name == table.time_column) layout.sort_column = static_cast<int>(layout.fields.size());
+    const bool is_position =
+        column.id == kOriginRowField || (table.kind == TableKind::kBronze && column.name == "line");
+    layout.fields.push_back({column.id, column.name, is_position});
+  }
+  return layout;
+}
+
+}  // namespace
+
+TableWriter::TableWriter(Run& run, const Table& table, int64_t generation)
+    : run_(run), layout_(LayoutOf(table)), write_{.table_id = table.id, .generation = generation} {}
+
+void TableWriter::Append(const Batch& batch) {
+  if (batch->num_rows() == 0) return;
+  waiting_.push_back(WithSystemColumns(*batch));
+  waiting_bytes_ += BatchBytes(*waiting_.back());
+  if (waiting_bytes_ >= kSegmentBytesMax) Flush();
+}
+
+TableWrite TableWriter::Finish() {
+  Flush();
+  return write_;
+}
+
+Batch TableWriter::WithSystemColumns(const arrow::RecordBatch& batch) {
+  const int64_t rows = batch.num_rows();
+  const size_t own_columns = layout_.fields.size() - 3;
+  arrow::ArrayVector columns = batch.columns();
+  const auto this_run = OrFail(arrow::MakeArrayFromScalar(arrow::StringScalar(run_.tid()), rows));
+  const auto carried_tids =
+      columns.size() > own_columns ? std::static_pointer_cast<arrow::StringArray>(columns[own_columns]) : nullptr;
+  if (!carried_tids || carried_tids->null_count() > 0) {
+    const auto carried_rows = carried_tids ? std::static_pointer_cast<arrow::Int64Array>(columns.back()) : nullptr;
+    arrow::StringBuilder tids;
+    arrow::Int64Builder origin_rows;
+    OrFail(origin_rows.Reserve(rows));
+    for (int64_t row = 0; row < rows; ++row) {
+      const bool carried = carried_tids && carried_tids->IsValid(row);
+      if (carried_tids) OrFail(tids.Append(carried ? carried_tids->GetView(row) : run_.tid()));
+      origin_rows.UnsafeAppend(carried ? carried_rows->Value(row) : ++new_origins_);
+    }
+    columns.resize(own_columns);
+    columns.push_back(carried_tids ? OrFail(tids.Finish()) : this_run);
+    columns.push_back(OrFail(origin_rows.Finish()));
+  }
+  columns.push_back(this_run);
+  return BatchOf(std::move(columns));
+}
+
+void TableWriter::Flush() {
+  if (waiting_.empty()) return;
+  const EncodedSegment encoded = EncodeSegment(layout_, waiting_);
+  waiting_.clear();
+  waiting_bytes_ = 0;
+  run_.WriteSegment(encoded, write_);
+}
+
+}  // namespace ingot
