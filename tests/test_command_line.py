@@ -181,6 +181,17 @@ def test_statements_come_from_an_argument_a_file_or_standard_input(lake: Lake) -
     assert lake.run("sql", "-f", "-", input=script).text == AS_TABLE
 
 
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_script_may_have_a_byte_order_mark_and_any_line_ending(lake: Lake, ending: str) -> None:
+    script = lake.write("script.sql", f"\ufeff-- A comment.{ending}SELECT 1 -- Another.{ending}AS n;{ending}")
+    assert lake.run("sql", "-f", script).text == AS_TABLE
+
+
+def test_script_in_utf16_is_refused_naming_the_cause(lake: Lake) -> None:
+    script = lake.write("script.sql", SELECT.encode("utf-16"))
+    assert "UTF-16" in lake.run("sql", "-f", script, status=1).stderr
+
+
 def test_missing_script_is_named(lake: Lake) -> None:
     assert "nope.sql" in lake.run("sql", "-f", "nope.sql", status=1).stderr
 

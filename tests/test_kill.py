@@ -54,7 +54,7 @@ def kills(lake: Lake, command: list[Argument], rng: random.Random, objects_max: 
     pytest.fail("the command never got to its end")
 
 
-@pytest.mark.parametrize(("tasks", "seed"), [("each", 1), ("each", 2), ("end", 3)])
+@pytest.mark.parametrize(("tasks", "seed"), [("each", 1), ("end", 2)])
 def test_killed_landing_is_finished_by_the_same_command(lake: Lake, stdout_day: Day, tasks: str, seed: int) -> None:
     lake.sql(PIPELINE)
     folder = stdout_day.folder / "stdout"

@@ -106,6 +106,12 @@ def test_mistyped_path_fails_and_makes_no_lake(lake: Lake, path: str, cause: str
     assert not lake.path.exists()
 
 
+def test_forgotten_table_name_does_not_make_a_table_of_the_first_file(lake: Lake) -> None:
+    lake.write("a.log", "one\n")
+    lake.write("b.log", "two\n")
+    assert "a.log" in lake.run("land", "a.log", "b.log", status=2).stderr
+
+
 def test_missing_path_does_not_stop_the_others(lake: Lake) -> None:
     lake.write("good.log", "good\n")
     assert "error: nope.log: no such file" in lake.land("app", "nope.log", "good.log", status=1).stderr

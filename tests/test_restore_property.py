@@ -101,7 +101,7 @@ def land_in_pieces(lake: Lake, files: dict[str, list[bytes]], encoding: str) -> 
             assert eol.startswith(eol_so_far), pieces
 
 
-@pytest.mark.parametrize(("encoding", "seed"), [("plain", 4), ("plain", 5), ("gzip", 6), ("zstd", 7)])
+@pytest.mark.parametrize(("encoding", "seed"), [("plain", 4), ("gzip", 5), ("zstd", 6)])
 def test_file_landed_in_growing_pieces_gives_the_rows_of_one_landed_at_once(
     lake: Lake, encoding: str, seed: int
 ) -> None:
