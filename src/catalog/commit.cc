@@ -66,7 +66,7 @@ void ApplyTaskOutcome(Database& database, const TaskOutcome& task, const std::st
     Require(!moved.empty(), "another process ran the task meanwhile");
   }
   CloseRetriedRejects(database, task.retried_rejects);
-  StoreRejects(database, task.task_id, tid, task.rejects);
+  StoreRejects(database, task.task_id, tid, task.rejects, task.reject_scope);
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ struct TaskOutcome {
   std::vector<WindowMove> windows;
   std::vector<int64_t> retried_rejects;
   std::vector<Reject> rejects;
+  std::string reject_scope;  // See StoreRejects.
 };
 
 // Every change to a lake's data is one of these. It ends its run, whose tid is also the commit's id.

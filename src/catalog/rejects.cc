@@ -48,7 +48,8 @@ void CloseRetriedRejects(Database& database, std::span<const int64_t> ids) {
   }
 }
 
-void StoreRejects(Database& database, int64_t task_id, const std::string& run_tid, std::span<const Reject> rejects) {
+void StoreRejects(Database& database, int64_t task_id, const std::string& run_tid, std::span<const Reject> rejects,
+                  const std::string& scope) {
   constexpr std::string_view kInsert = R"(
       INSERT INTO rejects (task_id, table_id, run_tid, state, error, input, input_hash, origin_tid, origin_row, source,
                            line, rejected_ms)
@@ -58,9 +59,9 @@ void StoreRejects(Database& database, int64_t task_id, const std::string& run_ti
   const int64_t now_ms = database.NowMs();
   for (const Reject& reject : rejects) {
     const std::optional<SourceLine> origin = FindOrigin(database, reject.origin_tid, reject.origin_row);
-    database.Query(kInsert, {task_id, reject.table_id, run_tid, reject.error, reject.input, HashOf(reject.input),
-                             reject.origin_tid, reject.origin_row, origin ? Cell(origin->source) : Cell(),
-                             origin ? Cell(origin->line) : Cell(), now_ms});
+    database.Query(kInsert, {task_id, reject.table_id, run_tid, reject.error, reject.input,
+                             HashOf(scope + reject.input), reject.origin_tid, reject.origin_row,
+                             origin ? Cell(origin->source) : Cell(), origin ? Cell(origin->line) : Cell(), now_ms});
   }
 }
 

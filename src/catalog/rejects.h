@@ -37,8 +37,9 @@ int64_t DismissRejects(Database& database, int64_t task_id);
 // Fails with kConflict if one is not open any more.
 void CloseRetriedRejects(Database& database, std::span<const int64_t> ids);
 
-// Leaves out rows that an earlier run has set aside, as a task may read a row more than once.
-void StoreRejects(Database& database, int64_t task_id, const std::string& run_tid, std::span<const Reject> rejects);
+// Leaves out rows that an earlier run with the same `scope` has set aside, as a task may read a row again and again.
+void StoreRejects(Database& database, int64_t task_id, const std::string& run_tid, std::span<const Reject> rejects,
+                  const std::string& scope);
 
 // Closes the rejects that came from a line which has been superseded.
 void CloseSupersededRejects(Database& database, const std::string& origin_tid, int64_t origin_row);

@@ -1,5 +1,6 @@
 #include <exception>
 
+#include "base/allocator.h"
 #include "cli/command.h"
 
 namespace {
@@ -10,6 +11,7 @@ constexpr int kWrongUsage = 2;
 }  // namespace
 
 int main(int argc, char** argv) {
+  ingot::KeepFreedMemory();
   ingot::Terminal terminal;
   try {
     if (const std::optional<ingot::Options> options = ingot::ParseOptions({argv + 1, argv + argc})) {

@@ -76,15 +76,7 @@ bool ChangeSink::Accept(duckdb::DataChunk& chunk, size_t row) {
 
 void ChangeSink::Refuse(duckdb::DataChunk& chunk, size_t row, const std::string& violation) {
   if (!guarded_) throw Error(ErrorKind::kData, violation);
-  bool traced = false;
-  if (const duckdb::Value inputs = chunk.GetValue(columns_.row_ids, row); !inputs.IsNull()) {
-    for (const duckdb::Value& row_id : duckdb::ListValue::GetChildren(inputs)) {
-      if (row_id.IsNull()) continue;
-      violations_.Note(row_id.GetValue<int64_t>(), violation);
-      traced = true;
-    }
-  }
-  if (!traced && !session_.failures().HasNew()) {
+  if (!violations_.Note(chunk.GetValue(columns_.row_ids, row), violation) && !session_.failures().HasNew()) {
     Fail(ErrorKind::kData, "{}; it cannot be traced to an input row, so there is none to reject", violation);
   }
 }

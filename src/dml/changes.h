@@ -19,7 +19,7 @@ struct ChangeColumns {
         violation(operation + 1),
         tid(operation + 2),
         origin_row(operation + 3),
-        row_ids(operation + 5) {}
+        row_ids(operation + 4) {}
 
   size_t operation;
   size_t violation;  // Text that says which constraint the row breaks, or NULL.

@@ -63,9 +63,10 @@ QueryPtr InsertChanges(const ChangeBuilder& builder, Insert insert, duckdb::Comm
 
   TableRefPtr rows = TableNamed(kInserted, "");
   Expressions values;
-  for (const duckdb::optional_idx location : item_locations) {
-    rows->column_name_alias.push_back(std::format("{}_value_{}", kReservedPrefix, values.size()));
-    values.push_back(ColumnRef(kInserted, rows->column_name_alias.back()));
+  builder.RequireCount(item_locations.size(), columns.size());
+  for (const auto& [location, column] : std::views::zip(item_locations, columns)) {
+    rows->column_name_alias.push_back(column->name);
+    values.push_back(ColumnRef(kInserted, column->name));
     values.back()->SetQueryLocation(location);
   }
   return builder.SelectRow(std::move(rows), columns, std::move(values), "", Operation::kInsert);

@@ -5,7 +5,6 @@
 #include "json/extractor.h"
 #include "json/strings.h"
 #include "sql/parse.h"
-#include "sql/shape.h"
 #include "sql/table_source.h"
 #include "writer/run.h"
 

@@ -12,6 +12,8 @@ namespace {
 // row makes another fail, as in a window function.
 constexpr int kGuardedPassesMax = 16;
 
+constexpr int64_t kRowsWorthThreads = 20'000;
+
 const Table& Target(const Definitions& definitions, const WriteStatement& statement) {
   const std::string& name = statement.target;
   if (name.starts_with("system.") || definitions.views.contains(name) || definitions.FindTableOfView(name) != nullptr) {
@@ -37,7 +39,7 @@ ChangeBuilder BuilderFor(Session& session, Planner& planner, const WriteRequest&
 class WriteExecution {
  public:
   WriteExecution(Engine& engine, const Snapshot& snapshot, const WriteRequest& request, Run& run)
-      : session_(engine, snapshot), request_(request), run_(run) {}
+      : engine_(engine), session_(engine, snapshot), request_(request), run_(run) {}
 
   WriteResult Execute() {
     const Definitions& definitions = *session_.snapshot().definitions;
@@ -46,6 +48,7 @@ class WriteExecution {
       input_.replay_rows = AddReplayRows(session_, definitions.GetTable(input_.table_id), request_.replayed);
       input_.replay_beside_version = request_.replay_beside_version;
     }
+    if (request_.window_rows.value_or(kRowsWorthThreads) >= kRowsWorthThreads) engine_.UseAllThreads();
     try {
       Pass();
     } catch (const Error& error) {
@@ -55,7 +58,7 @@ class WriteExecution {
     }
     result_.stats = session_.stats();
     RunTotals& totals = run_.commit().totals;
-    totals.rows_in = result_.stats.rows_in_segments_read;
+    totals.rows_in = request_.window_rows.value_or(result_.stats.rows_in_segments_read);
     totals.rows_rejected = std::ssize(result_.rejects);
     totals.rows_skipped = result_.counts.skipped;
     totals.bytes_read = result_.stats.bytes_read;
@@ -113,6 +116,7 @@ class WriteExecution {
     }
   }
 
+  Engine& engine_;
   Session session_;
   const WriteRequest& request_;
   Run& run_;

@@ -24,6 +24,9 @@ struct WriteRequest {
   // Whether input rows on which an expression or a constraint fails are set aside, or fail the write.
   bool rejects_bad_rows = false;
 
+  // The rows in the context's window, if they are known.
+  std::optional<int64_t> window_rows;
+
   // Rejects of the window's table, to be read as if they had arrived at the window's end, beside that table's rows up
   // to `replay_beside_version`.
   std::span<const Reject> replayed;

@@ -1,5 +1,8 @@
 #include "query/engine.h"
 
+#include <cstdlib>
+#include <duckdb/main/extension_helper.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
 #include <filesystem>
 
 #include "base/ids.h"
@@ -10,11 +13,24 @@
 namespace ingot {
 namespace {
 
+duckdb::data_ptr_t Reallocate(duckdb::PrivateAllocatorData* /*unused*/, duckdb::data_ptr_t old, idx_t /*old_bytes*/,
+                              idx_t bytes) {
+  return static_cast<duckdb::data_ptr_t>(std::realloc(old, bytes));
+}
+
+duckdb::data_ptr_t Allocate(duckdb::PrivateAllocatorData* /*unused*/, idx_t bytes) {
+  return static_cast<duckdb::data_ptr_t>(std::malloc(bytes));
+}
+
+void Free(duckdb::PrivateAllocatorData* /*unused*/, duckdb::data_ptr_t memory, idx_t /*bytes*/) { std::free(memory); }
+
 std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const ObjectStore& store) {
   duckdb::DBConfig config;
   config.options.maximum_memory =
       options.memory_limit_bytes.value_or(duckdb::FileSystem::GetAvailableMemory().GetIndex() / 2);
-  if (options.threads) config.options.maximum_threads = *options.threads;
+  config.options.maximum_threads = 1;
+  // The process's heap rather than one of DuckDB's own; see KeepFreedMemory.
+  config.allocator = duckdb::make_uniq<duckdb::Allocator>(Allocate, Free, Reallocate, nullptr);
   // Made only when a query spills, and removed at the end.
   config.options.use_temporary_directory = true;
   config.options.temporary_directory =
@@ -22,16 +38,21 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const Object
   for (const char* off : {"autoinstall_known_extensions", "autoload_known_extensions", "enable_external_file_cache"}) {
     config.SetOptionByName(off, false);
   }
+  config.options.load_extensions = false;
   auto database = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 
   duckdb::ExtensionLoader loader(*database->instance, "ingot");
+  // Of two casts between the same types, the one registered first counts.
+  RegisterTimestampCasts(loader);
+  for (const char* built_in : {"core_functions", "parquet", "json", "icu"}) {
+    duckdb::ExtensionHelper::LoadExtension(*database, built_in);
+  }
   RegisterStoreFileSystem(loader, store);
   RegisterSegmentScan(loader);
   RegisterRowSetScan(loader);
   RegisterReadJsonl(loader);
   RegisterJsonFunctions(loader);
   RegisterGuardFunctions(loader);
-  RegisterTimestampCasts(loader);
 
   const auto result = duckdb::Connection(*database).Query(
       std::format("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET allowed_directories = [{}]; "
@@ -54,6 +75,17 @@ duckdb::DuckDB& Engine::duckdb() {
   const std::scoped_lock lock(mutex_);
   if (!duckdb_) duckdb_ = Start(options_, store_);
   return *duckdb_;
+}
+
+void Engine::UseAllThreads() {
+  duckdb::DatabaseInstance& instance = *duckdb().instance;
+  std::call_once(threads_started_, [&] {
+    const idx_t threads =
+        options_.threads.value_or(instance.config.GetSystemMaxThreads(*duckdb::FileSystem::CreateLocal()));
+    instance.config.options.maximum_threads = threads;
+    instance.GetScheduler().SetThreads(threads, /*external_threads=*/1);
+    instance.GetScheduler().RelaunchThreads();
+  });
 }
 
 const duckdb::LogicalType& Engine::TypeNamed(const std::string& sql, duckdb::ClientContext& context) {

@@ -35,6 +35,10 @@ class Engine {
   Catalog& catalog() { return catalog_; }
   duckdb::DuckDB& duckdb();
 
+  // Until this is called, queries run on their caller's thread alone: handing a small one to another thread costs more
+  // than it gains.
+  void UseAllThreads();
+
   // The type that `sql` spells. `context` must not be running a query.
   const duckdb::LogicalType& TypeNamed(const std::string& sql, duckdb::ClientContext& context);
 
@@ -42,6 +46,7 @@ class Engine {
   Catalog& catalog_;
   const ObjectStore& store_;
   EngineOptions options_;
+  std::once_flag threads_started_;
   std::mutex mutex_;  // Guards the rest.
   std::unique_ptr<duckdb::DuckDB> duckdb_;
   std::map<std::string, std::unique_ptr<duckdb::LogicalType>> types_;

@@ -20,10 +20,10 @@ using duckdb::LogicalType;
 using duckdb::Vector;
 using BoundPtr = duckdb::unique_ptr<duckdb::Expression>;
 
-// The evaluating call's arguments: the index of the kept expression, the row id, whether only success is wanted, and
+// The evaluating call's arguments: the index of the kept expression, the row ids, whether only success is wanted, and
 // then the expression's columns.
 constexpr size_t kKeptArgument = 0;
-constexpr size_t kRowIdArgument = 1;
+constexpr size_t kRowIdsArgument = 1;
 constexpr size_t kPassesArgument = 2;
 
 const duckdb::Expression& KeptExpression(duckdb::ClientContext& context, const duckdb::Expression& index) {
@@ -51,10 +51,9 @@ void EvaluateRows(DataChunk& arguments, size_t first, size_t rows, duckdb::Expre
     const Error error = FromDuckDb(exception);
     if (error.kind() != ErrorKind::kData) throw;
     if (rows == 1) {
-      // A row that comes from no single input row, as on the empty side of an outer join, cannot be set aside.
-      const duckdb::Value row_id = arguments.data[kRowIdArgument].GetValue(first);
-      if (row_id.IsNull()) throw;
-      Session::Of(executor.GetContext()).failures().Note(row_id.GetValue<int64_t>(), error.what());
+      // A row that comes from no input row, as on the empty side of an outer join, cannot be set aside.
+      if (!Session::Of(executor.GetContext()).failures().Note(arguments.GetValue(kRowIdsArgument, first), error.what()))
+        throw;
       duckdb::FlatVector::SetNull(result, first, true);
       return;
     }
@@ -85,7 +84,8 @@ duckdb::unique_ptr<duckdb::FunctionData> BindEvaluate(duckdb::ClientContext& con
 }
 
 duckdb::ScalarFunction EvaluateFunction() {
-  duckdb::ScalarFunction function("__ingot_evaluate", {LogicalType::BIGINT, LogicalType::BIGINT, LogicalType::BOOLEAN},
+  duckdb::ScalarFunction function("__ingot_evaluate",
+                                  {LogicalType::BIGINT, LogicalType::LIST(LogicalType::BIGINT), LogicalType::BOOLEAN},
                                   LogicalType::ANY, Evaluate, BindEvaluate);
   function.varargs = LogicalType::ANY;
   function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
@@ -95,7 +95,8 @@ duckdb::ScalarFunction EvaluateFunction() {
 
 class GuardBuilder {
  public:
-  GuardBuilder(duckdb::ClientContext& context, const duckdb::Expression& row_id) : context_(context), row_id_(row_id) {}
+  GuardBuilder(duckdb::ClientContext& context, const duckdb::Expression& row_ids)
+      : context_(context), row_ids_(row_ids) {}
 
   // Comparisons stay in the open, so that a join can still be a hash join.
   void Guard(BoundPtr& expression) {
@@ -116,7 +117,7 @@ class GuardBuilder {
     duckdb::vector<BoundPtr> arguments(kPassesArgument + 1);
     TakeColumns(expression, arguments);
     arguments[kKeptArgument] = BoundConstant(duckdb::Value::BIGINT(std::ssize(kept)));
-    arguments[kRowIdArgument] = row_id_.Copy();
+    arguments[kRowIdsArgument] = row_ids_.Copy();
     arguments[kPassesArgument] = BoundConstant(duckdb::Value::BOOLEAN(passes_only));
     kept.push_back(std::move(expression));
     return duckdb::FunctionBinder(context_).BindScalarFunction(EvaluateFunction(), std::move(arguments));
@@ -128,7 +129,7 @@ class GuardBuilder {
 
  private:
   bool ReadsInput(const duckdb::Expression& expression) const {
-    const auto* id = As<duckdb::BoundColumnRefExpression>(row_id_);
+    const auto* id = As<duckdb::BoundColumnRefExpression>(row_ids_);
     bool reads = id == nullptr;
     duckdb::ExpressionIterator::VisitExpression<duckdb::BoundColumnRefExpression>(
         expression, [&](const duckdb::BoundColumnRefExpression& column) {
@@ -149,7 +150,7 @@ class GuardBuilder {
   }
 
   duckdb::ClientContext& context_;
-  const duckdb::Expression& row_id_;
+  const duckdb::Expression& row_ids_;
 };
 
 BoundPtr ReplaceGuard(duckdb::FunctionBindExpressionInput& input) {
@@ -163,7 +164,8 @@ BoundPtr ReplacePasses(duckdb::FunctionBindExpressionInput& input) {
 }
 
 duckdb::ScalarFunction Marker(const char* name, duckdb::function_bind_expression_t replace) {
-  duckdb::ScalarFunction function(name, {LogicalType::ANY, LogicalType::BIGINT}, LogicalType::BOOLEAN, nullptr);
+  duckdb::ScalarFunction function(name, {LogicalType::ANY, LogicalType::LIST(LogicalType::BIGINT)},
+                                  LogicalType::BOOLEAN, nullptr);
   function.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
   function.SetBindExpressionCallback(replace);
   return function;

@@ -67,6 +67,7 @@ ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, Result
   auto statement = ParseStatement(sql);
   Session session(engine, snapshot);
   Planner(session, {}).PlanQuery(QueryOf(*statement, sql.offset));
+  engine.UseAllThreads();
   FeedResult(session, std::move(statement), sink);
   return session.stats();
 }

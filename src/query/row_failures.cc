@@ -17,6 +17,13 @@ void RowFailures::Note(int64_t row_id, const std::string& error) {
   new_.try_emplace(row_id, Abbreviate(error, kErrorBytesMax));
 }
 
+bool RowFailures::Note(const duckdb::Value& row_ids, const std::string& error) {
+  if (row_ids.IsNull()) return false;
+  const auto& ids = duckdb::ListValue::GetChildren(row_ids);
+  for (const duckdb::Value& row_id : ids) Note(row_id.GetValue<int64_t>(), error);
+  return !ids.empty();
+}
+
 bool RowFailures::HasNew() const {
   const std::scoped_lock lock(mutex_);
   return !new_.empty();

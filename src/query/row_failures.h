@@ -5,6 +5,8 @@
 #include <mutex>
 #include <string>
 
+#include "sql/duck.h"
+
 namespace ingot {
 
 // The input rows on which a guarded statement has failed, by row id, each with its first error.
@@ -12,6 +14,9 @@ class RowFailures {
  public:
   // Thread-safe. Fails with kLimit past kRejectsPerRunMax.
   void Note(int64_t row_id, const std::string& error);
+
+  // Notes each row in a value of kRowIds. False if it holds none.
+  bool Note(const duckdb::Value& row_ids, const std::string& error);
 
   // Whether a row has been noted since the last SetAside. Thread-safe.
   bool HasNew() const;

@@ -71,6 +71,9 @@ void RegisterTimestampCasts(duckdb::ExtensionLoader& loader) {
                                 duckdb::BoundCastInfo(CastText<duckdb::timestamp_ns_t>));
     loader.RegisterCastFunction(text, LogicalType::DATE, duckdb::BoundCastInfo(CastText<duckdb::date_t>));
   }
+  // From VARCHAR, DuckDB's own cast honours the offset, and also knows the names of time zones.
+  loader.RegisterCastFunction(LogicalType::JSON(), LogicalType::TIMESTAMP_TZ,
+                              duckdb::BoundCastInfo(CastText<timestamp_t>));
 }
 
 }  // namespace ingot

@@ -26,7 +26,7 @@ namespace {
 
 constexpr int kZstdLevel = 1;
 constexpr int64_t kRowGroupRowsMax = 122'880;
-constexpr int64_t kSampleRows = 256;
+constexpr int64_t kSampleRows = 96;
 // The fields inside a nested column are numbered upwards from its own id times this.
 constexpr int32_t kNestedIdFactor = 100'000;
 

@@ -1,5 +1,6 @@
 #include "sql/guards.h"
 
+#include "base/text.h"
 #include "sql/tree.h"
 
 namespace ingot {
@@ -30,20 +31,26 @@ bool IsPlainDistinct(const duckdb::unique_ptr<duckdb::ResultModifier>& modifier)
          modifier->Cast<duckdb::DistinctModifier>().distinct_on_targets.empty();
 }
 
-bool NeedsGuard(const ParsedExpression& expression) {
-  return As<duckdb::ConstantExpression>(expression) == nullptr && !Contains(expression, IsStar);
+bool NeedsGuard(const ParsedExpression& expression, const GuardedInput& input) {
+  const auto is_of_input = [&](const ParsedExpression& part) {
+    const auto* column = As<duckdb::ColumnRefExpression>(part);
+    return column != nullptr && (EqualsIgnoringCase(column->column_names.front(), input.alias) ||
+                                 std::ranges::contains(input.names, Lower(column->column_names.front())));
+  };
+  return As<duckdb::ConstantExpression>(expression) == nullptr && !Contains(expression, IsStar) &&
+         (!input.is_enclosing || Contains(expression, is_of_input));
 }
 
-void Wrap(ExpressionPtr& expression, const Shape& input) {
-  if (!NeedsGuard(*expression) || As<duckdb::ColumnRefExpression>(*expression) != nullptr) return;
+void Wrap(ExpressionPtr& expression, const GuardedInput& input) {
+  if (!NeedsGuard(*expression, input) || As<duckdb::ColumnRefExpression>(*expression) != nullptr) return;
   std::string alias = expression->GetAlias();
   expression->ClearAlias();
   expression =
-      Named(std::move(alias), Call(kGuardFunction, ListOf(std::move(expression), ColumnRef(input.alias, kRowId))));
+      Named(std::move(alias), Call(kGuardFunction, ListOf(std::move(expression), ColumnRef(input.alias, kRowIds))));
 }
 
 // Windows and unnest evaluate their arguments apart from the expression around them.
-void GuardInnerArguments(ParsedExpression& expression, const Shape& input) {
+void GuardInnerArguments(ParsedExpression& expression, const GuardedInput& input) {
   const bool evaluates_apart = IsWindow(expression) || IsUnnest(expression) || IsStar(expression);
   ForEachChild(expression, [&](ExpressionPtr& child) {
     GuardInnerArguments(*child, input);
@@ -51,11 +58,6 @@ void GuardInnerArguments(ParsedExpression& expression, const Shape& input) {
     const bool is_option = (star != nullptr && star->expr == child) || (star == nullptr && !child->GetAlias().empty());
     if (evaluates_apart && !is_option && !child->IsScalar() && !IsUnnest(*child)) Wrap(child, input);
   });
-}
-
-void GuardInPlace(ExpressionPtr& expression, const Shape& input) {
-  GuardInnerArguments(*expression, input);
-  if (!IsUnnest(*expression)) Wrap(expression, input);
 }
 
 void CollectAggregateInputs(ParsedExpression& expression, PlanHost& host, Expressions& inputs) {
@@ -71,7 +73,7 @@ void CollectAggregateInputs(ParsedExpression& expression, PlanHost& host, Expres
 
 // The select list must go on matching GROUP BY, so the groups and the aggregates' arguments stay as they are, and a
 // filter tries them first.
-void GuardByFilter(duckdb::SelectNode& select, const Shape& input, PlanHost& host) {
+void GuardByFilter(duckdb::SelectNode& select, const GuardedInput& input, PlanHost& host) {
   Expressions inputs;
   for (const ExpressionPtr& group : select.groups.group_expressions) {
     const auto* position = As<duckdb::ConstantExpression>(*group);
@@ -88,10 +90,10 @@ void GuardByFilter(duckdb::SelectNode& select, const Shape& input, PlanHost& hos
 
   ExpressionPtr all_pass;
   for (ExpressionPtr& expression : inputs) {
-    if (!NeedsGuard(*expression) || Contains(*expression, IsUnnest)) continue;
+    if (!NeedsGuard(*expression, input) || Contains(*expression, IsUnnest)) continue;
     expression->ClearAlias();
     all_pass =
-        And(std::move(all_pass), Call(kPassesFunction, ListOf(std::move(expression), ColumnRef(input.alias, kRowId))));
+        And(std::move(all_pass), Call(kPassesFunction, ListOf(std::move(expression), ColumnRef(input.alias, kRowIds))));
   }
   if (all_pass && select.where_clause) {
     all_pass = If(select.where_clause->Copy(), std::move(all_pass), Constant(duckdb::Value::BOOLEAN(false)));
@@ -108,30 +110,63 @@ bool Aggregates(duckdb::SelectNode& select, PlanHost& host) {
   return aggregates;
 }
 
-void GuardSelect(duckdb::SelectNode& select, const Shape& input, PlanHost& host) {
+void GuardSelect(duckdb::SelectNode& select, const GuardedInput& input, PlanHost& host) {
   if (select.where_clause) GuardCondition(select.where_clause, input);
   if (Aggregates(select, host)) {
     GuardByFilter(select, input, host);
     return;
   }
   for (ExpressionPtr& item : select.select_list) {
-    if (NeedsGuard(*item) && !IsUnnest(*item) && As<duckdb::ColumnRefExpression>(*item) == nullptr) {
+    if (NeedsGuard(*item, input) && !IsUnnest(*item) && As<duckdb::ColumnRefExpression>(*item) == nullptr) {
       item->SetAlias(item->GetName());
     }
-    GuardInPlace(item, input);
+    GuardExpression(item, input);
   }
-  if (select.qualify) GuardInPlace(select.qualify, input);
+  if (select.qualify) GuardExpression(select.qualify, input);
   duckdb::ParsedExpressionIterator::EnumerateQueryNodeModifiers(select, [&](ExpressionPtr& expression) {
-    if (!expression->IsScalar() && !expression->HasSubquery()) GuardInPlace(expression, input);
+    if (!expression->IsScalar() && !expression->HasSubquery()) GuardExpression(expression, input);
   });
 }
 
-void GuardCondition(ExpressionPtr& condition, const Shape& input) {
+void GuardCondition(ExpressionPtr& condition, const GuardedInput& input) {
   if (condition->GetExpressionType() == duckdb::ExpressionType::CONJUNCTION_AND) {
     ForEachChild(*condition, [&](ExpressionPtr& term) { GuardCondition(term, input); });
   } else {
     Wrap(condition, input);
   }
+}
+
+void GuardExpression(ExpressionPtr& expression, const GuardedInput& input) {
+  GuardInnerArguments(*expression, input);
+  if (!IsUnnest(*expression)) Wrap(expression, input);
+}
+
+void GuardUsing(TableRefPtr& side, const GuardedInput& input, duckdb::TableRef& other_side,
+                std::span<const std::string> columns) {
+  auto filtered = SelectAllFrom(std::move(side));
+  for (const std::string& column : columns) {
+    // Only its type matters.
+    auto no_row = SelectAllFrom(other_side.Copy());
+    no_row->select_list = ListOf(ColumnRef(column));
+    no_row->where_clause = Constant(duckdb::Value::BOOLEAN(false));
+    auto other = duckdb::make_uniq<duckdb::SubqueryExpression>();
+    other->subquery_type = duckdb::SubqueryType::SCALAR;
+    other->subquery = AsStatement(std::move(no_row));
+    ExpressionPtr comparison =
+        Compare(ColumnRef(input.alias, column), duckdb::ExpressionType::COMPARE_EQUAL, std::move(other));
+    filtered->where_clause = And(std::move(filtered->where_clause),
+                                 Call(kPassesFunction, ListOf(std::move(comparison), ColumnRef(input.alias, kRowIds))));
+  }
+  side = Subquery(std::move(filtered), input.alias);
+}
+
+void UnionToDistinct(QueryPtr& query) {
+  if (query->type != duckdb::QueryNodeType::SET_OPERATION_NODE || !query->modifiers.empty()) return;
+  auto& operation = query->Cast<duckdb::SetOperationNode>();
+  if (operation.setop_all || operation.setop_type != duckdb::SetOperationType::UNION) return;
+  operation.setop_all = true;
+  query = SelectAllFrom(Subquery(std::move(query), "combined"));
+  query->modifiers.push_back(duckdb::make_uniq<duckdb::DistinctModifier>());
 }
 
 bool DistinctToGroups(duckdb::SelectNode& select) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "sql/plan_host.h"
 #include "sql/shape.h"
 
@@ -9,10 +11,27 @@ namespace ingot {
 // Whether a SELECT makes rows out of groups of rows.
 bool Aggregates(duckdb::SelectNode& select, PlanHost& host);
 
-// Guards all that a SELECT evaluates before any aggregate. `input` is the item of its FROM that has a kRowId.
-void GuardSelect(duckdb::SelectNode& select, const Shape& input, PlanHost& host);
+// The item of FROM, with kRowIds, that errors are noted against.
+struct GuardedInput {
+  std::string alias;
+  std::vector<std::string> names;
+  // It belongs to a query around this one. Then only the expressions that mention its columns are guarded.
+  bool is_enclosing = false;
+};
 
-void GuardCondition(ExpressionPtr& condition, const Shape& input);
+// Guards all that a SELECT evaluates before any aggregate.
+void GuardSelect(duckdb::SelectNode& select, const GuardedInput& input, PlanHost& host);
+
+void GuardCondition(ExpressionPtr& condition, const GuardedInput& input);
+void GuardExpression(ExpressionPtr& expression, const GuardedInput& input);
+
+// USING may cast a column to compare it, out of any guard's reach. This filters `side`, one item of FROM, by the same
+// comparisons with `other_side`.
+void GuardUsing(TableRefPtr& side, const GuardedInput& input, duckdb::TableRef& other_side,
+                std::span<const std::string> columns);
+
+// Turns a UNION into a SELECT DISTINCT over UNION ALL, for DistinctToGroups.
+void UnionToDistinct(QueryPtr& query);
 
 // Turns a plain SELECT DISTINCT into GROUP BY ALL where that is the same, so that it can list each row's inputs.
 bool DistinctToGroups(duckdb::SelectNode& select);

@@ -14,8 +14,8 @@ namespace ingot {
 // __ingot_json(document, group, path, as_text): the value at a path given by PlanHost::AddJsonPath.
 // __ingot_json_at(document, key, as_text): likewise, for a key that differs from row to row.
 // __ingot_is_json(document, group, kind): kind is "", "OBJECT", "ARRAY" or "SCALAR".
-// __ingot_guard(expression, row_id): the expression; where it fails, NULL, and the error is noted against the row.
-// __ingot_passes(expression, row_id): likewise, but whether it did not fail.
+// __ingot_guard(expression, row_ids): the expression; where it fails, NULL, and the error is noted against the rows.
+// __ingot_passes(expression, row_ids): likewise, but whether it did not fail.
 // __ingot_rejected(row_id): whether the row has been set aside.
 constexpr auto kJsonFunction = "__ingot_json";
 constexpr auto kJsonAtFunction = "__ingot_json_at";

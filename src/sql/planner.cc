@@ -70,6 +70,7 @@ void Planner::AddRelation(const std::string& name, TableRefPtr planned, Shape sh
 
 Shape Planner::Plan(QueryPtr& query, Role role) {
   const Scope outer = scope_;
+  if (role.carries && input_.guarded) UnionToDistinct(query);
   const bool is_select = query->type == duckdb::QueryNodeType::SELECT_NODE;
   const bool is_set_operation = query->type == duckdb::QueryNodeType::SET_OPERATION_NODE;
   if (!is_select && !is_set_operation && query->type != duckdb::QueryNodeType::RECURSIVE_CTE_NODE) {
@@ -112,11 +113,21 @@ Shape Planner::PlanSelect(duckdb::SelectNode& select, Role role) {
   if (role.carries || input_.guarded) from.bare_names = BareNames(select);
   PlanFrom(select.from_table, from);
   FixColumnNames(select);
-  PlanExpressions(select);
-  Shape shape = ConfineStars(select, from.shapes, IsDistinct(select) ? SystemColumns::kNone : role.system_columns);
-  if (const auto input = std::ranges::find_if(from.shapes, &Shape::has_row_id); input != from.shapes.end()) {
-    GuardSelect(select, *input, host_);
+  const std::optional<GuardedInput> input = InputOf(from.shapes);
+  if (input && Aggregates(select, host_)) {
+    // Elsewhere in a grouped query, a subquery cannot name the input row.
+    ExpressionPtr filter = std::exchange(select.where_clause, nullptr);
+    scope_.enclosing.reset();
+    PlanExpressions(select);
+    scope_.enclosing = input;
+    if (filter) PlanExpression(filter);
+    select.where_clause = std::move(filter);
+  } else {
+    scope_.enclosing = input;
+    PlanExpressions(select);
   }
+  Shape shape = ConfineStars(select, from.shapes, IsDistinct(select) ? SystemColumns::kNone : role.system_columns);
+  if (input) GuardSelect(select, *input, host_);
   if (role.carries) Carry(select, from.shapes, shape);
   return shape;
 }
@@ -131,7 +142,7 @@ Shape Planner::PlanSetOperation(duckdb::SetOperationNode& operation, Role role) 
     shape.hidden = other.hidden;
     shape.tid = other.tid;
     shape.origin_row = other.origin_row;
-    shape.has_row_id |= other.has_row_id;
+    shape.is_guardable |= other.is_guardable;
     shape.has_row_ids |= other.has_row_ids;
   }
   PlanExpressions(operation);
@@ -145,9 +156,23 @@ void Planner::PlanRecursion(duckdb::RecursiveCTENode& recursion) {
   PlanExpressions(recursion);
 }
 
+// The first item of a FROM that can be guarded, or else the input row of the query that this one stands in.
+std::optional<GuardedInput> Planner::InputOf(std::span<const Shape> from) const {
+  if (const auto own = std::ranges::find_if(from, &Shape::is_guardable); own != from.end()) {
+    return GuardedInput{own->alias, own->names};
+  }
+  std::optional<GuardedInput> enclosing = scope_.enclosing;
+  if (!enclosing) return enclosing;
+  enclosing->is_enclosing = true;
+  for (const Shape& shape : from) {
+    if (EqualsIgnoringCase(shape.alias, enclosing->alias)) return std::nullopt;
+    std::erase_if(enclosing->names, [&](const std::string& name) { return std::ranges::contains(shape.names, name); });
+  }
+  return enclosing;
+}
+
 void Planner::Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, Shape& result) {
-  const auto input =
-      std::ranges::find_if(from, [](const Shape& shape) { return shape.has_row_id || shape.has_row_ids; });
+  const auto input = std::ranges::find_if(from, &Shape::has_row_ids);
   const bool aggregates = Aggregates(select, host_);
   facts_.aggregates |= aggregates;
   const bool grouped = aggregates || (input != from.end() && DistinctToGroups(select));
@@ -166,14 +191,9 @@ void Planner::Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, 
   if (!input_.guarded) return;
 
   result.has_row_ids = input != from.end() && !distinct;
-  result.has_row_id = result.has_row_ids && input->has_row_id && !grouped;
-  ExpressionPtr row_ids;
-  if (result.has_row_ids) {
-    row_ids = input->has_row_ids ? ColumnRef(input->alias, kRowIds)
-                                 : Call("list_value", ListOf(ColumnRef(input->alias, kRowId)));
-    if (grouped) row_ids = Call("flatten", ListOf(Call("list", ListOf(std::move(row_ids)))));
-  }
-  add(kRowId, LogicalType::BIGINT, result.has_row_id ? ColumnRef(input->alias, kRowId) : nullptr);
+  result.is_guardable = result.has_row_ids && input->is_guardable && !aggregates;
+  ExpressionPtr row_ids = result.has_row_ids ? ColumnRef(input->alias, kRowIds) : nullptr;
+  if (row_ids && grouped) row_ids = Call("flatten", ListOf(Call("list", ListOf(std::move(row_ids)))));
   add(kRowIds, LogicalType::LIST(LogicalType::BIGINT), std::move(row_ids));
 }
 

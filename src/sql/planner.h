@@ -2,9 +2,11 @@
 
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "sql/guards.h"
 #include "sql/plan_host.h"
 #include "sql/plan_options.h"
 #include "sql/shape.h"
@@ -22,7 +24,7 @@ class Planner {
   void PlanQuery(QueryPtr& query);
 
   // For a query whose result is to be written. After its own columns it gets kCarriedTid and kCarriedOriginRow and, if
-  // the input is guarded, kRowId and kRowIds; each is NULL where it is not known.
+  // the input is guarded, kRowIds; each is NULL where it is not known.
   Shape PlanRows(QueryPtr& query, SystemColumns system_columns);
 
   // Lets later queries read, as the table `name`, an item of FROM that is already planned.
@@ -51,6 +53,7 @@ class Planner {
     std::map<std::string, std::string> aliases;  // Of tables that go by a dotted name.
     std::vector<std::string> views;              // Being expanded, outermost first.
     ReadPoint view_point;
+    std::optional<GuardedInput> enclosing;  // What a correlated or lateral subquery may refer to.
   };
 
   // planner.cc
@@ -59,6 +62,7 @@ class Planner {
   Shape PlanSelect(duckdb::SelectNode& select, Role role);
   Shape PlanSetOperation(duckdb::SetOperationNode& operation, Role role);
   void PlanRecursion(duckdb::RecursiveCTENode& recursion);
+  std::optional<GuardedInput> InputOf(std::span<const Shape> from) const;
   void Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, Shape& result);
   void PlanExpressions(duckdb::QueryNode& query);
   void PlanExpression(ExpressionPtr& expression, const Expressions& keep_whole = {});
@@ -67,6 +71,7 @@ class Planner {
   // planner_from.cc
   void PlanFrom(TableRefPtr& ref, FromScope& from);
   void PlanJoin(duckdb::JoinRef& join, FromScope& from);
+  static void JoinOnOwnColumns(duckdb::JoinRef& join, std::span<Shape> left, std::span<Shape> right);
   Shape PlanItem(TableRefPtr& ref, FromScope& from);
   Shape PlanName(TableRefPtr& ref, FromScope& from);
   std::pair<TableRefPtr, Shape> Resolve(duckdb::BaseTableRef& named, const FromScope& from);

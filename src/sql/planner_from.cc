@@ -32,10 +32,19 @@ void Planner::PlanFrom(TableRefPtr& ref, FromScope& from) {
     PlanJoin(ref->Cast<duckdb::JoinRef>(), from);
     return;
   }
+  // An item may refer to those before it.
+  std::optional<GuardedInput> lateral = InputOf(from.shapes);
+  if (lateral) lateral->is_enclosing = true;
+  std::swap(scope_.enclosing, lateral);
   Shape shape = PlanItem(ref, from);
-  ForEachExpression(*ref, [&](ExpressionPtr& expression) { PlanExpression(expression); });
+  ForEachExpression(*ref, [&](ExpressionPtr& expression) {
+    PlanExpression(expression);
+    if (scope_.enclosing && ref->type != TableReferenceType::PIVOT) GuardExpression(expression, *scope_.enclosing);
+  });
+  std::swap(scope_.enclosing, lateral);
   shape.alias = AliasOf(*ref);
   for (const std::string& name : ref->column_name_alias) shape.names.push_back(Lower(name));
+  shape.has_all_names &= ref->column_name_alias.empty();
   // An alias by itself stands for the whole row, as in to_json(t), which must not show what was added to it.
   const std::string alias = Lower(shape.alias);
   if (!shape.hidden.empty() && from.bare_names.contains(alias) && !std::ranges::contains(shape.names, alias)) {
@@ -54,19 +63,39 @@ void Planner::PlanJoin(duckdb::JoinRef& join, FromScope& from) {
   from.filter = nullptr;
   const size_t first_right = from.shapes.size();
   PlanFrom(join.right, from);
+  const std::span<Shape> joined = std::span(from.shapes).subspan(first);
   if (join.ref_type == duckdb::JoinRefType::NATURAL) {
-    if (from.shapes.size() != first_right + 1) {
-      FailAt(PositionOf(join.query_location), "give the right side of this NATURAL JOIN an alias");
-    }
-    Conceal(join.right, from.shapes.back(), SystemColumns::kNone);
+    JoinOnOwnColumns(join, joined.first(first_right - first), joined.subspan(first_right - first));
   }
-  if (join.condition) {
-    PlanExpression(join.condition);
-    const auto joined = from.shapes | std::views::drop(first);
-    const auto input = std::ranges::find_if(joined, &Shape::has_row_id);
-    if (input != joined.end()) GuardCondition(join.condition, *input);
+  if (join.condition) PlanExpression(join.condition);
+  // DuckDB has no outer join whose condition refers to an enclosing query.
+  if (const std::optional<GuardedInput> input = InputOf(joined); input && !input->is_enclosing) {
+    if (join.condition) GuardCondition(join.condition, *input);
+    for (const auto& [side, other_side] : {std::tie(join.left, join.right), std::tie(join.right, join.left)}) {
+      if (!join.using_columns.empty() && AliasOf(*side) == input->alias)
+        GuardUsing(side, *input, *other_side, join.using_columns);
+    }
   }
   if (join.type == JoinType::SEMI || join.type == JoinType::ANTI) from.shapes.resize(first_right);
+}
+
+// Keeps a NATURAL JOIN off the system and hidden columns.
+void Planner::JoinOnOwnColumns(duckdb::JoinRef& join, std::span<Shape> left, std::span<Shape> right) {
+  if (std::ranges::all_of(left, &Shape::has_all_names) && std::ranges::all_of(right, &Shape::has_all_names)) {
+    for (const std::string& name : left | std::views::transform(&Shape::names) | std::views::join) {
+      const auto has_it = [&](const Shape& shape) { return std::ranges::contains(shape.names, name); };
+      if (std::ranges::any_of(right, has_it) && !std::ranges::contains(join.using_columns, name)) {
+        join.using_columns.push_back(name);
+      }
+    }
+  }
+  if (!join.using_columns.empty()) {
+    join.ref_type = duckdb::JoinRefType::REGULAR;
+  } else if (right.size() == 1) {
+    Conceal(join.right, right.front(), SystemColumns::kNone);
+  } else {
+    FailAt(PositionOf(join.query_location), "give the right side of this NATURAL JOIN an alias");
+  }
 }
 
 Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {

@@ -10,14 +10,14 @@ namespace ingot {
 // The columns by which a subquery of a write hands on, after its own, where each row came from.
 constexpr auto kCarriedTid = "__ingot_tid";
 constexpr auto kCarriedOriginRow = "__ingot_origin_row";
-// In a guarded plan also: the input row that it is made of, if that is one, and a list of all such rows.
-constexpr auto kRowId = "__ingot_row_id";
+// In a guarded plan also: the ids of the input rows that it is made of.
 constexpr auto kRowIds = "__ingot_row_ids";
 
 // What the Planner knows of the columns of one item of FROM, without binding it.
 struct Shape {
   std::string alias;
   std::vector<std::string> names;   // Those of its columns that are plain to see.
+  bool has_all_names = false;       // There are no others but the system and hidden ones.
   std::vector<std::string> system;  // System columns of a table, or ones that have come through `*` from a table.
   std::vector<std::string> hidden;  // Never part of `*`.
 
@@ -25,8 +25,8 @@ struct Shape {
   std::string tid;
   std::string origin_row;
 
-  bool has_row_id = false;
   bool has_row_ids = false;
+  bool is_guardable = false;  // It has kRowIds, and its rows do not come out of an aggregate.
 };
 
 enum class SystemColumns {

@@ -49,15 +49,17 @@ std::vector<int64_t> TableResolver::SupersededFragments(const Table& table, int6
 }
 
 Shape TableResolver::ShapeOf(const Table& table, bool guarded) const {
-  Shape shape = {.system = {kSystemColumnNames.begin(), kSystemColumnNames.end()},
+  Shape shape = {.has_all_names = true,
+                 .system = {kSystemColumnNames.begin(), kSystemColumnNames.end()},
                  .tid = "tid",
                  .origin_row = "origin_row",
-                 .has_row_id = guarded};
+                 .has_row_ids = guarded,
+                 .is_guardable = guarded};
   for (const Column& column : table.columns) {
-    shape.names.push_back(Lower(column.name));
-    if (context_.task_revision && column.added_revision > *context_.task_revision) shape.hidden.push_back(column.name);
+    const bool is_later = context_.task_revision && column.added_revision > *context_.task_revision;
+    (is_later ? shape.hidden : shape.names).push_back(Lower(column.name));
   }
-  if (guarded) shape.hidden.emplace_back(kRowId);
+  if (guarded) shape.hidden.emplace_back(kRowIds);
   return shape;
 }
 

@@ -59,7 +59,12 @@ std::string TableSourceSql(const TableRead& read) {
   }
   if (read.guarded) conditions.push_back(std::format("NOT {}({})", kRejectedFunction, kRowId));
   if (from == read.scan && conditions.empty() && !current_rows) return "";
-  return std::format("SELECT *{} FROM {}{}", current_rows ? " EXCLUDE (deleted)" : "", from, Where(conditions));
+  std::vector<std::string> excluded;
+  if (current_rows) excluded.emplace_back("deleted");
+  if (read.guarded) excluded.emplace_back(kRowId);
+  return std::format("SELECT *{}{} FROM {}{}",
+                     excluded.empty() ? "" : std::format(" EXCLUDE ({})", Join(excluded, ", ")),
+                     read.guarded ? std::format(", [{}] AS {}", kRowId, kRowIds) : "", from, Where(conditions));
 }
 
 std::string RowIdSql() { return std::format("({} << {}) + {}", kSegmentColumn, kSegmentRowBits, kSegmentRowColumn); }

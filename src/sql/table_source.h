@@ -9,6 +9,9 @@
 
 namespace ingot {
 
+// Tells a stored row from all others.
+constexpr auto kRowId = "__ingot_row_id";
+
 // One reading of a table.
 struct TableRead {
   const Table* table = nullptr;
@@ -25,7 +28,7 @@ struct TableRead {
   // Bronze tables: the commits whose unterminated last line has been superseded.
   std::vector<int64_t> superseded_fragments;
 
-  // Gives rows their kRowId, and leaves out those set aside.
+  // Gives rows their kRowIds, and leaves out those set aside.
   bool guarded = false;
 
   // Rejected rows, with their stored columns and kRowId, to be read as if they had arrived at `replay_version` and not

@@ -36,6 +36,16 @@ void CheckArguments(const Task& task, const Arguments& arguments) {
   }
 }
 
+// Runs share their rejects if they have the same arguments, unless each of them appends all its good rows anew.
+std::string RejectScope(const Snapshot& snapshot, const Task& task, const WriteRequest& request, const PlanFacts& facts,
+                        const std::string& tid) {
+  const bool has_key = snapshot.definitions->GetTable(task.target_id).kind == TableKind::kKeyed;
+  if (!UsesWindow(task) && !facts.aggregates && !has_key) return tid;
+  std::string scope;
+  for (const auto& [name, value] : request.context.parameters) scope += std::format("{}={};", name, QuoteString(value));
+  return scope;
+}
+
 int64_t HighestVersion(const Snapshot& snapshot) {
   int64_t highest = 0;
   for (const TableState& state : std::views::values(snapshot.tables)) highest = std::max(highest, state.version);
@@ -83,7 +93,7 @@ void TaskRunner::Execute(const std::string& task_name, const Arguments& argument
   CheckArguments(named, arguments);
   if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
     InTurn(named.id, [&](const Snapshot& snapshot, const Task& task) {
-      return RunOnce(snapshot, task, RequestFor(task, arguments), {}, std::nullopt);
+      return RunOnce(snapshot, task, RequestFor(task, arguments), {});
     });
   } else if (UsesWindow(named) && !HasBacklog(pinned, WindowTrigger(pinned, named))) {
     reporter_.Note(std::format("{}: nothing is new in its window", named.name));
@@ -113,7 +123,7 @@ bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Argum
     for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) {
       outcome.windows.push_back({trigger->table_id, Backlog(snapshot, *trigger)});
     }
-    RunOnce(snapshot, task, request, std::move(outcome), std::nullopt);
+    RunOnce(snapshot, task, request, std::move(outcome));
     return false;
   }
 
@@ -123,9 +133,10 @@ bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Argum
       FirstCommits(services_.catalog.database(), trigger.table_id, backlog, commits_max, kWindowRowsMax);
   if (taken.commits == 0) return false;
   request.context.window = {trigger.table_id, {backlog.after, taken.last_version}};
+  request.window_rows = taken.rows;
   outcome.windows.push_back({trigger.table_id, request.context.window->versions});
   try {
-    const WriteResult result = RunOnce(snapshot, task, request, std::move(outcome), taken.rows);
+    const WriteResult result = RunOnce(snapshot, task, request, std::move(outcome));
     if (result.facts.aggregates && taken.replaced_rows > 0) {
       Once(&Reporter::Warn,
            std::format("task {} aggregates its window of {}, in which keys were updated or deleted: an "
@@ -182,16 +193,17 @@ int64_t TaskRunner::RetryNext(const Snapshot& snapshot, const Task& task, int64_
     const int64_t highest = HighestVersion(snapshot);
     request.context.window = {first.table_id, {highest, highest + 1}};
     request.replayed = rejects;
+    request.window_rows = std::ssize(rejects);
     const auto window = snapshot.windows.find({task.id, first.table_id});
     if (UsesWindow(task))
       request.replay_beside_version = window != snapshot.windows.end() ? window->second.version : highest;
   }
-  RunOnce(snapshot, task, request, std::move(outcome), std::ssize(rejects));
+  RunOnce(snapshot, task, request, std::move(outcome));
   return std::ssize(rejects);
 }
 
 WriteResult TaskRunner::RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request,
-                                TaskOutcome outcome, std::optional<int64_t> rows_in) {
+                                TaskOutcome outcome) {
   Arguments shown = request.context.parameters;
   if (const std::optional<TaskWindow>& window = request.context.window) {
     shown[kParentVersion] = std::to_string(window->versions.after);
@@ -204,13 +216,15 @@ WriteResult TaskRunner::RunOnce(const Snapshot& snapshot, const Task& task, cons
   outcome.task_id = task.id;
   outcome.revision = task.revision;
 
+  // Started first, so that the first run is not charged for it.
+  engine_.duckdb();
   WriteResult result;
   try {
     Run::Execute(services_, start, [&](Run& run) {
       result = ExecuteWrite(engine_, snapshot, request, run);
       outcome.rejects = result.rejects;
+      outcome.reject_scope = RejectScope(snapshot, task, request, result.facts, run.tid());
       run.commit().task = std::move(outcome);
-      if (rows_in) run.commit().totals.rows_in = *rows_in;
     });
   } catch (const Error& error) {
     Fail(error.kind(), "task {} failed: {}", task.name, Locate(error, task.sql, "its SQL", std::nullopt).what());

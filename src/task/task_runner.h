@@ -51,8 +51,7 @@ class TaskRunner {
   template <typename Step>
   auto InTurn(int64_t task_id, const Step& step);
 
-  WriteResult RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request, TaskOutcome outcome,
-                      std::optional<int64_t> rows_in);
+  WriteResult RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request, TaskOutcome outcome);
   void AddToTotals(const Snapshot& snapshot, const Task& task, const WriteResult& result);
   void Once(void (Reporter::*say)(std::string_view), const std::string& message);
 

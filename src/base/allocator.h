@@ -1,0 +1,9 @@
+#pragma once
+
+namespace ingot {
+
+// Makes the process reuse freed memory. By default each run's buffers go back to the system and are faulted in again by
+// the next, which costs a tenth of a small run's time. Call it first thing in main.
+void KeepFreedMemory();
+
+}  // namespace ingot
