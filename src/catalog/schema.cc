@@ -90,6 +90,7 @@ Migration FirstFormat() {
            UNIQUE (table_id, name, source_version)))",
       "CREATE INDEX sources_by_head ON sources (table_id, head_hash)",
       "CREATE INDEX sources_continued ON sources (continues_id) WHERE continues_id IS NOT NULL",
+      "CREATE INDEX sources_of_one_fragment ON sources (table_id, id) WHERE lines = 1 AND fragment_bytes > 0",
       R"(CREATE TABLE source_parts (
            tid TEXT PRIMARY KEY,
            source_id BIGINT NOT NULL,

@@ -51,8 +51,15 @@ std::vector<Source> AllSources(Database& database, int64_t table_id) {
 }
 
 std::vector<Source> SourcesBeginningLike(Database& database, int64_t table_id, const std::string& head_hash) {
-  return SelectSources(database, "WHERE table_id = $1 AND head_hash = $2 AND bytes > 0 ORDER BY id DESC LIMIT $3",
-                       {table_id, head_hash, kLookalikeSourcesMax});
+  std::vector<Source> sources =
+      SelectSources(database, "WHERE table_id = $1 AND head_hash = $2 AND bytes > 0 ORDER BY id DESC LIMIT $3",
+                    {table_id, head_hash, kLookalikeSourcesMax});
+  // A first line that was cut short has another hash than the whole line.
+  std::ranges::move(
+      SelectSources(database, "WHERE table_id = $1 AND lines = 1 AND fragment_bytes > 0 ORDER BY id DESC LIMIT $2",
+                    {table_id, kLookalikeSourcesMax}),
+      std::back_inserter(sources));
+  return sources;
 }
 
 std::vector<SourcePart> PartsOf(Database& database, const Source& source) {

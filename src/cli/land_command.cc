@@ -59,6 +59,11 @@ std::string Summary(const std::string& table, const std::vector<LandOutcome>& ou
 void RunLand(const Command& command) {
   const Options& options = command.options;
   const std::string table = ParseName(options.table);
+  // `land *.log` would otherwise make a table of the first file's name, and skip that file.
+  if (std::filesystem::is_regular_file(options.table) && !command.Open(IfMissing::kPretendEmpty).HasTable(table)) {
+    Fail(ErrorKind::kUsage, "{} is a file, and not a table; the table comes first: ingot land TABLE PATH…",
+         options.table);
+  }
   if (options.pipe_name.empty()) Fail(ErrorKind::kUsage, "--source-name is empty");
   const std::vector<LandInput> inputs =
       FindInputs(options.paths, {options.include, options.exclude, options.lake}, options.pipe_name, command.terminal);

@@ -41,8 +41,7 @@ class CommandLine {
   }
 
   std::optional<Options> Parse(std::vector<std::string> arguments) {
-    if (arguments.empty()) Fail(ErrorKind::kUsage, "a verb is missing\n\n{}", app_.help());
-    if (arguments.front() == "help") {
+    if (!arguments.empty() && arguments.front() == "help") {
       arguments.erase(arguments.begin());
       arguments.emplace_back("--help");
     }
@@ -51,7 +50,7 @@ class CommandLine {
     try {
       app_.parse(arguments);
       const auto verb = std::ranges::find_if(verbs_, [](const auto& entry) { return entry.second->parsed(); });
-      if (verb == verbs_.end()) Fail(ErrorKind::kUsage, "a verb is missing; ingot --help lists them");
+      Check(verb != verbs_.end());
       options_.verb = verb->first;
       FillFromSettings(*verb->second);
     } catch (const CLI::Success& request) {
@@ -185,26 +184,36 @@ class CommandLine {
       parent = verb;
       std::rotate(front++, word, word + 1);
     }
+    const auto needs_no_verb = [](const std::string& word) {
+      return word == "--help" || word == "-h" || word == "--version";
+    };
+    if (parent == &app_ && std::ranges::none_of(arguments, needs_no_verb)) {
+      Fail(ErrorKind::kUsage, "a verb is missing\n\n{}", app_.help());
+    }
   }
 
   void FillFromSettings(CLI::App& verb) {
-    const auto fill = [](CLI::Option& option, const std::vector<std::string>& values) {
+    const auto fill = [](CLI::Option& option, const std::vector<std::string>& values, const std::string& origin) {
       if (option.count() > 0) return;
-      option.add_result(values);
-      option.run_callback();
+      try {
+        option.add_result(values);
+        option.run_callback();
+      } catch (const CLI::Error& error) {
+        Fail(ErrorKind::kUsage, "{} sets {}", origin, error.what());
+      }
     };
     for (CLI::Option* option : verb.get_options()) {
       if (option->get_lnames().empty() || option == verb.get_help_ptr()) continue;
       std::string variable = "INGOT_" + option->get_lnames().front();
       std::ranges::transform(variable, variable.begin(), [](char c) { return c == '-' ? '_' : std::toupper(c); });
       const char* value = std::getenv(variable.c_str());
-      if (value != nullptr && *value != '\0') fill(*option, {value});
+      if (value != nullptr && *value != '\0') fill(*option, {value}, variable);
     }
     if (!settings_file_) return;
     for (const auto& [name, values] : ReadSettingsFile(*settings_file_)) {
       if (FindOption("--" + name) == nullptr)
         Fail(ErrorKind::kUsage, "{}: there is no option {}", *settings_file_, name);
-      if (CLI::Option* option = verb.get_option_no_throw("--" + name)) fill(*option, values);
+      if (CLI::Option* option = verb.get_option_no_throw("--" + name)) fill(*option, values, *settings_file_);
     }
   }
 

@@ -117,6 +117,11 @@ class MergeBuilder {
     TableRefPtr table = TableNamed(builder_.target.name, merge_.target_alias);
     if (!only_matchable || !key_range_) return table;
     auto within = SelectAllFrom(std::move(table));
+    // By name, as a task's `*` would leave out the columns added since, which an update must keep.
+    within->select_list.clear();
+    for (const Column& column : builder_.target.StoredColumns()) {
+      if (column.id != kDeletedField) within->select_list.push_back(ColumnRef(column.name));
+    }
     within->where_clause = key_range_->Copy();
     return Subquery(std::move(within), merge_.target_alias);
   }

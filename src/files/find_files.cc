@@ -22,6 +22,10 @@ bool MatchesAny(const std::vector<std::string>& patterns, const fs::path& path) 
   });
 }
 
+std::string Describe(const fs::filesystem_error& error) {
+  return std::format("cannot read {}: {}", error.path1().native(), error.code().message());
+}
+
 class Search {
  public:
   explicit Search(const FileFilter& filter) : filter_(filter) {}
@@ -29,19 +33,17 @@ class Search {
   // Adds a file, or all files below a folder.
   void Add(const fs::path& path) {
     matched_ = true;
-    if (fs::is_directory(path)) {
-      // Links may lead in circles.
-      if (!Enter(path) || !searched_.insert(fs::canonical(path)).second) return;
-      for (const fs::path& child : Children(path, "*")) Add(child);
-    } else if (fs::is_regular_file(path) && (filter_.include.empty() || MatchesAny(filter_.include, path)) &&
-               !MatchesAny(filter_.exclude, path)) {
-      found_.insert(CanonicalName(path));
+    try {
+      AddReadable(path);
+    } catch (const fs::filesystem_error& error) {
+      if (!filter_.on_unreadable) throw;
+      filter_.on_unreadable(Describe(error));
     }
   }
 
   void Expand(const fs::path& base, std::span<const fs::path> parts) {
     if (parts.empty()) {
-      if (fs::exists(base)) Add(base);
+      if (fs::exists(fs::symlink_status(base))) Add(base);
     } else if (!HasWildcard(parts.front()) || fs::exists(base / parts.front())) {
       Expand(base / parts.front(), parts.subspan(1));
     } else if (parts.front() == "**") {
@@ -58,6 +60,17 @@ class Search {
   std::vector<fs::path> found() const { return {found_.begin(), found_.end()}; }
 
  private:
+  void AddReadable(const fs::path& path) {
+    if (fs::is_directory(path)) {
+      // Links may lead in circles.
+      if (!Enter(path) || !searched_.insert(fs::canonical(path)).second) return;
+      for (const fs::path& child : Children(path, "*")) Add(child);
+    } else if (fs::is_regular_file(path) && (filter_.include.empty() || MatchesAny(filter_.include, path)) &&
+               !MatchesAny(filter_.exclude, path)) {
+      found_.insert(CanonicalName(path));
+    }
+  }
+
   bool Enter(const fs::path& folder) const {
     std::error_code absent;
     return fs::is_directory(folder) && !fs::equivalent(folder, filter_.avoid, absent);
@@ -96,7 +109,7 @@ std::vector<fs::path> FindFiles(const std::string& path_or_glob, const FileFilte
     }
     return search.found();
   } catch (const fs::filesystem_error& error) {
-    Fail(ErrorKind::kUnavailable, "cannot read {}: {}", error.path1().native(), error.code().message());
+    throw Error(ErrorKind::kUnavailable, Describe(error));
   }
 }
 

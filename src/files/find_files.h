@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ struct FileFilter {
 
   // A folder never to look into: the lake, when it lies among the logs.
   std::filesystem::path avoid;
+
+  // Told of a folder or link that cannot be read, so that the search can go on. Without it the search fails.
+  std::function<void(const std::string& message)> on_unreadable;
 };
 
 // The absolute paths of the files that a path or glob names, sorted. Folders are searched to any depth, leaving out

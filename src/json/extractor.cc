@@ -148,10 +148,11 @@ class JsonExtractor::Walker {
     for (auto result : object) {
       ondemand::field field;
       if (std::move(result).get(field) != 0) return false;
-      const PathNode* child = wanted ? node->Find(UnescapeJson(field.escaped_key(), key_)) : nullptr;
+      const std::string_view key = wanted || visit_ != nullptr ? field.escaped_key() : "";
+      const PathNode* child = wanted ? node->Find(UnescapeJson(key, key_)) : nullptr;
       const std::string_view text = WalkValue(field.value(), child, depth + 1);
       if (text.empty()) return false;
-      if (visit_ != nullptr && depth == 1) (*visit_)(UnescapeJson(field.escaped_key(), key_), text);
+      if (visit_ != nullptr && depth == 1) (*visit_)(UnescapeJson(key, key_), text);
     }
     return true;
   }

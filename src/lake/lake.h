@@ -38,6 +38,8 @@ class Lake {
   static Lake Open(const std::string& location, IfMissing if_missing, const EngineOptions& engine_options,
                    const Clock& clock, Reporter& reporter);
 
+  bool HasTable(const std::string& name) { return parts_->catalog.Pin().definitions->tables.contains(name); }
+
   void Sql(std::string_view script, const ScriptOptions& options, ResultSink& sink);
 
   std::vector<LandOutcome> Land(const std::string& table, const std::vector<LandInput>& inputs,

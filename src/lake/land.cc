@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include "base/text.h"
@@ -15,6 +16,10 @@ namespace ingot {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr auto kEditedError =
+    "it was edited: it has the first line that was landed, but not the same bytes after it. --append lands all of it "
+    "again as a new version, beside the rows already there";
 
 bool IsPipe(const std::string& path) {
   std::error_code absent;
@@ -31,6 +36,18 @@ InputFile Open(const LandInput& input) {
   if (!input.pipe_name) return InputFile::Open(input.path);
   return InputFile::Spool(input.path == "-" ? File::StandardInput() : File::Open(input.path, O_RDONLY),
                           *input.pipe_name);
+}
+
+LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input, const LandOptions& options,
+                    const std::function<void(int64_t)>& progress) {
+  LandOutcome outcome = {input.pipe_name.value_or(input.path)};
+  try {
+    progress(0);
+    outcome.landed = LandFile(lake.services(), table, Open(input), options, progress);
+  } catch (const Error& error) {
+    outcome.error = error.what();
+  }
+  return outcome;
 }
 
 Table EnsureBronzeTable(LakeParts& lake, const std::string& name, bool dry_run) {
@@ -80,6 +97,9 @@ void Remark(LakeParts& lake, const Table& table, const std::string& source, cons
     reporter.Warn(std::format("{} is not valid UTF-8, first at line {}: entry has U+FFFD there, and raw has the bytes",
                               source, *landed.first_line_not_utf8));
   }
+  if (landed.looks_like_utf16) {
+    reporter.Warn(std::format("{} has many NUL bytes, as UTF-16 has; entry is meant for UTF-8", source));
+  }
   if (landed.looks_cr_separated) {
     reporter.Warn(
         std::format("{} has carriage returns but no newline, so it is one row; lines end in LF or CRLF", source));
@@ -95,8 +115,9 @@ void Remark(LakeParts& lake, const Table& table, const std::string& source, cons
 
 }  // namespace
 
-std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, const FileFilter& filter,
+std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, FileFilter filter,
                                   const std::string& pipe_name, Reporter& reporter) {
+  filter.on_unreadable = [&](const std::string& message) { reporter.Failure(message); };
   std::vector<LandInput> inputs;
   std::set<fs::path> seen;
   for (const std::string& path : paths) {
@@ -126,19 +147,25 @@ std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name,
   int64_t bytes_done = 0;
   // Due at the end also when nothing is new: an earlier command may have died, or been told not to run them.
   bool tasks_are_due = timing != TaskTiming::kNone;
-  for (const LandInput& input : inputs) {
-    LandOutcome& outcome = outcomes.emplace_back(input.pipe_name.value_or(input.path));
-    const auto progress = [&](int64_t bytes) {
-      lake.reporter.Progress(outcome.source, bytes_done + bytes, bytes_total);
-    };
-    try {
-      progress(0);
-      outcome.landed = LandFile(lake.services(), table, Open(input), options, progress);
-    } catch (const Error& error) {
-      outcome.error = error.what();
-      lake.reporter.Failure(std::format("{} was not landed: {}", outcome.source, outcome.error));
+  std::deque<const LandInput*> waiting;
+  for (const LandInput& input : inputs) waiting.push_back(&input);
+  for (size_t turn = 0; !waiting.empty(); ++turn) {
+    const LandInput& input = *waiting.front();
+    waiting.pop_front();
+    LandOutcome outcome = LandOne(lake, table, input, options, [&](int64_t bytes) {
+      lake.reporter.Progress(input.path.native(), bytes_done + bytes, bytes_total);
+    });
+    if (outcome.landed && outcome.landed->refused) {
+      // It may be a new file with the old one's header line, and the old one may be yet to come under its new name.
+      if (turn < inputs.size() && !waiting.empty()) {
+        waiting.push_back(&input);
+        continue;
+      }
+      outcome = {outcome.source, std::nullopt, kEditedError};
     }
     bytes_done += SizeOf(input);
+    outcomes.push_back(outcome);
+    if (!outcome.landed) lake.reporter.Failure(std::format("{} was not landed: {}", outcome.source, outcome.error));
     if (!outcome.landed || outcome.landed->state == FileState::kUnchanged) continue;
     Remark(lake, table, outcome.source, *outcome.landed, options.dry_run);
     if (timing != TaskTiming::kEach) continue;

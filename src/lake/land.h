@@ -18,7 +18,7 @@ struct LandInput {
 
 // What a command's paths, folders and globs name, each once and in order. One that names nothing is reported as a
 // failure.
-std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, const FileFilter& filter,
+std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, FileFilter filter,
                                   const std::string& pipe_name, Reporter& reporter);
 
 struct LandOutcome {

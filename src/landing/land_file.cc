@@ -1,5 +1,7 @@
 #include "landing/land_file.h"
 
+#include <algorithm>
+
 #include "landing/bronze_rows.h"
 #include "writer/table_writer.h"
 
@@ -9,7 +11,8 @@ namespace {
 // Where the file is to be taken up: at the end of what has been landed of it, or at its start.
 SourceMove StartingPoint(const Recognition& recognition, int64_t table_id, const InputFile& file) {
   Source source;
-  if (recognition.state == FileState::kGrown) source = *recognition.latest;
+  const bool was_empty = recognition.state == FileState::kCopy && recognition.latest && recognition.latest->bytes == 0;
+  if (recognition.state == FileState::kGrown || was_empty) source = *recognition.latest;
   if (recognition.state == FileState::kRenamed) {
     source = *recognition.original;
     source.continues_id = std::exchange(source.id, 0);
@@ -92,9 +95,7 @@ LandedFile LandOnce(const RunServices& services, const Table& table, const Input
     return {FileState::kUnchanged, latest.source_version};
   }
   if (recognition.state == FileState::kEdited && !options.append_edited && !file.is_piped()) {
-    Fail(ErrorKind::kInvalid,
-         "it was edited: it has the first line that was landed, but not the same bytes after it. --append lands all of "
-         "it again as a new version, beside the rows already there");
+    return {.state = FileState::kEdited, .refused = true};
   }
 
   SourceMove move = StartingPoint(recognition, table.id, file);
@@ -109,7 +110,10 @@ LandedFile LandOnce(const RunServices& services, const Table& table, const Input
     BronzeRows rows(file.name(), move.source.source_version);
     new_lines.Read([&](int64_t number, const Line& line) {
       if (!rows.Add(number, line) && !landed.first_line_not_utf8) landed.first_line_not_utf8 = number;
-      if (number == 1) landed.looks_cr_separated = !line.terminated() && line.content.contains('\r');
+      if (number == 1) {
+        landed.looks_cr_separated = !line.terminated() && line.content.contains('\r');
+        landed.looks_like_utf16 = std::ranges::count(line.content, '\0') * 4 > std::ssize(line.content);
+      }
       if (!rows.IsFull()) return;
       writer.Append(rows.Take());
       progress(new_lines.file_offset());

@@ -25,12 +25,14 @@ struct SupersededLine {
 struct LandedFile {
   FileState state = FileState::kNew;
   int64_t source_version = 1;
-  int64_t lines = 0;  // Added, as are the bytes, which are uncompressed.
+  bool refused = false;  // It was edited, and the options do not say what to do.
+  int64_t lines = 0;     // Added, as are the bytes, which are uncompressed.
   int64_t bytes = 0;
   std::string original;  // The source that it is a renamed file or a copy of.
   std::optional<SupersededLine> superseded;
   std::optional<int64_t> first_line_not_utf8;
   bool looks_cr_separated = false;
+  bool looks_like_utf16 = false;
 };
 
 // Adds what is new in `file` to a bronze table, in one commit and in bounded memory. `progress` is told how many of the

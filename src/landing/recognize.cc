@@ -60,7 +60,7 @@ Recognition Recognize(Database& database, int64_t table_id, const InputFile& fil
   LineReader lines = file.Lines();
   std::vector<Source> prefixes;
   for (const Source& source : beginnings) {
-    if (BeginsWith(lines, source)) prefixes.push_back(source);
+    if (HasSameFirstLine(head, source) && BeginsWith(lines, source)) prefixes.push_back(source);
   }
   for (const Source& source : prefixes | std::views::reverse) {
     if (HasMovedTo(source, file)) return {FileState::kRenamed, latest, source};

@@ -1,5 +1,7 @@
 #include "query/pruning.h"
 
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
+#include <duckdb/planner/filter/expression_filter.hpp>
 #include <duckdb/planner/filter/list.hpp>
 
 namespace ingot {
@@ -49,6 +51,15 @@ bool MayCompare(const ColumnBounds& bounds, ExpressionType comparison, const duc
   }
 }
 
+// The operator, if its one operand is the column itself.
+std::optional<ExpressionType> TestOfColumn(const duckdb::Expression& expression) {
+  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_OPERATOR) return std::nullopt;
+  const auto& operands = expression.Cast<duckdb::BoundOperatorExpression>().children;
+  if (operands.size() != 1 || operands[0]->GetExpressionClass() != duckdb::ExpressionClass::BOUND_REF)
+    return std::nullopt;
+  return expression.GetExpressionType();
+}
+
 }  // namespace
 
 bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int64_t rows) {
@@ -75,6 +86,11 @@ bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int6
     case TableFilterType::OPTIONAL_FILTER: {
       const auto& inner = filter.Cast<duckdb::OptionalFilter>().child_filter;
       return !inner || may_pass(inner);
+    }
+    case TableFilterType::EXPRESSION_FILTER: {
+      const std::optional<ExpressionType> test = TestOfColumn(*filter.Cast<duckdb::ExpressionFilter>().expr);
+      if (test == ExpressionType::OPERATOR_IS_NULL) return bounds.nulls > 0;
+      return test != ExpressionType::OPERATOR_IS_NOT_NULL || has_values;
     }
     default:
       return true;

@@ -54,6 +54,7 @@ class Session final : public PlanHost {
   std::string AddSystemTable(const std::string& name) override;
   int64_t JsonGroupNamed(const std::string& name) override;
   int64_t AddJsonPath(int64_t group, const JsonPath& path) override;
+  const duckdb::LogicalType& TypeNamed(const std::string& sql) override;
   bool IsAggregate(const std::string& function) override;
   std::optional<int64_t> ParseTimeMs(const std::string& text) override;
 
@@ -74,7 +75,6 @@ class Session final : public PlanHost {
   // Copies the chunk.
   Batch ToBatch(duckdb::DataChunk& chunk, const duckdb::vector<std::string>& names);
 
-  const duckdb::LogicalType& TypeNamed(const std::string& sql);
   duckdb::ClientContext& context() { return *connection_.context; }
   ScanStats stats();
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "sql/parse.h"
 #include "sql/tree.h"
 
 namespace ingot {
@@ -36,12 +37,20 @@ constexpr auto kRefusedScalarFunctions = std::to_array<std::string_view>({"curre
                                                                           "vector_type",
                                                                           "write_log"});
 
+constexpr auto kLambdaTakers = std::to_array<std::string_view>({"apply", "filter", "list_transform", "reduce"});
+
 }  // namespace
 
 void CheckScalarFunction(const duckdb::FunctionExpression& call) {
   const std::string name = Lower(call.function_name);
   if (std::ranges::contains(kRefusedScalarFunctions, name) || name.starts_with("pg_") || name.starts_with("__")) {
     FailAt(PositionOf(call.GetQueryLocation()), "the function {} is not available in Ingot", name);
+  }
+  const auto* second = call.children.size() > 1 ? As<duckdb::FunctionExpression>(*call.children[1]) : nullptr;
+  const bool takes_lambda =
+      std::ranges::any_of(kLambdaTakers, [&](std::string_view end) { return name.ends_with(end); });
+  if (takes_lambda && second != nullptr && second->function_name == kArrow) {
+    FailAt(PositionOf(second->GetQueryLocation()), "-> reads JSON; write a lambda as in lambda x: x + 1");
   }
 }
 

@@ -160,6 +160,12 @@ void GuardUsing(TableRefPtr& side, const GuardedInput& input, duckdb::TableRef& 
   side = Subquery(std::move(filtered), input.alias);
 }
 
+void ExposeJsonParsing(duckdb::TableFunctionRef& ref) {
+  auto& call = ref.function->Cast<duckdb::FunctionExpression>();
+  if (!call.function_name.starts_with("json_") || call.children.empty()) return;
+  call.children.front() = CastTo(duckdb::LogicalType::JSON(), std::move(call.children.front()));
+}
+
 void UnionToDistinct(QueryPtr& query) {
   if (query->type != duckdb::QueryNodeType::SET_OPERATION_NODE || !query->modifiers.empty()) return;
   auto& operation = query->Cast<duckdb::SetOperationNode>();

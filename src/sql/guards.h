@@ -30,6 +30,9 @@ void GuardExpression(ExpressionPtr& expression, const GuardedInput& input);
 void GuardUsing(TableRefPtr& side, const GuardedInput& input, duckdb::TableRef& other_side,
                 std::span<const std::string> columns);
 
+// json_each and json_tree parse their argument out of any guard's reach. This casts it to JSON first.
+void ExposeJsonParsing(duckdb::TableFunctionRef& ref);
+
 // Turns a UNION into a SELECT DISTINCT over UNION ALL, for DistinctToGroups.
 void UnionToDistinct(QueryPtr& query);
 

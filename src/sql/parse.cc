@@ -73,7 +73,11 @@ class Restorer {
   }
 
   void RestoreExpression(ExpressionPtr& expression) const {
-    const duckdb::optional_idx location = Shifted(expression->GetQueryLocation());
+    duckdb::optional_idx location = Shifted(expression->GetQueryLocation());
+    if (const auto* parameter = As<duckdb::ParameterExpression>(*expression)) {
+      const auto first_use = respelled_.parameters.find(parameter->identifier);
+      if (first_use != respelled_.parameters.end()) location = first_use->second;
+    }
     const duckdb::ExpressionType type = expression->GetExpressionType();
     const bool negated = type == duckdb::ExpressionType::OPERATOR_IS_NOT_NULL;
     if (auto* call = As<duckdb::FunctionExpression>(*expression); call != nullptr && call->children.size() == 2) {
@@ -133,7 +137,12 @@ class Restorer {
 // Quotes the user's own token, where DuckDB would quote the respelled one.
 [[noreturn]] void FailToParse(const Error& error, SqlText sql, size_t prefix_bytes) {
   if (!error.position()) FailAt(sql.offset, "{}", error.what());
-  const size_t position = sql.offset + std::max(*error.position(), prefix_bytes) - prefix_bytes;
+  // The parser counts characters.
+  size_t bytes = 0;
+  for (size_t characters = prefix_bytes; characters < *error.position() && bytes < sql.text.size(); ++characters) {
+    for (++bytes; bytes < sql.text.size() && IsUtf8Continuation(sql.text[bytes]);) ++bytes;
+  }
+  const size_t position = sql.offset + bytes;
   if (std::string_view(error.what()).starts_with("syntax error at or near")) {
     for (const Token& token : Tokenize(sql)) {
       if (token.end() > position) FailAt(position, "syntax error at {}", Abbreviate(token.text, 40));

@@ -1,6 +1,8 @@
 // The Planner's part for queries and expressions.
 #include "sql/planner.h"
 
+#include <duckdb/common/type_visitor.hpp>
+
 #include "base/text.h"
 #include "sql/allowed_functions.h"
 #include "sql/guards.h"
@@ -15,8 +17,24 @@ using duckdb::LogicalType;
 using duckdb::ParsedExpression;
 using duckdb::Value;
 
+bool MayCastToNestedTimestamps(const ParsedExpression& expression) {
+  const auto* cast = As<duckdb::CastExpression>(expression);
+  const std::string type = cast != nullptr ? Lower(cast->cast_type.ToString()) : "";
+  return type.contains("timestamp") && type.find_first_of("[(") != std::string::npos;
+}
+
+// From JSON to a list or struct, DuckDB reads timestamps by itself, and keeps offsets only for TIMESTAMPTZ.
+void CastThroughZonedTimestamps(duckdb::CastExpression& cast, PlanHost& host) {
+  const LogicalType& type = host.TypeNamed(cast.cast_type.ToString());
+  if (!type.IsNested()) return;
+  const LogicalType zoned = duckdb::TypeVisitor::VisitReplace(
+      type, [](const LogicalType& part) { return part == LogicalType::TIMESTAMP ? LogicalType::TIMESTAMP_TZ : part; });
+  cast.child = duckdb::make_uniq<duckdb::CastExpression>(zoned, std::move(cast.child), cast.try_cast);
+}
+
 bool WillBeReplaced(const ParsedExpression& expression) {
-  return IsJsonOperator(expression) || As<duckdb::SubqueryExpression>(expression) != nullptr ||
+  return IsJsonOperator(expression) || MayCastToNestedTimestamps(expression) ||
+         As<duckdb::SubqueryExpression>(expression) != nullptr ||
          As<duckdb::ParameterExpression>(expression) != nullptr;
 }
 
@@ -50,6 +68,7 @@ std::set<std::string> BareNames(duckdb::SelectNode& select) {
   const DeepWalk walk = {.on_expression = [&](ExpressionPtr& expression) {
     const auto* column = As<duckdb::ColumnRefExpression>(*expression);
     if (column != nullptr && !column->IsQualified()) names.insert(Lower(column->GetColumnName()));
+    if (As<duckdb::PositionalReferenceExpression>(*expression) != nullptr) names.insert("#");
   }};
   ForEachExpression(select, walk);
   return names;
@@ -158,7 +177,7 @@ void Planner::PlanRecursion(duckdb::RecursiveCTENode& recursion) {
 
 // The first item of a FROM that can be guarded, or else the input row of the query that this one stands in.
 std::optional<GuardedInput> Planner::InputOf(std::span<const Shape> from) const {
-  if (const auto own = std::ranges::find_if(from, &Shape::is_guardable); own != from.end()) {
+  if (const Shape* own = InputAmong(from, &Shape::is_guardable)) {
     return GuardedInput{own->alias, own->names};
   }
   std::optional<GuardedInput> enclosing = scope_.enclosing;
@@ -172,10 +191,10 @@ std::optional<GuardedInput> Planner::InputOf(std::span<const Shape> from) const 
 }
 
 void Planner::Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, Shape& result) {
-  const auto input = std::ranges::find_if(from, &Shape::has_row_ids);
+  const Shape* input = InputAmong(from, &Shape::has_row_ids);
   const bool aggregates = Aggregates(select, host_);
   facts_.aggregates |= aggregates;
-  const bool grouped = aggregates || (input != from.end() && DistinctToGroups(select));
+  const bool grouped = aggregates || (input != nullptr && DistinctToGroups(select));
   const bool distinct = IsDistinct(select);
   const auto add = [&](const char* name, const LogicalType& type, ExpressionPtr value) {
     select.select_list.push_back(Named(name, value ? std::move(value) : CastTo(type, Constant(Value()))));
@@ -190,7 +209,8 @@ void Planner::Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, 
   result.origin_row = kCarriedOriginRow;
   if (!input_.guarded) return;
 
-  result.has_row_ids = input != from.end() && !distinct;
+  result.has_row_ids = input != nullptr && !distinct;
+  result.is_windowed = result.has_row_ids && input->is_windowed;
   result.is_guardable = result.has_row_ids && input->is_guardable && !aggregates;
   ExpressionPtr row_ids = result.has_row_ids ? ColumnRef(input->alias, kRowIds) : nullptr;
   if (row_ids && grouped) row_ids = Call("flatten", ListOf(Call("list", ListOf(std::move(row_ids)))));
@@ -222,6 +242,8 @@ void Planner::PlanExpression(ExpressionPtr& expression, const Expressions& keep_
   if (auto* column = As<duckdb::ColumnRefExpression>(*expression)) ShortenQualifier(*column, scope_.aliases);
   if (auto* subquery = As<duckdb::SubqueryExpression>(*expression)) Plan(subquery->subquery->node, {});
   ForEachChild(*expression, plan_part);
+  if (MayCastToNestedTimestamps(*expression))
+    CastThroughZonedTimestamps(expression->Cast<duckdb::CastExpression>(), host_);
 }
 
 ExpressionPtr Planner::ParameterValue(const duckdb::ParameterExpression& parameter) {

@@ -41,8 +41,9 @@ class Planner {
 
   // What is known about the SELECT whose FROM is being planned.
   struct FromScope {
-    const duckdb::ParsedExpression* filter = nullptr;  // Its WHERE, while that holds for every row of the item.
-    std::set<std::string> bare_names;
+    const duckdb::ParsedExpression* filter = nullptr;  // Its WHERE.
+    bool filter_applies_early = true;                  // The next item's rows may be filtered before they are joined.
+    std::set<std::string> bare_names;                  // With "#" if it names a column by its place.
     bool carries = false;
     std::vector<Shape> shapes;
   };

@@ -45,11 +45,10 @@ void Planner::PlanFrom(TableRefPtr& ref, FromScope& from) {
   shape.alias = AliasOf(*ref);
   for (const std::string& name : ref->column_name_alias) shape.names.push_back(Lower(name));
   shape.has_all_names &= ref->column_name_alias.empty();
-  // An alias by itself stands for the whole row, as in to_json(t), which must not show what was added to it.
+  // What was added to a row must not show where an alias stands for all of it, as in to_json(t), or shift #3.
   const std::string alias = Lower(shape.alias);
-  if (!shape.hidden.empty() && from.bare_names.contains(alias) && !std::ranges::contains(shape.names, alias)) {
-    Conceal(ref, shape, SystemColumns::kAll);
-  }
+  const bool used_whole = from.bare_names.contains(alias) && !std::ranges::contains(shape.names, alias);
+  if (!shape.hidden.empty() && (used_whole || from.bare_names.contains("#"))) Conceal(ref, shape, SystemColumns::kAll);
   from.shapes.push_back(std::move(shape));
 }
 
@@ -57,10 +56,10 @@ void Planner::PlanJoin(duckdb::JoinRef& join, FromScope& from) {
   const size_t first = from.shapes.size();
   if (join.ref_type == duckdb::JoinRefType::POSITIONAL || join.type == JoinType::RIGHT ||
       join.type == JoinType::OUTER) {
-    from.filter = nullptr;
+    from.filter_applies_early = false;
   }
   PlanFrom(join.left, from);
-  from.filter = nullptr;
+  from.filter_applies_early = false;
   const size_t first_right = from.shapes.size();
   PlanFrom(join.right, from);
   const std::span<Shape> joined = std::span(from.shapes).subspan(first);
@@ -111,6 +110,7 @@ Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {
       return Plan(ref->Cast<duckdb::SubqueryRef>().subquery->node, {.carries = from.carries});
     case TableReferenceType::TABLE_FUNCTION:
       CheckTableFunction(ref->Cast<duckdb::TableFunctionRef>());
+      if (input_.guarded) ExposeJsonParsing(ref->Cast<duckdb::TableFunctionRef>());
       return {};
     case TableReferenceType::PIVOT: {
       // A pivot groups by every column that it does not name, which must not be the system columns.
@@ -172,8 +172,11 @@ std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, cons
   if (point.all_versions && table.kind != TableKind::kKeyed) {
     FailAt(std::nullopt, "ALL VERSIONS needs a table with a PRIMARY KEY, and {} has none", table.name);
   }
-  point.needed_after = VersionsNeededAfter(named, from);
-  return TableResolver(host_, context_, input_, facts_).Resolve(table, point);
+  const std::optional<int64_t> needed_after = VersionsNeededAfter(named, from);
+  point.needed_after = from.filter_applies_early ? needed_after : std::nullopt;
+  std::pair<TableRefPtr, Shape> resolved = TableResolver(host_, context_, input_, facts_).Resolve(table, point);
+  resolved.second.is_windowed = needed_after.has_value();
+  return resolved;
 }
 
 std::pair<TableRefPtr, Shape> Planner::ExpandView(const duckdb::BaseTableRef& named, const ReadPoint& point,

@@ -19,7 +19,10 @@ class Respeller {
       if (token.IsName() && Lower(token.Unquoted()).starts_with(kReservedPrefix)) {
         FailAt(token.offset, "names that begin with {} are reserved", kReservedPrefix);
       }
-      if (token.kind == TokenKind::kParameter) Overwrite(token, "$");
+      if (token.kind == TokenKind::kParameter) {
+        Overwrite(token, "$");
+        result_.parameters.emplace(token.Unquoted(), token.offset);
+      }
       if (token.Is("->") || token.Is("->>")) Overwrite(token, kRespelledArrow);
       if (token.Is("IS")) RespellJsonTest();
       if ((token.Is("VERSION") || token.Is("TIMESTAMP")) && Is(1, "AS") && Is(2, "OF")) TakeAsOf();

@@ -29,6 +29,7 @@ struct Respelled {
   std::string text;
   std::map<size_t, std::string> json_tests;  // By the offset of IS, now an IS NULL: "", "OBJECT", "ARRAY" or "SCALAR".
   std::vector<TableModifier> modifiers;
+  std::map<std::string, size_t> parameters;  // The offset where each is first used, which the parser does not keep.
 };
 
 Respelled Respell(SqlText sql);

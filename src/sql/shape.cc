@@ -74,6 +74,14 @@ void Conceal(TableRefPtr& ref, Shape& shape, SystemColumns system_columns) {
   shape = std::move(concealed);
 }
 
+const Shape* InputAmong(std::span<const Shape> shapes, bool Shape::* quality) {
+  const Shape* input = nullptr;
+  for (const Shape& shape : shapes) {
+    if (shape.*quality && (input == nullptr || (shape.is_windowed && !input->is_windowed))) input = &shape;
+  }
+  return input;
+}
+
 bool IsStar(const duckdb::ParsedExpression& expression) {
   return expression.GetExpressionClass() == duckdb::ExpressionClass::STAR;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct Shape {
 
   bool has_row_ids = false;
   bool is_guardable = false;  // It has kRowIds, and its rows do not come out of an aggregate.
+  bool is_windowed = false;   // The query takes only its newer rows, so those are the ones that a retry can bring back.
 };
 
 enum class SystemColumns {
@@ -41,6 +43,9 @@ Shape ConfineStars(duckdb::SelectNode& select, const std::vector<Shape>& from, S
 
 // Wraps an item of FROM so that it has no hidden columns left, and no system columns either if told so.
 void Conceal(TableRefPtr& ref, Shape& shape, SystemColumns system_columns);
+
+// Of the shapes that have `quality`, the first that is windowed, or else the first. Null if none has it.
+const Shape* InputAmong(std::span<const Shape> shapes, bool Shape::* quality);
 
 bool IsStar(const duckdb::ParsedExpression& expression);
 

@@ -23,6 +23,7 @@ ErrorKind KindOf(ExceptionType type) {
     case ExceptionType::INVALID_INPUT:
     case ExceptionType::DIVIDE_BY_ZERO:
     case ExceptionType::DECIMAL:
+    case ExceptionType::NOT_IMPLEMENTED:  // As for an unknown time zone.
       return ErrorKind::kData;
     case ExceptionType::OUT_OF_MEMORY:
       return ErrorKind::kLimit;
