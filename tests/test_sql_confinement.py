@@ -8,7 +8,7 @@ PRIVATE = "not-for-sql"
 REFUSED = {
     "FROM read_text('private.csv')": "there is no table function named read_text",
     "FROM glob('*')": "there is no table function named glob",
-    "FROM 'private.csv'": "name",
+    "FROM 'private.csv'": "there is no table named private.csv",
     "FROM private.csv": "there is no table named private.csv",
     "SELECT (SELECT content FROM system.main.READ_TEXT('private.csv'))": "there is no table function named read_text",
     "SELECT 1 ORDER BY 1 LIMIT (SELECT count(*) FROM read_csv('private.csv'))": "no table function named read_csv",
@@ -25,7 +25,7 @@ REFUSED = {
     "SET threads = 1": "expected SELECT",
     "ATTACH 'other.db'": "expected SELECT",
     "COPY t TO 'out.csv'": "expected SELECT",
-    "EXPLAIN ANALYZE COPY t TO 'out.csv'": "",
+    "EXPLAIN ANALYZE COPY t TO 'out.csv'": "expected a query",
 }
 
 
