@@ -162,9 +162,7 @@ def test_append_lands_an_edited_file_beside_its_old_rows_once(lake: Lake, log: P
 def test_renamed_file_adds_only_what_is_new_and_says_so(lake: Lake, log: Path) -> None:
     append(log, b"three\n")
     renamed = log.rename(log.with_name("app.log.1"))
-    assert (
-        lake.land("app", "logs").stderr == f"{renamed} was landed as {log}, since renamed or compressed: 1 new line\n"
-    )
+    assert lake.land("app", "logs").stderr == f"{renamed} is the former {log}, renamed or compressed: 1 new line\n"
     assert land_again(lake, "logs") == {"app.log.1": ("unchanged", 0)}
     assert entries(lake) == ["one", "two", "three"]
     assert restored(lake, renamed) == b"one\ntwo\nthree\n"

@@ -143,3 +143,24 @@ def test_execute_with_a_window_of_its_own_does_not_move_the_tasks(lake: Lake) ->
 
     lake.run("maintain")
     assert numbers_in(lake, "target") == [[1, 2, 2, 3]]
+
+
+def test_window_given_by_hand_bounds_a_task_that_names_only_its_start(lake: Lake) -> None:
+    lake.land_lines("raw", ["first"])
+    lake.land_lines("raw", ["second"])
+    first = lake.value("SELECT min(ingest_ms) FROM raw")
+    lake.sql(f"""
+        CREATE TABLE copied (text VARCHAR);
+        CREATE TASK copy AS INSERT INTO copied SELECT entry FROM raw WHERE ingest_ms > :parent_version;
+        CREATE TRIGGER on_raw ON raw EXECUTE copy FROM NOW;
+        EXECUTE copy USING 0 AS parent_version, {first} AS current_version""")
+    assert lake.rows("SELECT text FROM copied") == [("first",)]
+
+
+def test_trigger_on_a_task_that_would_append_everything_again_gets_a_warning(lake: Lake) -> None:
+    result = lake.sql("""
+        CREATE BRONZE TABLE raw;
+        CREATE TABLE copied (text VARCHAR);
+        CREATE TASK copy AS INSERT INTO copied SELECT entry FROM raw;
+        CREATE TRIGGER on_raw ON raw EXECUTE copy""")
+    assert "warning: each run of task copy reads all of raw" in result.stderr

@@ -22,8 +22,8 @@ def measure(logs: Path, scratch: Path) -> dict[str, list[Round]]:
     rounds: dict[str, list[Round]] = {name: [] for name in loaders}
     for _ in range(ROUNDS):
         for name, loader in loaders.items():
-            with tempfile.TemporaryDirectory(dir=scratch) as folder:
-                rounds[name].append(loader.load_day(logs, Path(folder)))
+            # Removed only at the end: on ext4, creating a file costs more CPU for each one deleted just before.
+            rounds[name].append(loader.load_day(logs, Path(tempfile.mkdtemp(dir=scratch))))
     return rounds
 
 

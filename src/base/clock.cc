@@ -10,10 +10,10 @@ int64_t SystemClock::NowMs() const {
   return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
 }
 
-double ProcessCpuSeconds() {
+int64_t ProcessCpuMicros() {
   timespec time{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+  return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
 }
 
 }  // namespace ingot

@@ -17,6 +17,6 @@ class SystemClock final : public Clock {
 };
 
 // User and system time of all of this process's threads.
-double ProcessCpuSeconds();
+int64_t ProcessCpuMicros();
 
 }  // namespace ingot

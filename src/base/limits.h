@@ -15,6 +15,9 @@ constexpr size_t kViewDepthMax = 32;
 constexpr int64_t kSegmentBytesMax = 64 << 20;
 constexpr int64_t kRowGroupBytesMax = 8 << 20;
 
+// A landing up to this size is handed to its tasks in memory.
+constexpr int64_t kFreshSegmentBytesMax = 16 << 20;
+
 // A task's run takes whole commits up to these bounds, and always at least one.
 constexpr int64_t kWindowCommitsMax = 1000;
 constexpr int64_t kWindowRowsMax = 2'000'000;

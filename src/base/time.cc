@@ -20,8 +20,9 @@ struct Unit {
 constexpr std::array<Unit, 5> kUnits = {{{"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"s", 1000}, {"ms", 1}}};
 
 // Each Take function consumes what it matches from the front of `text`.
-bool TakeOneOf(std::string_view& text, std::string_view choices) {
-  if (text.empty() || !choices.contains(text.front())) return false;
+template <char... kChoices>
+bool TakeOneOf(std::string_view& text) {
+  if (text.empty() || ((text.front() != kChoices) && ...)) return false;
   text.remove_prefix(1);
   return true;
 }
@@ -38,7 +39,7 @@ bool TakeNumber(std::string_view& text, size_t digits, int max, int& number) {
 }
 
 bool TakeFraction(std::string_view& text, int64_t& micros) {
-  if (!TakeOneOf(text, ".,")) return true;
+  if (!TakeOneOf<'.', ','>(text)) return true;
   if (text.empty() || !IsDigit(text.front())) return false;
   for (int64_t weight = kMicrosPerSecond / 10; !text.empty() && IsDigit(text.front()); weight /= 10) {
     micros += weight * (text.front() - '0');
@@ -48,13 +49,13 @@ bool TakeFraction(std::string_view& text, int64_t& micros) {
 }
 
 bool TakeZone(std::string_view& text, int& offset_minutes) {
-  TakeOneOf(text, " ");
-  if (text.empty() || TakeOneOf(text, "Zz")) return true;
+  TakeOneOf<' '>(text);
+  if (text.empty() || TakeOneOf<'Z', 'z'>(text)) return true;
   const int sign = text.front() == '-' ? -1 : 1;
   int hours = 0;
   int minutes = 0;
-  if (!TakeOneOf(text, "+-") || !TakeNumber(text, 2, 23, hours)) return false;
-  if ((TakeOneOf(text, ":") || !text.empty()) && !TakeNumber(text, 2, 59, minutes)) return false;
+  if (!TakeOneOf<'+', '-'>(text) || !TakeNumber(text, 2, 23, hours)) return false;
+  if ((TakeOneOf<':'>(text) || !text.empty()) && !TakeNumber(text, 2, 59, minutes)) return false;
   offset_minutes = sign * (hours * 60 + minutes);
   return true;
 }
@@ -70,10 +71,10 @@ std::optional<int64_t> ParseTimestamp(std::string_view text) {
   int second = 0;
   int offset_minutes = 0;
   int64_t micros = 0;
-  const bool matches = TakeNumber(text, 4, 9999, year) && TakeOneOf(text, "-") && TakeNumber(text, 2, 12, month) &&
-                       TakeOneOf(text, "-") && TakeNumber(text, 2, 31, day) && TakeOneOf(text, "Tt ") &&
-                       TakeNumber(text, 2, 23, hour) && TakeOneOf(text, ":") && TakeNumber(text, 2, 59, minute) &&
-                       (!TakeOneOf(text, ":") || (TakeNumber(text, 2, 60, second) && TakeFraction(text, micros))) &&
+  const bool matches = TakeNumber(text, 4, 9999, year) && TakeOneOf<'-'>(text) && TakeNumber(text, 2, 12, month) &&
+                       TakeOneOf<'-'>(text) && TakeNumber(text, 2, 31, day) && TakeOneOf<'T', 't', ' '>(text) &&
+                       TakeNumber(text, 2, 23, hour) && TakeOneOf<':'>(text) && TakeNumber(text, 2, 59, minute) &&
+                       (!TakeOneOf<':'>(text) || (TakeNumber(text, 2, 60, second) && TakeFraction(text, micros))) &&
                        TakeZone(text, offset_minutes) && text.empty();
   const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
   if (!matches || !date.ok()) return std::nullopt;
@@ -88,7 +89,7 @@ std::string FormatTime(int64_t epoch_ms) {
 std::optional<int64_t> ParseDuration(std::string_view text) {
   int64_t count = 0;
   const char* end = text.data() + text.size();
-  const auto [suffix, error] = std::from_chars(text.data(), end, count);
+  const auto [suffix, error] = std::from_chars(text.data(), text.data() + text.size(), count);
   if (error != std::errc() || count < 0) return std::nullopt;
   for (const Unit& unit : kUnits) {
     if (unit.suffix == std::string_view(suffix, end) && count <= std::numeric_limits<int64_t>::max() / unit.ms) {

@@ -7,7 +7,7 @@
 namespace ingot {
 namespace {
 
-Migration FirstFormat() {
+Migration DefinitionTables() {
   return {
       R"(CREATE TABLE lake (
            format_version BIGINT NOT NULL,
@@ -48,7 +48,11 @@ Migration FirstFormat() {
            last_run_ms BIGINT,
            PRIMARY KEY (task_id, table_id)))",
       "CREATE TABLE code (hash TEXT PRIMARY KEY, text TEXT NOT NULL)",
+  };
+}
 
+Migration DataTables() {
+  return {
       R"(CREATE TABLE segments (
            id {serial},
            object_key TEXT NOT NULL,
@@ -109,7 +113,11 @@ Migration FirstFormat() {
            version BIGINT NOT NULL,
            lines BIGINT NOT NULL,
            PRIMARY KEY (table_id, generation, test)))",
+  };
+}
 
+Migration RunTables() {
+  return {
       R"(CREATE TABLE runs (
            id {serial},
            tid TEXT NOT NULL UNIQUE,
@@ -148,6 +156,13 @@ Migration FirstFormat() {
       "CREATE INDEX rejects_by_task ON rejects (task_id, state, input_hash)",
       "CREATE INDEX rejects_by_origin ON rejects (origin_tid, origin_row)",
   };
+}
+
+Migration FirstFormat() {
+  Migration all;
+  for (const Migration& part : {DefinitionTables(), DataTables(), RunTables()})
+    all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
 int64_t FormatVersion(Database& database, int64_t newest) {

@@ -48,6 +48,17 @@ std::vector<Segment> LiveSegments(Database& database, int64_t table_id, int64_t 
   return segments;
 }
 
+std::optional<Segment> OnlyLiveSegment(Database& database, int64_t table_id, int64_t generation,
+                                       VersionRange versions) {
+  constexpr std::string_view kSelect = R"(
+      SELECT id, row_count, bytes, version FROM segments
+       WHERE table_id = $1 AND generation = $2 AND state = 'live' AND version > $3 AND version <= $4 LIMIT 2)";
+  const std::vector<Row> rows = database.Query(kSelect, {table_id, generation, versions.after, versions.up_to});
+  if (rows.size() != 1) return std::nullopt;
+  const Row& row = rows.front();
+  return Segment{.id = row.Int(0), .rows = row.Int(1), .bytes = row.Int(2), .version = row.Int(3)};
+}
+
 CommitTotals SumCommits(Database& database, int64_t table_id, VersionRange versions) {
   constexpr std::string_view kSelect = R"(
       SELECT count(*), CAST(sum(row_count) AS BIGINT), CAST(sum(replaced_rows) AS BIGINT), min(version), max(version)

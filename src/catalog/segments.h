@@ -42,6 +42,9 @@ void ForgetSegment(Database& database, int64_t id);
 // In the order they were written.
 std::vector<Segment> LiveSegments(Database& database, int64_t table_id, int64_t generation, VersionRange versions);
 
+// Its id, rows, bytes and version, if there is exactly one.
+std::optional<Segment> OnlyLiveSegment(Database& database, int64_t table_id, int64_t generation, VersionRange versions);
+
 struct CommitTotals {
   int64_t commits = 0;
   int64_t rows = 0;

@@ -39,6 +39,8 @@ class SqliteDatabase final : public Database {
     connection_.reset(connection);
     if (code != SQLITE_OK) FailWith(code);
     sqlite3_busy_handler(connection, WaitWhileBusy, nullptr);
+    // Each commit rewrites a dozen pages for a few short rows, so small pages halve its cost. Only a new file takes it.
+    Execute("PRAGMA page_size = 1024");
     // Changing the journal mode does not wait for other processes by itself.
     for (int attempts = 0;; ++attempts) {
       const int result = sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);

@@ -34,6 +34,14 @@ void TypeValues(const ChangeBuilder& builder, duckdb::SelectNode& select, std::s
   }
 }
 
+// Whether nothing in a SELECT refers to its items, by name or place, so that they can be cast where they stand.
+bool HasIndependentItems(const duckdb::SelectNode& select) {
+  const auto is_independent = [](const ExpressionPtr& item) { return item->GetAlias().empty() && !MayExpand(*item); };
+  return select.modifiers.empty() && select.groups.grouping_sets.empty() && !select.having && !select.qualify &&
+         select.aggregate_handling == duckdb::AggregateHandling::STANDARD_HANDLING &&
+         std::ranges::all_of(select.select_list, is_independent);
+}
+
 }  // namespace
 
 QueryPtr InsertChanges(const ChangeBuilder& builder, Insert insert, duckdb::CommonTableExpressionMap ctes) {
@@ -44,6 +52,12 @@ QueryPtr InsertChanges(const ChangeBuilder& builder, Insert insert, duckdb::Comm
   if (insert.rows->type == duckdb::QueryNodeType::SELECT_NODE && !insert.by_name) {
     auto& select = insert.rows->Cast<duckdb::SelectNode>();
     TypeValues(builder, select, columns);
+    if (ctes.map.empty() && HasIndependentItems(select)) {
+      // One level of SELECT binds and optimises in little more than half the time of two.
+      select.select_list = std::move(
+          builder.SelectRow(nullptr, columns, std::move(select.select_list), "", Operation::kInsert)->select_list);
+      return std::move(insert.rows);
+    }
     if (std::ranges::none_of(select.select_list, [](const ExpressionPtr& item) { return MayExpand(*item); })) {
       for (const ExpressionPtr& item : select.select_list) item_locations.push_back(item->GetQueryLocation());
     }

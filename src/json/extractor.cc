@@ -132,7 +132,7 @@ class JsonExtractor::Walker {
       if (!(text.front() == '{' ? WalkObject(value, node, depth) : WalkArray(value, node, depth))) return {};
       const char* next = end_;
       if (!document_.at_end() && document_.current_location().get(next) != 0) return {};
-      text = TrimEnd({text.data(), next});
+      text = TrimEnd({std::to_address(text.begin()), next});
     } else {
       text = TrimEnd(text);
       if (!IsBareScalar(text) || value.raw_json().error() != 0) return {};

@@ -118,7 +118,7 @@ Trigger& Definer::TriggerNamed(const Name& name, const std::optional<Name>& tabl
   return found->second;
 }
 
-void Definer::CheckTriggersOf(const Task& task) const {
+void Definer::CheckTriggersOf(const Task& task) {
   const std::vector<const Trigger*> triggers = definitions_->TriggersOf(task);
   if (triggers.size() > 1 && UsesWindow(task)) {
     Fail(ErrorKind::kInvalid, "the task {} uses a window, so it can have only one trigger, not {}", task.name,
@@ -134,6 +134,17 @@ void Definer::CheckTriggersOf(const Task& task) const {
     if (FindPath(*definitions_, task.target_id, trigger->table_id, seen, path)) {
       Fail(ErrorKind::kInvalid, "this would make a cycle of triggers: {}", Join(path, " -> "));
     }
+  }
+  const Table& target = definitions_->GetTable(task.target_id);
+  if (triggers.size() != 1 || target.kind == TableKind::kKeyed ||
+      std::ranges::contains(ParameterNames(task.sql), kParentVersion))
+    return;
+  const PlanFacts facts = CheckTask(engine_, snapshot_, task);
+  if (!facts.aggregates && std::ranges::contains(facts.tables, triggers.front()->table_id)) {
+    warnings_.push_back(
+        std::format("each run of task {} reads all of {} and appends to {}; WHERE ingest_ms > :parent_version takes "
+                    "only the new rows",
+                    task.name, definitions_->GetTable(triggers.front()->table_id).name, target.name));
   }
 }
 

@@ -26,6 +26,7 @@ std::vector<std::string> TrimmedLines(const std::string& text) {
 std::string TableSql(const Table& table) {
   if (table.kind == TableKind::kBronze) return "CREATE BRONZE TABLE " + NameInSql(table.name);
   std::vector<std::string> items;
+  items.reserve(table.columns.size());
   for (const Column& column : table.columns) {
     items.push_back(std::format("{} {}{}", ColumnInSql(column.name), column.type, column.not_null ? " NOT NULL" : ""));
   }

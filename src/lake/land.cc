@@ -85,7 +85,7 @@ std::vector<std::string> TasksThatUsed(LakeParts& lake, const Table& table, cons
 void Remark(LakeParts& lake, const Table& table, const std::string& source, const LandedFile& landed, bool dry_run) {
   Reporter& reporter = lake.reporter;
   if (landed.state == FileState::kRenamed) {
-    reporter.Note(std::format("{} was landed as {}, since renamed or compressed: {}", source, landed.original,
+    reporter.Note(std::format("{} is the former {}, renamed or compressed: {}", source, landed.original,
                               Count(landed.lines, "new line")));
   } else if (landed.state == FileState::kCopy) {
     reporter.Warn(std::format("{} is a copy of {}, or begins with one: those lines are now in {} twice", source,

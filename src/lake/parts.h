@@ -20,14 +20,15 @@ struct LakeParts {
       : store(std::move(objects)),
         catalog(std::move(database)),
         ids(clock, seed),
-        engine(catalog, *store, engine_options),
+        engine(catalog, *store, fresh, engine_options),
         reporter(reporter) {}
 
-  RunServices services() { return {catalog, *store, ids}; }
+  RunServices services() { return {catalog, *store, ids, fresh}; }
 
   std::unique_ptr<ObjectStore> store;
   Catalog catalog;
   IdSource ids;
+  FreshSegmentSlot fresh;
   Engine engine;
   Reporter& reporter;
 };

@@ -129,6 +129,7 @@ class ScriptRunner {
     definer->Store();
     fired_.insert(definer->tables_to_fire().begin(), definer->tables_to_fire().end());
     ReportChanges(definer->changes());
+    for (const std::string& warning : definer->warnings()) lake_.reporter.Warn(warning);
   }
 
   void ReportChanges(const std::vector<Definer::Change>& changes) {
@@ -141,6 +142,7 @@ class ScriptRunner {
         if (change.action == action) names[change.kind].push_back(change.name);
       }
       std::vector<std::string> parts;
+      parts.reserve(names.size());
       for (const auto& [kind, of_kind] : names) {
         parts.push_back(of_kind.size() == 1 ? std::format("{} {}", NounFor(kind), of_kind.front())
                                             : Count(std::ssize(of_kind), NounFor(kind)));

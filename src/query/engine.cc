@@ -49,6 +49,7 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const Object
   }
   RegisterStoreFileSystem(loader, store);
   RegisterSegmentScan(loader);
+  RegisterFreshScan(loader);
   RegisterRowSetScan(loader);
   RegisterReadJsonl(loader);
   RegisterJsonFunctions(loader);
@@ -66,8 +67,8 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const Object
 
 }  // namespace
 
-Engine::Engine(Catalog& catalog, const ObjectStore& store, EngineOptions options)
-    : catalog_(catalog), store_(store), options_(options) {}
+Engine::Engine(Catalog& catalog, const ObjectStore& store, const FreshSegmentSlot& fresh, EngineOptions options)
+    : catalog_(catalog), store_(store), fresh_(fresh), options_(options) {}
 
 Engine::~Engine() = default;
 
@@ -79,13 +80,12 @@ duckdb::DuckDB& Engine::duckdb() {
 
 void Engine::UseAllThreads() {
   duckdb::DatabaseInstance& instance = *duckdb().instance;
-  std::call_once(threads_started_, [&] {
-    const idx_t threads =
-        options_.threads.value_or(instance.config.GetSystemMaxThreads(*duckdb::FileSystem::CreateLocal()));
-    instance.config.options.maximum_threads = threads;
-    instance.GetScheduler().SetThreads(threads, /*external_threads=*/1);
-    instance.GetScheduler().RelaunchThreads();
-  });
+  if (uses_all_threads_.exchange(true)) return;
+  const idx_t threads =
+      options_.threads.value_or(instance.config.GetSystemMaxThreads(*duckdb::FileSystem::CreateLocal()));
+  instance.config.options.maximum_threads = threads;
+  instance.GetScheduler().SetThreads(threads, /*external_threads=*/1);
+  instance.GetScheduler().RelaunchThreads();
 }
 
 const duckdb::LogicalType& Engine::TypeNamed(const std::string& sql, duckdb::ClientContext& context) {

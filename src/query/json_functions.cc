@@ -54,8 +54,9 @@ void ForEachDocument(DataChunk& arguments, duckdb::ExpressionState& state, Vecto
   const size_t rows = constant ? 1 : arguments.size();
   duckdb::UnifiedVectorFormat documents;
   arguments.data[0].ToUnifiedFormat(rows, documents);
-  JsonMemo& memo = Session::Of(state.GetContext()).json_group(ConstantAt<int64_t>(arguments, 1)).memo();
-  memo.Load(documents, rows);
+  Session& session = Session::Of(state.GetContext());
+  JsonMemo& memo = session.json_group(ConstantAt<int64_t>(arguments, 1)).memo();
+  memo.Load(documents, rows, session.constant_memory());
   for (size_t row = 0; row < rows; ++row) {
     const size_t index = documents.sel->get_index(row);
     if (documents.validity.RowIsValid(index)) {

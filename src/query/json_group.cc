@@ -16,11 +16,20 @@ bool SameAddress(const string_t& left, const string_t& right) {
   return left.GetSize() == right.GetSize() && (left.IsInlined() ? left == right : left.GetData() == right.GetData());
 }
 
+bool LiesPaddedIn(std::span<const std::string_view> memory, const string_t& document) {
+  const auto address = reinterpret_cast<uintptr_t>(document.GetData());
+  return std::ranges::any_of(memory, [&](std::string_view range) {
+    const auto begin = reinterpret_cast<uintptr_t>(range.data());
+    return address >= begin && address + document.GetSize() + JsonExtractor::kPaddingBytes <= begin + range.size();
+  });
+}
+
 }  // namespace
 
-void JsonMemo::Load(const duckdb::UnifiedVectorFormat& documents, size_t rows) {
+void JsonMemo::Load(const duckdb::UnifiedVectorFormat& documents, size_t rows,
+                    std::span<const std::string_view> constant_memory) {
   parsed_of_row_.resize(rows);
-  if (!Match(documents, rows)) Parse(documents, rows);
+  if (!Match(documents, rows)) Parse(documents, rows, constant_memory);
 }
 
 bool JsonMemo::Match(const duckdb::UnifiedVectorFormat& documents, size_t rows) {
@@ -29,37 +38,40 @@ bool JsonMemo::Match(const duckdb::UnifiedVectorFormat& documents, size_t rows) 
     const string_t* document = DocumentAt(documents, row);
     if (document == nullptr) continue;
     while (next < parsed_.size() && !SameAddress(parsed_[next].original, *document)) ++next;
-    if (next == parsed_.size() ||
-        std::memcmp(copies_.get() + parsed_[next].copy_offset, document->GetData(), document->GetSize()) != 0) {
-      return false;
-    }
+    if (next == parsed_.size()) return false;
+    const char* copy = parsed_[next].copy;
+    if (copy != nullptr && std::memcmp(copy, document->GetData(), document->GetSize()) != 0) return false;
     parsed_of_row_[row] = next;
   }
   return true;
 }
 
-void JsonMemo::Parse(const duckdb::UnifiedVectorFormat& documents, size_t rows) {
+void JsonMemo::Parse(const duckdb::UnifiedVectorFormat& documents, size_t rows,
+                     std::span<const std::string_view> constant_memory) {
   parsed_.clear();
   size_t bytes = JsonExtractor::kPaddingBytes;
   for (size_t row = 0; row < rows; ++row) {
-    if (const string_t* document = DocumentAt(documents, row)) bytes += document->GetSize();
+    const string_t* document = DocumentAt(documents, row);
+    if (document != nullptr && !LiesPaddedIn(constant_memory, *document)) bytes += document->GetSize();
   }
   if (bytes > copies_capacity_) {
     copies_ = std::make_unique_for_overwrite<char[]>(bytes + bytes / 8);
     copies_capacity_ = bytes + bytes / 8;
   }
   spans_.resize(rows * path_count_);
-  size_t offset = 0;
+  char* next_copy = copies_.get();
   for (size_t row = 0; row < rows; ++row) {
     const string_t* document = DocumentAt(documents, row);
     if (document == nullptr) continue;
-    char* copy = copies_.get() + offset;
-    std::memcpy(copy, document->GetData(), document->GetSize());
-    std::memset(copy + document->GetSize(), ' ', JsonExtractor::kPaddingBytes);
+    const char* copy = nullptr;
+    if (!LiesPaddedIn(constant_memory, *document)) {
+      copy = std::exchange(next_copy, std::copy_n(document->GetData(), document->GetSize(), next_copy));
+      std::memset(next_copy, ' ', JsonExtractor::kPaddingBytes);
+    }
+    const std::string_view padded(copy != nullptr ? copy : document->GetData(), document->GetSize());
     const auto spans = std::span(spans_).subspan(parsed_.size() * path_count_, path_count_);
     parsed_of_row_[row] = parsed_.size();
-    parsed_.push_back({*document, offset, extractor_.ExtractPadded({copy, document->GetSize()}, spans)});
-    offset += document->GetSize();
+    parsed_.push_back({*document, copy, extractor_.ExtractPadded(padded, spans)});
   }
 }
 
@@ -67,6 +79,11 @@ size_t JsonGroup::Add(const JsonPath& path) {
   const size_t index = std::ranges::find(paths_, path) - paths_.begin();
   if (index == paths_.size()) paths_.push_back(path);
   return index;
+}
+
+void JsonGroup::Forget() {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& memo : std::views::values(memos_)) memo->Forget();
 }
 
 JsonMemo& JsonGroup::memo() {

@@ -20,8 +20,12 @@ class JsonMemo {
 
   size_t path_count() const { return path_count_; }
 
-  // Afterwards KindAt and SpanAt answer for each row that is not NULL.
-  void Load(const duckdb::UnifiedVectorFormat& documents, size_t rows);
+  // Afterwards KindAt and SpanAt answer for each row that is not NULL. Documents that lie in `constant_memory`, which
+  // does not change until Forget, are neither copied nor compared.
+  void Load(const duckdb::UnifiedVectorFormat& documents, size_t rows,
+            std::span<const std::string_view> constant_memory);
+
+  void Forget() { parsed_.clear(); }
 
   JsonKind KindAt(size_t row) const { return parsed_[parsed_of_row_[row]].kind; }
   JsonSpan SpanAt(size_t row, size_t path) const { return spans_[parsed_of_row_[row] * path_count_ + path]; }
@@ -29,12 +33,13 @@ class JsonMemo {
  private:
   struct Parsed {
     duckdb::string_t original;  // Only to be compared as an address: the bytes may be gone.
-    size_t copy_offset;
+    const char* copy;           // Null if the original is in constant memory.
     JsonKind kind;
   };
 
   bool Match(const duckdb::UnifiedVectorFormat& documents, size_t rows);
-  void Parse(const duckdb::UnifiedVectorFormat& documents, size_t rows);
+  void Parse(const duckdb::UnifiedVectorFormat& documents, size_t rows,
+             std::span<const std::string_view> constant_memory);
 
   JsonExtractor extractor_;
   size_t path_count_;
@@ -50,6 +55,9 @@ class JsonGroup {
  public:
   // Returns the path's index. Not while a query runs.
   size_t Add(const JsonPath& path);
+
+  // Empties every memo. Not while a query runs.
+  void Forget();
 
   // The calling thread's.
   JsonMemo& memo();

@@ -1,13 +1,11 @@
 #include "query/session.h"
 
-#include <chrono>
 #include <duckdb/catalog/catalog_entry/scalar_macro_catalog_entry.hpp>
 #include <duckdb/common/arrow/arrow_appender.hpp>
 #include <duckdb/common/arrow/arrow_converter.hpp>
 #include <duckdb/function/scalar_macro_function.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <duckdb/planner/binder.hpp>
-#include <thread>
 
 #include "query/extensions.h"
 #include "query/system_tables.h"
@@ -37,29 +35,6 @@ auto Translating(const Call& call) {
   }
 }
 
-// While another thread has the query's only task, DuckDB's own loops spin, and double the CPU time of a short query.
-template <typename Step>
-void StepUntilReady(const Step& step) {
-  using namespace std::chrono_literals;
-  std::chrono::microseconds pause = 0us;
-  for (auto before = std::chrono::steady_clock::now(); !step(); before = std::chrono::steady_clock::now()) {
-    const bool worked = std::chrono::steady_clock::now() - before > 15us;
-    pause = worked ? 0us : std::min<std::chrono::microseconds>(pause + 20us, 500us);
-    if (pause > 20us) std::this_thread::sleep_for(pause);
-  }
-}
-
-void FailOnError(duckdb::BaseQueryResult& result) {
-  if (result.HasError()) throw FromDuckDb(result.GetErrorObject());
-}
-
-// A query that was left midway must stop before what it reads goes away.
-struct CancelOnExit {
-  duckdb::ClientContext& context;
-
-  ~CancelOnExit() { context.CancelTransaction(); }
-};
-
 Value ToValue(const Cell& cell, const LogicalType& type) {
   if (const auto* integer = std::get_if<int64_t>(&cell)) {
     return type == LogicalType::TIMESTAMP ? Value::TIMESTAMP(duckdb::Timestamp::FromEpochMs(*integer))
@@ -75,6 +50,16 @@ Value ToValue(const Cell& cell, const LogicalType& type) {
 }
 
 }  // namespace
+
+std::optional<FreshRows> FindFreshRows(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                       VersionRange versions) {
+  std::shared_ptr<const FreshSegment> fresh = engine.fresh().Get();
+  if (!fresh || table.kind != TableKind::kBronze) return std::nullopt;
+  const auto only =
+      OnlyLiveSegment(engine.catalog().database(), table.id, snapshot.StateOf(table.id).generation, versions);
+  if (!only || only->id != fresh->id()) return std::nullopt;
+  return FreshRows{std::move(fresh), only->version, only->bytes};
+}
 
 Session::Session(Engine& engine, Snapshot snapshot)
     : engine_(engine), snapshot_(std::move(snapshot)), connection_(engine.duckdb()) {
@@ -92,6 +77,33 @@ std::string Session::AddScan(const Table& table, int64_t up_to_version) {
   for (const Column& column : scan.columns) scan.types.push_back(TypeNamed(column.type));
   scans_.push_back(std::move(scan));
   return std::format("{}('{}')", kScanFunction, scans_.size() - 1);
+}
+
+std::optional<std::string> Session::AddFreshScan(const Table& table, VersionRange versions) {
+  std::optional<FreshRows> rows = FindFreshRows(engine_, snapshot_, table, versions);
+  if (!rows) return std::nullopt;
+  AddScan(table, versions.up_to);
+  ReadFromMemory(scans_.back(), std::move(*rows));
+  return std::format("{}({})", kFreshScanFunction, scans_.size() - 1);
+}
+
+void Session::MoveOn(Snapshot snapshot, FreshRows rows) {
+  Check(snapshot.definitions == snapshot_.definitions && scans_.size() == 1);
+  snapshot_ = std::move(snapshot);
+  // The new rows may lie where the old ones did.
+  for (JsonGroup& group : json_groups_) group.Forget();
+  ReadFromMemory(scans_.front(), std::move(rows));
+}
+
+void Session::ReadFromMemory(TableScan& scan, FreshRows rows) {
+  const size_t entry = std::ranges::find(scan.columns, "entry", &Column::name) - scan.columns.begin();
+  constant_memory_.clear();
+  for (size_t batch = 0; batch < rows.segment->batch_count(); ++batch) {
+    const FreshSegment::ColumnView lines = rows.segment->ColumnOf(batch, entry);
+    constant_memory_.emplace_back(lines.text, lines.text_offsets.back());
+  }
+  UpdateStats([&](ScanStats& stats) { stats.bytes_read += rows.stored_bytes; });
+  scan.fresh = std::move(rows);
 }
 
 std::string Session::AddSystemTable(const std::string& name) {
@@ -161,28 +173,24 @@ void Session::Stream(duckdb::unique_ptr<duckdb::SQLStatement> statement, const H
   // DuckDB would quote this text in its errors, and look for the planned-away parameters.
   statement->query.clear();
   statement->named_param_map.clear();
-  Translating([&] {
-    const CancelOnExit cancel = {context()};
-    const auto pending = context().PendingQuery(std::move(statement), duckdb::QueryResultOutputType::ALLOW_STREAMING);
-    FailOnError(*pending);
-    StepUntilReady([&] { return duckdb::PendingQueryResult::IsResultReady(pending->ExecuteTask()); });
-    FailOnError(*pending);
-    const auto result = pending->Execute();
-    FailOnError(*result);
-    begin({result->names, result->types});
-    auto* stream =
-        result->type == duckdb::QueryResultType::STREAM_RESULT ? &result->Cast<duckdb::StreamQueryResult>() : nullptr;
-    while (true) {
-      if (stream != nullptr && stream->IsOpen()) {
-        StepUntilReady([&] { return stream->ExecuteTask() != duckdb::StreamExecutionResult::CHUNK_NOT_READY; });
-        FailOnError(*result);
-      }
-      const auto chunk = result->Fetch();
-      FailOnError(*result);
-      if (!chunk) return;
-      visit(*chunk);
-    }
-  });
+  Stream([&](bool streams) { return context().PendingQuery(std::move(statement), streams); }, begin, visit);
+}
+
+duckdb::unique_ptr<duckdb::PreparedStatement> Session::Prepare(QueryPtr query) {
+  auto prepared = context().Prepare(AsStatement(std::move(query)));
+  if (prepared->HasError()) throw FromDuckDb(prepared->GetErrorObject());
+  return prepared;
+}
+
+void Session::Stream(duckdb::PreparedStatement& prepared, const ChunkVisitor& visit) {
+  duckdb::vector<Value> no_parameters;
+  Stream([&](bool streams) { return prepared.PendingQuery(no_parameters, streams); }, [](const ResultHeader&) {},
+         visit);
+}
+
+void Session::Stream(const StartQuery& start, const HeaderVisitor& begin, const ChunkVisitor& visit) {
+  const auto stream = engine_.uses_all_threads() ? StreamFromThreads : StreamOnThisThread;
+  Translating([&] { stream(context(), start, begin, visit); });
 }
 
 void Session::Stream(QueryPtr query, const ChunkVisitor& visit) {

@@ -10,11 +10,23 @@
 #include "query/json_group.h"
 #include "query/row_failures.h"
 #include "query/scan_stats.h"
+#include "query/streaming.h"
 #include "segment/encoder.h"
 #include "sql/duck.h"
 #include "sql/plan_host.h"
 
 namespace ingot {
+
+// A segment that can be read from memory.
+struct FreshRows {
+  std::shared_ptr<const FreshSegment> segment;
+  int64_t version = 0;
+  int64_t stored_bytes = 0;  // A run is charged for these, so that its cost does not depend on who ran it.
+};
+
+// The fresh segment, if it is all that `table` has in `versions`.
+std::optional<FreshRows> FindFreshRows(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                       VersionRange versions);
 
 struct TableScan {
   int64_t table_id;
@@ -23,6 +35,7 @@ struct TableScan {
   int64_t up_to_version;
   std::vector<Column> columns;
   duckdb::vector<duckdb::LogicalType> types;
+  std::optional<FreshRows> fresh;
 };
 
 // Rows held between the queries of one statement. They spill to disk when memory is short.
@@ -31,18 +44,10 @@ struct RowSet {
   std::unique_ptr<duckdb::ColumnDataCollection> data;
 };
 
-struct ResultHeader {
-  duckdb::vector<std::string> names;
-  duckdb::vector<duckdb::LogicalType> types;
-};
-
 // One statement's view of the lake and its connection to DuckDB: it hosts the statement's plans and executes them, one
 // at a time. DuckDB's errors come out as Error.
 class Session final : public PlanHost {
  public:
-  using HeaderVisitor = std::function<void(const ResultHeader&)>;
-  using ChunkVisitor = std::function<void(duckdb::DataChunk&)>;
-
   Session(Engine& engine, Snapshot snapshot);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -51,6 +56,7 @@ class Session final : public PlanHost {
   const Snapshot& snapshot() const override { return snapshot_; }
   Database& database() override { return engine_.catalog().database(); }
   std::string AddScan(const Table& table, int64_t up_to_version) override;
+  std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) override;
   std::string AddSystemTable(const std::string& name) override;
   int64_t JsonGroupNamed(const std::string& name) override;
   int64_t AddJsonPath(int64_t group, const JsonPath& path) override;
@@ -65,6 +71,13 @@ class Session final : public PlanHost {
   void Stream(duckdb::unique_ptr<duckdb::SQLStatement> statement, const HeaderVisitor& begin,
               const ChunkVisitor& visit);
   void Stream(QueryPtr query, const ChunkVisitor& visit);
+
+  // For a planned query whose one scan is a fresh one, and which is to run again after each MoveOn.
+  duckdb::unique_ptr<duckdb::PreparedStatement> Prepare(QueryPtr query);
+  void Stream(duckdb::PreparedStatement& prepared, const ChunkVisitor& visit);
+
+  // Points that scan at other rows. `snapshot` must have the same definitions.
+  void MoveOn(Snapshot snapshot, FreshRows rows);
 
   RowSet Materialize(QueryPtr query);
   RowSet MakeRowSet(const ResultHeader& header, const std::vector<std::vector<duckdb::Value>>& rows);
@@ -83,15 +96,20 @@ class Session final : public PlanHost {
   const TableScan& scan(size_t index) const { return scans_.at(index); }
   const RowSet& row_set(size_t index) const { return row_sets_.at(index); }
   JsonGroup& json_group(size_t index) { return json_groups_.at(index); }
+  std::span<const std::string_view> constant_memory() const { return constant_memory_; }
   RowFailures& failures() { return failures_; }
   std::vector<duckdb::unique_ptr<duckdb::Expression>>& guarded_expressions() { return guarded_expressions_; }
   void UpdateStats(const std::function<void(ScanStats&)>& update);
 
  private:
+  void Stream(const StartQuery& start, const HeaderVisitor& begin, const ChunkVisitor& visit);
+  void ReadFromMemory(TableScan& scan, FreshRows rows);
+
   Engine& engine_;
   Snapshot snapshot_;
   duckdb::Connection connection_;
   std::deque<TableScan> scans_;
+  std::vector<std::string_view> constant_memory_;  // The lines of a fresh scan.
   std::deque<RowSet> row_sets_;
   std::deque<JsonGroup> json_groups_;
   std::map<std::string, int64_t> json_group_indexes_;

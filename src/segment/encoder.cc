@@ -24,8 +24,8 @@
 namespace ingot {
 namespace {
 
-constexpr int kZstdLevel = 1;
 constexpr int64_t kRowGroupRowsMax = 122'880;
+constexpr int64_t kFirstOutputBytes = 1 << 20;
 constexpr int64_t kSampleRows = 96;
 // The fields inside a nested column are numbered upwards from its own id times this.
 constexpr int32_t kNestedIdFactor = 100'000;
@@ -85,25 +85,25 @@ std::shared_ptr<arrow::Table> Sorted(std::shared_ptr<arrow::Table> table, int co
 
 struct TextSample {
   bool repeats;
+  bool is_constant;
   bool is_short;
 };
 
 TextSample Sample(const arrow::BinaryArray& text) {
-  std::unordered_set<std::string_view> distinct;
-  int64_t values = 0;
+  std::vector<std::string_view> values;
   const int64_t step = std::max<int64_t>(1, text.length() / kSampleRows);
   for (int64_t row = 0; row < text.length(); row += step) {
-    if (text.IsNull(row)) continue;
-    distinct.insert(text.GetView(row));
-    ++values;
+    if (text.IsValid(row)) values.push_back(text.GetView(row));
   }
-  return {.repeats = std::ssize(distinct) * 4 <= values * 3,
+  const std::unordered_set<std::string_view> distinct(values.begin(), values.end());
+  return {.repeats = distinct.size() * 4 <= values.size() * 3 || distinct.size() == 1,
+          .is_constant = distinct.size() <= 1,
           .is_short = text.total_values_length() <= 64 * (text.length() - text.null_count())};
 }
 
 std::shared_ptr<parquet::WriterProperties> ChooseEncodings(const SegmentLayout& layout, const arrow::Table& table) {
   parquet::WriterProperties::Builder properties;
-  properties.compression(arrow::Compression::ZSTD)->compression_level(kZstdLevel);
+  properties.compression(arrow::Compression::ZSTD);  // At Arrow's default, level 1.
   properties.enable_store_decimal_as_integer()->disable_write_page_index();
   properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (int column = 0; column < table.num_columns(); ++column) {
@@ -115,7 +115,7 @@ std::shared_ptr<parquet::WriterProperties> ChooseEncodings(const SegmentLayout& 
       const TextSample sample = Sample(static_cast<const arrow::BinaryArray&>(first));
       if (!sample.repeats) properties.disable_dictionary(field.name);
       // Bounds on whole lines and payloads cost time and never prune.
-      if (!sample.repeats && !sample.is_short) properties.disable_statistics(field.name);
+      if (!sample.is_constant && !sample.is_short) properties.disable_statistics(field.name);
     } else if (arrow::is_floating(first.type_id())) {
       // Parquet's bounds leave NaN out, which DuckDB orders above all numbers: pruning would lose those rows.
       properties.disable_statistics(field.name);
@@ -200,7 +200,7 @@ EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch>
   auto table = OrFail(arrow::Table::FromRecordBatches({batches.begin(), batches.end()}));
   if (layout.sort_column) table = Sorted(std::move(table), *layout.sort_column);
 
-  const auto sink = OrFail(arrow::io::BufferOutputStream::Create());
+  const auto sink = OrFail(arrow::io::BufferOutputStream::Create(kFirstOutputBytes));
   const auto writer = OrFail(parquet::arrow::FileWriter::Open(*FileSchema(layout, *table), arrow::default_memory_pool(),
                                                               sink, ChooseEncodings(layout, *table)));
   int64_t first_row = 0;

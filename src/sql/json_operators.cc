@@ -9,6 +9,11 @@ namespace {
 using duckdb::FunctionExpression;
 using duckdb::Value;
 
+// Copying a call puts its name in lower case.
+bool IsTest(const FunctionExpression& call) {
+  return EqualsIgnoringCase(std::string_view(call.function_name).substr(0, kIsJson.size()), kIsJson);
+}
+
 std::optional<JsonPath> ConstantPath(const duckdb::ParsedExpression& key) {
   const auto* constant = As<duckdb::ConstantExpression>(key);
   if (constant == nullptr || constant->value.IsNull()) return std::nullopt;
@@ -62,15 +67,15 @@ ExpressionPtr PlanArrow(FunctionExpression& arrow, PlanHost& host, const Express
 bool IsJsonOperator(const duckdb::ParsedExpression& expression) {
   const auto* call = As<FunctionExpression>(expression);
   return call != nullptr && call->is_operator &&
-         (call->function_name == kArrow || call->function_name == kTextArrow ||
-          call->function_name.starts_with(kIsJson));
+         (call->function_name == kArrow || call->function_name == kTextArrow || IsTest(*call));
 }
 
 std::string JsonKindTested(const duckdb::ParsedExpression& json_operator) {
-  std::string_view name = json_operator.Cast<FunctionExpression>().function_name;
-  if (!name.starts_with(kIsJson)) return "";
-  name.remove_suffix(kPostfix.size());
-  return std::string(name.substr(std::min(name.size(), kIsJson.size() + 1)));
+  const auto& call = json_operator.Cast<FunctionExpression>();
+  for (const char* kind : {"OBJECT", "ARRAY", "SCALAR"}) {
+    if (EqualsIgnoringCase(call.function_name, std::format("{} {}{}", kIsJson, kind, kPostfix))) return kind;
+  }
+  return "";
 }
 
 void PlanJsonOperator(ExpressionPtr& expression, PlanHost& host, const Expressions& keep_whole,

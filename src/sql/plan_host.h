@@ -5,6 +5,7 @@
 #include <string>
 
 #include "catalog/catalog.h"
+#include "catalog/segments.h"
 #include "json/path.h"
 #include "sql/duck.h"
 
@@ -38,10 +39,13 @@ class PlanHost {
   virtual const Snapshot& snapshot() const = 0;
   virtual Database& database() = 0;
 
-  // These two return SQL that can stand in FROM.
+  // These three return SQL that can stand in FROM.
 
   // The table's stored columns in the segments committed up to a version.
   virtual std::string AddScan(const Table& table, int64_t up_to_version) = 0;
+  // The same rows from memory, if those after `versions.after` are there and no others are wanted. It lacks the two
+  // columns above.
+  virtual std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) = 0;
   // Fails if there is no such table in `system`.
   virtual std::string AddSystemTable(const std::string& name) = 0;
 

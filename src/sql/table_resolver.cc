@@ -17,12 +17,15 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
                                          : std::min(point.version.value_or(latest), latest);
   const int64_t stored_version = std::min(version, replays ? input_.replay_beside_version : state.version);
 
-  TableRead read = {.table = &table, .scan = host_.AddScan(table, stored_version), .all_versions = point.all_versions};
+  TableRead read = {.table = &table, .all_versions = point.all_versions};
   read.has_old_versions = state.first_replacement && *state.first_replacement <= stored_version;
   // Elsewhere DuckDB takes the query's own filter down to the scan.
   if (read.has_old_versions) read.after_version = point.needed_after;
   if (table.kind == TableKind::kBronze) read.superseded_fragments = SupersededFragments(table, version, in_window);
   read.guarded = input_.table_id == table.id && input_.guarded;
+  const bool may_be_fresh = point.needed_after && !read.guarded && !replays;
+  const auto fresh = may_be_fresh ? host_.AddFreshScan(table, {*point.needed_after, stored_version}) : std::nullopt;
+  read.scan = fresh ? *fresh : host_.AddScan(table, stored_version);
   if (replays) {
     read.replay_rows = input_.replay_rows;
     read.replay_version = latest;

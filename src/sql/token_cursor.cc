@@ -51,13 +51,14 @@ void TokenCursor::Expected(std::string_view what) const {
 size_t TokenCursor::Matching(std::string_view words) const {
   size_t at = next_;
   for (const auto word : std::views::split(words, ' ')) {
-    if (at == tokens_.size() || !tokens_[at++].Is(std::string_view(word))) return 0;
+    if (at == tokens_.size() || !tokens_[at].Is(std::string_view(word))) return 0;
+    ++at;
   }
   return at - next_;
 }
 
 SqlText TextOf(std::span<const Token> tokens) {
-  return {{tokens.front().text.data(), tokens.back().end() - tokens.front().offset}, tokens.front().offset};
+  return {{tokens.front().text.begin(), tokens.back().text.end()}, tokens.front().offset};
 }
 
 int DepthChange(const Token& token) {

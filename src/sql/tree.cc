@@ -241,6 +241,7 @@ Error FromDuckDb(const duckdb::ErrorData& error) {
     // The rest is advice about DuckDB's settings.
     message = "the statement needs more memory than --memory-limit allows: " + message.substr(0, message.find('\n'));
   }
+  message = duckdb::StringUtil::Replace(message, "\n\t", "\n  ");
   message.erase(message.find_last_not_of(" \n") + 1);
   return {KindOf(error.Type()), message, position};
 }

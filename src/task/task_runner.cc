@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "query/query.h"
 #include "sql/location.h"
 #include "task/backlog.h"
 
@@ -75,7 +76,7 @@ void TaskRunner::RunDue(const std::set<int64_t>& tables) {
     if (trigger.suspended) {
       held_[task] = std::format("its trigger {} is suspended", trigger.name);
     } else if (const int64_t wait_ms = ThrottledForMs(snapshot, trigger); wait_ms > 0) {
-      held_[task] = std::format("it is due in {}, when ingot maintain will run it", FormatDuration(wait_ms));
+      held_[task] = std::format("it is due in {}; run ingot maintain then", FormatDuration(wait_ms));
     } else {
       try {
         CatchUp(trigger.task_id, {}, false);
@@ -93,7 +94,15 @@ void TaskRunner::Execute(const std::string& task_name, const Arguments& argument
   CheckArguments(named, arguments);
   if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
     InTurn(named.id, [&](const Snapshot& snapshot, const Task& task) {
-      return RunOnce(snapshot, task, RequestFor(task, arguments), {});
+      WriteRequest request = RequestFor(task, arguments);
+      const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
+      if (!triggers.empty() && arguments.contains(kParentVersion) && arguments.contains(kCurrentVersion)) {
+        const auto version = [&](const char* name) {
+          return QueryInteger(engine_, snapshot, std::format("SELECT CAST(({}) AS BIGINT)", arguments.at(name)));
+        };
+        request.context.window = {triggers.front()->table_id, {version(kParentVersion), version(kCurrentVersion)}};
+      }
+      return RunOnce(snapshot, task, request, {});
     });
   } else if (UsesWindow(named) && !HasBacklog(pinned, WindowTrigger(pinned, named))) {
     reporter_.Note(std::format("{}: nothing is new in its window", named.name));
@@ -221,9 +230,10 @@ WriteResult TaskRunner::RunOnce(const Snapshot& snapshot, const Task& task, cons
   WriteResult result;
   try {
     Run::Execute(services_, start, [&](Run& run) {
-      result = ExecuteWrite(engine_, snapshot, request, run);
+      std::optional<WriteResult> quick = row_wise_[task.id].TryExecute(engine_, snapshot, request, run);
+      result = quick ? std::move(*quick) : ExecuteWrite(engine_, snapshot, request, run);
       outcome.rejects = result.rejects;
-      outcome.reject_scope = RejectScope(snapshot, task, request, result.facts, run.tid());
+      if (!result.rejects.empty()) outcome.reject_scope = RejectScope(snapshot, task, request, result.facts, run.tid());
       run.commit().task = std::move(outcome);
     });
   } catch (const Error& error) {

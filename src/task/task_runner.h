@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/reporter.h"
+#include "dml/row_wise_insert.h"
 #include "task/task_request.h"
 
 namespace ingot {
@@ -61,6 +62,7 @@ class TaskRunner {
   std::vector<Totals> totals_;               // In the order the tasks first ran.
   std::map<std::string, std::string> held_;  // Why, by task.
   std::set<std::string> said_;
+  std::map<int64_t, RowWiseInsert> row_wise_;  // By task id.
 };
 
 }  // namespace ingot

@@ -23,7 +23,7 @@ std::string HostName() {
 }  // namespace
 
 Run::Run(const RunServices& services)
-    : services_(services), cpu_at_start_(ProcessCpuSeconds()), commit_{.tid = services.ids.Next()} {}
+    : services_(services), cpu_at_start_us_(ProcessCpuMicros()), commit_{.tid = services.ids.Next()} {}
 
 int64_t Run::Execute(const RunServices& services, const RunStart& start, const std::function<void(Run&)>& work) {
   Run run(services);
@@ -66,9 +66,11 @@ void Run::DiscardSegments() {
   }
 }
 
+double Run::CpuSeconds() const { return static_cast<double>(ProcessCpuMicros() - cpu_at_start_us_) / 1e6; }
+
 int64_t Run::Apply() {
   for (const TableWrite& write : commit_.writes) commit_.totals.rows_out += write.rows;
-  commit_.totals.cpu_seconds = ProcessCpuSeconds() - cpu_at_start_;
+  commit_.totals.cpu_seconds = CpuSeconds();
   for (int attempt = 1;; ++attempt) {
     try {
       return ApplyCommit(services_.catalog.database(), commit_);
@@ -82,7 +84,7 @@ void Run::RecordFailure(const std::exception& error) noexcept {
   const auto* known = dynamic_cast<const Error*>(&error);
   const bool lost_a_race = known != nullptr && known->kind() == ErrorKind::kConflict;
   commit_.totals.rows_out = 0;
-  commit_.totals.cpu_seconds = ProcessCpuSeconds() - cpu_at_start_;
+  commit_.totals.cpu_seconds = CpuSeconds();
   try {
     Database& database = services_.catalog.database();
     database.Transaction(Access::kWrite, [&] {

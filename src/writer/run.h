@@ -8,7 +8,7 @@
 #include "base/ids.h"
 #include "catalog/catalog.h"
 #include "catalog/commit.h"
-#include "segment/encoder.h"
+#include "segment/fresh_segment.h"
 #include "store/object_store.h"
 
 namespace ingot {
@@ -18,6 +18,7 @@ struct RunServices {
   Catalog& catalog;
   ObjectStore& store;
   IdSource& ids;
+  FreshSegmentSlot& fresh;
 };
 
 // One recorded and metered piece of work, which ends in one commit or in none.
@@ -28,6 +29,7 @@ class Run {
   static int64_t Execute(const RunServices& services, const RunStart& start, const std::function<void(Run&)>& work);
 
   const std::string& tid() const { return commit_.tid; }
+  FreshSegmentSlot& fresh() const { return services_.fresh; }
   Commit& commit() { return commit_; }
 
   // Stores a segment as pending and adds it to `write`.
@@ -39,11 +41,12 @@ class Run {
  private:
   explicit Run(const RunServices& services);
 
+  double CpuSeconds() const;
   int64_t Apply();
   void RecordFailure(const std::exception& error) noexcept;
 
   RunServices services_;
-  double cpu_at_start_;
+  int64_t cpu_at_start_us_;
   Commit commit_;
   std::vector<Segment> pending_;
 };

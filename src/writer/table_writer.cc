@@ -27,7 +27,10 @@ SegmentLayout LayoutOf(const Table& table) {
 }  // namespace
 
 TableWriter::TableWriter(Run& run, const Table& table, int64_t generation)
-    : run_(run), layout_(LayoutOf(table)), write_{.table_id = table.id, .generation = generation} {}
+    : run_(run),
+      layout_(LayoutOf(table)),
+      is_bronze_(table.kind == TableKind::kBronze),
+      write_{.table_id = table.id, .generation = generation} {}
 
 void TableWriter::Append(const Batch& batch) {
   if (batch->num_rows() == 0) return;
@@ -68,10 +71,12 @@ Batch TableWriter::WithSystemColumns(const arrow::RecordBatch& batch) {
 
 void TableWriter::Flush() {
   if (waiting_.empty()) return;
-  const EncodedSegment encoded = EncodeSegment(layout_, waiting_);
+  run_.WriteSegment(EncodeSegment(layout_, waiting_), write_);
+  if (is_bronze_ && write_.segment_ids.size() == 1 && waiting_bytes_ <= kFreshSegmentBytesMax) {
+    run_.fresh().Put(std::make_shared<FreshSegment>(write_.segment_ids.front(), std::move(waiting_)));
+  }
   waiting_.clear();
   waiting_bytes_ = 0;
-  run_.WriteSegment(encoded, write_);
 }
 
 }  // namespace ingot

@@ -26,6 +26,7 @@ class TableWriter {
 
   Run& run_;
   SegmentLayout layout_;
+  bool is_bronze_;
   TableWrite write_;
   std::vector<Batch> waiting_;
   int64_t waiting_bytes_ = 0;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+
+#include "sql/duck.h"
+
+// Two ways to execute a statement and see its result chunk by chunk, in order and in bounded memory.
+namespace ingot {
+
+struct ResultHeader {
+  duckdb::vector<std::string> names;
+  duckdb::vector<duckdb::LogicalType> types;
+};
+
+// Plans the statement, allowing it a streamed result or not.
+using StartQuery = std::function<duckdb::unique_ptr<duckdb::PendingQueryResult>(bool streams)>;
+
+using HeaderVisitor = std::function<void(const ResultHeader&)>;
+
+// May change the chunk, which lasts until it returns.
+using ChunkVisitor = std::function<void(duckdb::DataChunk&)>;
+
+// DuckDB's threads fill a buffer while the caller's visits what is ready.
+void StreamFromThreads(duckdb::ClientContext& context, const StartQuery& start, const HeaderVisitor& begin,
+                       const ChunkVisitor& visit);
+
+// For an engine with one thread: the visitor is the end of the pipeline, which saves copying each chunk.
+void StreamOnThisThread(duckdb::ClientContext& context, const StartQuery& start, const HeaderVisitor& begin,
+                        const ChunkVisitor& visit);
+
+}  // namespace ingot

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Writes the sample lake of a format version: make_lake.sh INGOT ARCHIVE.tar.xz
+# Run it once, when the version is new. The archives of released versions never change.
+set -euo pipefail
+
+ingot=$(realpath -- "$1")
+archive=$(realpath -- "$2")
+scratch=$(mktemp -d)
+trap 'rm -rf -- "$scratch"' EXIT
+cd "$scratch"
+
+"$ingot" sql "
+  CREATE BRONZE TABLE raw.app;
+  CREATE TABLE silver (at_time TIMESTAMP, who VARCHAR NOT NULL, amount DECIMAL(12,2) CHECK (amount >= 0), tags VARCHAR[]);
+  CREATE TASK load AS
+    INSERT INTO silver SELECT entry->>'at', entry->>'who', entry->>'amount', entry->'tags'
+      FROM raw.app WHERE ingest_ms > :parent_version AND entry IS JSON OBJECT;
+  CREATE TRIGGER on_app ON raw.app EXECUTE load;
+  CREATE TABLE totals (who VARCHAR PRIMARY KEY, total DECIMAL(18,2));
+  CREATE TASK add_up AS
+    MERGE INTO totals USING (SELECT who, sum(amount) AS more FROM silver WHERE ingest_ms > :parent_version GROUP BY who) AS new
+    USING (who) WHEN MATCHED THEN UPDATE SET total = total + more WHEN NOT MATCHED THEN INSERT VALUES (who, more);
+  CREATE TRIGGER on_silver ON silver EXECUTE add_up;
+  CREATE VIEW owing AS SELECT who, total FROM totals WHERE total > 0"
+
+printf '\xef\xbb\xbf{"at":"2026-03-01T00:00:00Z","who":"ann","amount":1.50,"tags":["a"]}\r\ncaf\xe9\n{"who":"bob","amo' >log
+"$ingot" land raw.app - --source-name app.log <log
+# shellcheck disable=SC2016  # The dollar sign is the bad value.
+printf 'unt":2}\n{"who":"ann","amount":"$4"}\n{"who":"cy","amount":8}\n{"who":"ann","amount":16}' >>log
+"$ingot" land raw.app - --source-name app.log <log
+"$ingot" sql "DELETE FROM totals WHERE who = 'cy'; ALTER TABLE silver ADD COLUMN note VARCHAR"
+printf '{"who":"bob","amount":32}\n' | "$ingot" land raw.app - --source-name waiting.log --tasks none
+
+tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log

@@ -1,0 +1,44 @@
+"""A lake of each released format version, as tests/formats/make_lake.sh wrote it, opens whole and goes on working."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from harness import Lake
+
+ARCHIVES = sorted((Path(__file__).parent / "formats").glob("version-*.tar.xz"))
+OWING = "SELECT who, total FROM owing ORDER BY who"
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name.split(".")[0])
+def old(lake: Lake, request: pytest.FixtureRequest) -> Lake:
+    with tarfile.open(request.param) as archive:
+        archive.extractall(lake.folder, filter="data")
+    return lake
+
+
+def test_its_files_rows_and_history_are_there(old: Lake) -> None:
+    assert old.run("restore", "raw.app", "app.log").stdout == (old.folder / "log").read_bytes()
+    assert old.value("SELECT count(*) FROM raw.app") == 7
+    assert old.rows("SELECT at_time, who, amount, tags, note FROM silver WHERE at_time IS NOT NULL") == [
+        ("2026-03-01 00:00:00", "ann", 1.5, ["a"], None)
+    ]
+    assert old.rows(OWING) == [("ann", 17.5), ("bob", 2)]
+    assert old.rows("SELECT count(*), count(*) FILTER (deleted) FROM totals ALL VERSIONS") == [(5, 1)]
+    assert old.value("SELECT total FROM totals VERSION AS OF PREVIOUS WHERE who = 'cy'") == 8
+    assert old.rows("SELECT task, source, line FROM system.rejects") == [("load", "app.log", 4)]
+    assert old.value("SELECT count(*) FROM silver JOIN system.service_tracker AS run ON run.tid = last_tid") == 4
+
+
+def test_its_windows_sources_and_rejects_go_on_from_where_they_were(old: Lake) -> None:
+    grown = (old.folder / "log").read_bytes() + b'\n{"who":"ann","amount":64}\n'
+    old.run("land", "raw.app", "-", "--source-name", "app.log", input=grown)
+    assert old.rows(OWING) == [("ann", 81.5), ("bob", 34)]
+
+    old.sql("""
+        CREATE OR REPLACE TASK load AS INSERT INTO silver (who, amount)
+            SELECT entry->>'who', ltrim(entry->>'amount', '$') FROM raw.app WHERE ingest_ms > :parent_version""")
+    old.run("rejects", "retry", "load")
+    assert old.rows(OWING) == [("ann", 85.5), ("bob", 34)]
+    assert old.run("restore", "raw.app", "app.log").stdout == grown
