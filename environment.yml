@@ -14,6 +14,7 @@ dependencies:
   - libparquet=25.0.0
   - simdjson=4.6.11
   - libsqlite=3.54.1
+  - mimalloc=3.2.7
   - zlib=1.3.2
   - zstd=1.5.7
   - xxhash=0.8.3

@@ -9,7 +9,7 @@ from bench import peers, report, workload
 from bench.discovery import modules_in
 from bench.peers import CpuTime
 
-ROUNDS = 5
+ROUNDS = 9
 SUBJECT, BASELINE = "ingot", "python"
 CPU_RATIO_MAX = 1 / 5
 

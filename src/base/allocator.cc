@@ -1,6 +1,8 @@
 #include "base/allocator.h"
 
 #include <malloc.h>
+// Replaces operator new for every library: planning and encoding make many small objects.
+#include <mimalloc-new-delete.h>
 
 #include <cstdlib>
 
@@ -9,7 +11,7 @@ namespace ingot {
 void KeepFreedMemory() {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  // One heap for all libraries, so that what one frees another can use.
+  // One heap for all buffers, so that what one frees another can use.
   setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*overwrite=*/0);
 }
 

@@ -126,6 +126,7 @@ class JsonExtractor::Walker {
     if (text.empty()) return {};
     if (text.front() == '"') {
       if (value.get_raw_json_string().error() != 0) return {};
+      if (node == nullptr && visit_ == nullptr) return text;
       text = TrimEnd(text);
     } else if (text.front() == '{' || text.front() == '[') {
       if (depth > kJsonDepthMax) return {};

@@ -11,7 +11,8 @@
 namespace ingot {
 namespace {
 
-constexpr int64_t kBatchBytes = 1 << 20;
+// A batch is also what a task takes at a time from memory, and this much stays in the processor's cache meanwhile.
+constexpr int64_t kBatchBytes = 384 << 10;
 constexpr int64_t kBatchRows = 8192;
 
 }  // namespace

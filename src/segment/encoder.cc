@@ -1,25 +1,25 @@
 #include "segment/encoder.h"
 
 #include <arrow/array.h>
-#include <arrow/compute/api_vector.h>
-#include <arrow/datum.h>
 #include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 #include <arrow/util/byte_size.h>
+#include <arrow/util/compression.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/metadata.h>
 #include <parquet/properties.h>
 #include <parquet/statistics.h>
+#define ZSTD_STATIC_LINKING_ONLY  // For the name of ZSTD_c_literalCompressionMode.
+#include <zstd.h>
 
 #include <algorithm>
-#include <limits>
-#include <numeric>
 #include <unordered_set>
 
 #include "base/limits.h"
 #include "segment/arrow_errors.h"
+#include "segment/sort.h"
 
 namespace ingot {
 namespace {
@@ -61,28 +61,6 @@ std::shared_ptr<arrow::Schema> FileSchema(const SegmentLayout& layout, const arr
   return arrow::schema(std::move(fields));
 }
 
-std::shared_ptr<arrow::Table> Sorted(std::shared_ptr<arrow::Table> table, int column) {
-  std::vector<int64_t> keys;
-  keys.reserve(table->num_rows());
-  for (const auto& chunk : table->column(column)->chunks()) {
-    const bool narrow = chunk->type()->byte_width() == sizeof(int32_t);
-    for (int64_t row = 0; row < chunk->length(); ++row) {
-      if (chunk->IsNull(row)) {
-        keys.push_back(std::numeric_limits<int64_t>::max());
-      } else {
-        keys.push_back(narrow ? chunk->data()->GetValues<int32_t>(1)[row] : chunk->data()->GetValues<int64_t>(1)[row]);
-      }
-    }
-  }
-  if (std::ranges::is_sorted(keys)) return table;
-  std::vector<int32_t> order(keys.size());
-  std::ranges::iota(order, 0);
-  std::ranges::stable_sort(order, {}, [&](int32_t row) { return keys[row]; });
-  const auto indexes = std::make_shared<arrow::Int32Array>(std::ssize(order), arrow::Buffer::Wrap(order));
-  const auto unchecked = arrow::compute::TakeOptions::NoBoundsCheck();
-  return OrFail(arrow::compute::Take(arrow::Datum(table), arrow::Datum(indexes), unchecked)).table();
-}
-
 struct TextSample {
   bool repeats;
   bool is_constant;
@@ -101,9 +79,18 @@ TextSample Sample(const arrow::BinaryArray& text) {
           .is_short = text.total_values_length() <= 64 * (text.length() - text.null_count())};
 }
 
+// Level 1, in longer strides over the ids and hashes in which there is nothing to match. Unlike the negative levels it
+// keeps Huffman coding, which halves those.
+std::shared_ptr<arrow::util::ZstdCodecOptions> QuickZstd() {
+  auto options = std::make_shared<arrow::util::ZstdCodecOptions>();
+  options->compression_level = 1;
+  options->compression_context_params = {{ZSTD_c_targetLength, 3}, {ZSTD_c_literalCompressionMode, ZSTD_ps_enable}};
+  return options;
+}
+
 std::shared_ptr<parquet::WriterProperties> ChooseEncodings(const SegmentLayout& layout, const arrow::Table& table) {
   parquet::WriterProperties::Builder properties;
-  properties.compression(arrow::Compression::ZSTD);  // At Arrow's default, level 1.
+  properties.compression(arrow::Compression::ZSTD)->codec_options(QuickZstd());
   properties.enable_store_decimal_as_integer()->disable_write_page_index();
   properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (int column = 0; column < table.num_columns(); ++column) {
@@ -197,8 +184,8 @@ SegmentBounds BoundsOf(const parquet::FileMetaData& file) {
 std::string_view EncodedSegment::bytes() const { return std::string_view(*buffer); }
 
 EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch> batches) {
-  auto table = OrFail(arrow::Table::FromRecordBatches({batches.begin(), batches.end()}));
-  if (layout.sort_column) table = Sorted(std::move(table), *layout.sort_column);
+  const auto table = OrFail(arrow::Table::FromRecordBatches(
+      layout.sort_column ? SortedBy(*layout.sort_column, batches) : std::vector(batches.begin(), batches.end())));
 
   const auto sink = OrFail(arrow::io::BufferOutputStream::Create(kFirstOutputBytes));
   const auto writer = OrFail(parquet::arrow::FileWriter::Open(*FileSchema(layout, *table), arrow::default_memory_pool(),

@@ -1,0 +1,78 @@
+#include "segment/sort.h"
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/data.h>
+#include <arrow/record_batch.h>
+#include <arrow/type_traits.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "segment/arrow_errors.h"
+
+namespace ingot {
+namespace {
+
+struct Place {
+  int64_t key;
+  int32_t batch;
+  int32_t row;
+};
+
+// Rows that are neighbours both before and after sorting. Logs come nearly in order, so these are long and few.
+struct Stretch {
+  int32_t batch;
+  int32_t first_row;
+  int32_t rows;
+};
+
+std::vector<Place> PlacesOf(int column, std::span<const Batch> batches) {
+  std::vector<Place> places;
+  for (int32_t batch = 0; batch < std::ssize(batches); ++batch) {
+    const arrow::ArraySpan keys(*batches[batch]->column_data(column));
+    const bool is_date = keys.type->byte_width() == sizeof(int32_t);
+    for (int32_t row = 0; row < keys.length; ++row) {
+      const int64_t key = is_date ? keys.GetValues<int32_t>(1)[row] : keys.GetValues<int64_t>(1)[row];
+      places.push_back({keys.IsNull(row) ? std::numeric_limits<int64_t>::max() : key, batch, row});
+    }
+  }
+  return places;
+}
+
+std::shared_ptr<arrow::Array> Gather(int column, std::span<const Batch> batches, std::span<const Stretch> stretches,
+                                     int64_t rows) {
+  std::vector<arrow::ArraySpan> parts;
+  parts.reserve(batches.size());
+  for (const Batch& batch : batches) parts.emplace_back(*batch->column_data(column));
+  const auto builder = OrFail(arrow::MakeBuilder(batches.front()->column_data(column)->type));
+  OrFail(builder->Reserve(rows));
+  if (arrow::is_binary_like(builder->type()->id())) {
+    int64_t bytes = 0;
+    for (const arrow::ArraySpan& part : parts) bytes += part.buffers[2].size;
+    OrFail(static_cast<arrow::BinaryBuilder&>(*builder).ReserveData(bytes));
+  }
+  for (const Stretch& stretch : stretches)
+    OrFail(builder->AppendArraySlice(parts[stretch.batch], stretch.first_row, stretch.rows));
+  return OrFail(builder->Finish());
+}
+
+}  // namespace
+
+std::vector<Batch> SortedBy(int column, std::span<const Batch> batches) {
+  std::vector<Place> places = PlacesOf(column, batches);
+  if (std::ranges::is_sorted(places, {}, &Place::key)) return {batches.begin(), batches.end()};
+  std::ranges::stable_sort(places, {}, &Place::key);
+  std::vector<Stretch> stretches;
+  for (const Place& place : places) {
+    const Stretch* last = stretches.empty() ? nullptr : &stretches.back();
+    if (last == nullptr || last->batch != place.batch || last->first_row + last->rows != place.row) {
+      stretches.push_back({place.batch, place.row, 0});
+    }
+    ++stretches.back().rows;
+  }
+  std::vector<std::shared_ptr<arrow::Array>> columns(batches.front()->num_columns());
+  for (int index = 0; auto& values : columns) values = Gather(index++, batches, stretches, std::ssize(places));
+  return {BatchOf(std::move(columns))};
+}
+
+}  // namespace ingot
