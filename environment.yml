@@ -22,9 +22,16 @@ dependencies:
   - cli11=2.7.2
   - tomlplusplus=3.3.0
   - libedit=3.1.20260512
+  - cpp-httplib=0.43.2
+  - libgrpc=1.82.1
+  - libprotobuf=7.35.1
+  - libopentelemetry-cpp=1.27.0
+  - openssl=3.6.5
+  - prometheus-cpp=1.3.0
   # Tests and benchmarks
   - gtest=1.18.0
   - python=3.12.15
+  - pip=26.2.1
   - pytest=9.1.1
   - pyarrow-core=25.0.0
   # Lint

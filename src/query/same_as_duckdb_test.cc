@@ -61,6 +61,7 @@ class SameAsDuckDb : public testing::Test {
     std::vector<std::string> rows;
     for (size_t row = 0; row < result->RowCount(); ++row) {
       std::vector<std::string> cells;
+      cells.reserve(result->ColumnCount());
       for (size_t column = 0; column < result->ColumnCount(); ++column)
         cells.push_back(result->GetValue(column, row).ToString());
       rows.push_back(Join(cells, " "));
