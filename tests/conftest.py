@@ -6,9 +6,10 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "serving")
 
 import harness  # noqa: E402
+import serving  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +31,20 @@ def module_lake(tmp_path_factory: pytest.TempPathFactory) -> Iterator[harness.La
     lake = harness.Lake(tmp_path_factory.mktemp("module").resolve())
     yield lake
     lake.close()
+
+
+@pytest.fixture
+def serve(lake: harness.Lake) -> Iterator[serving.Serve]:
+    """Starts servers on the test's lake, with the arguments of `Server`."""
+    servers: list[serving.Server] = []
+
+    def start(*flags: harness.Argument, **options: Any) -> serving.Server:
+        servers.append(serving.Server(lake, *flags, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.assert_it_did_not_crash()
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,9 @@ import itertools
 import json
 import os
 import shlex
+import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -133,6 +135,43 @@ class Lake:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
+
+
+class Background:
+    """A command that runs until it is stopped. Its output goes to files, so it never waits for a reader."""
+
+    def __init__(self, lake: Lake, *args: Argument, env: Environment | None = None) -> None:
+        folder = Path(tempfile.mkdtemp(prefix=".output-", dir=lake.folder))
+        self._stdout, self._stderr = folder / "stdout", folder / "stderr"
+        with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
+            self.process = lake.start(*args, env=env, stdout=stdout, stderr=stderr)
+
+    @property
+    def stdout(self) -> str:
+        return self._stdout.read_text(errors="backslashreplace")
+
+    @property
+    def stderr(self) -> str:
+        return self._stderr.read_text(errors="backslashreplace")
+
+    def wait_for[T](self, condition: Callable[[], T]) -> T:
+        """Like `wait_until`, but fails at once if the command ends."""
+
+        def checked() -> T:
+            assert self.process.poll() is None, f"exited with {self.process.returncode}:\n{self.stderr}"
+            return condition()
+
+        return wait_until(checked)
+
+    def wait(self, status: int = 0) -> None:
+        assert self.process.wait(TIMEOUT_SECONDS) == status, self.stderr
+
+    def stop(self, how: signal.Signals = signal.SIGTERM, status: int = 0) -> None:
+        self.process.send_signal(how)
+        self.wait(status)
+
+    def kill(self) -> None:
+        self.stop(signal.SIGKILL, -signal.SIGKILL)
 
 
 class _Pairs(list[tuple[str, Any]]):
