@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness", "serving")
 
 import harness  # noqa: E402
 import serving  # noqa: E402
+from faults.store import FaultyStore, build_library  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -45,6 +46,16 @@ def serve(lake: harness.Lake) -> Iterator[serving.Serve]:
     yield start
     for server in servers:
         server.assert_it_did_not_crash()
+
+
+@pytest.fixture(scope="session")
+def store_faults_library(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return build_library(tmp_path_factory.mktemp("faults"))
+
+
+@pytest.fixture
+def store(lake: harness.Lake, store_faults_library: Path) -> FaultyStore:
+    return FaultyStore(lake, store_faults_library)
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ type Serve = Callable[..., Server]
 # With this interval, rows stay in the tail until the server stops.
 NEVER_PUBLISH = ("--publish-interval", "1d")
 PUBLISH_OFTEN = ("--publish-interval", "20ms")
+ENDLESS_QUERY = "SELECT max(hash(range)) FROM range(1000000000000000)"
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,13 @@ class Server(Background):
         """`fields` are the request's other members, such as `format` and `params`."""
         return self.post_json("/api/v1/query", {"sql": sql, **fields}, token=token, status=status)
 
+    def begin_sql(self, sql: str, **fields: Any) -> http.client.HTTPConnection:
+        """Sends a query, and leaves its reply unread."""
+        connection = self.connect()
+        body = json.dumps({"sql": sql, **fields})
+        connection.request("POST", "/api/v1/query", body, {"Content-Type": "application/json"})
+        return connection
+
     def query(self, select: str, **options: Any) -> list[dict[str, Any]]:
         return self.sql(select, format="json", **options).json()
 
@@ -116,6 +124,9 @@ class Server(Background):
         rows = self.rows(select, **options)
         assert [len(row) for row in rows] == [1], f"expected one value, got {rows}"
         return rows[0][0]
+
+    def wait_for_value(self, select: str, expected: Any) -> None:
+        self.wait_for(lambda: self.rows(select) == [(expected,)])
 
     def metrics(self, token: str | None = None) -> dict[str, float]:
         """Each sample by its name and labels, as written."""
