@@ -9,18 +9,25 @@ from pathlib import Path, PurePosixPath
 # A new part takes its place here, after everything it includes.
 PARTS = (
     "base",
+    "net",
     "store",
     "files",
     "json",
     "segment",
     "catalog",
+    "auth",
     "writer",
     "sql",
     "query",
     "dml",
     "landing",
+    "otlp",
+    "ingest",
+    "nursery",
     "task",
     "lake",
+    "formats",
+    "server",
     "cli",
 )
 TEST_SUPPORT = "testing"

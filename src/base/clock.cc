@@ -16,4 +16,9 @@ int64_t ProcessCpuMicros() {
   return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
 }
 
+int64_t SteadyMicros() {
+  const auto since_start = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(since_start).count();
+}
+
 }  // namespace ingot

@@ -16,6 +16,11 @@ class SystemClock final : public Clock {
   int64_t NowMs() const override;
 };
 
+// For deadlines and durations: it never jumps, and its zero means nothing.
+int64_t SteadyMicros();
+inline int64_t SteadyMs() { return SteadyMicros() / 1000; }
+inline double SecondsSince(int64_t steady_micros) { return static_cast<double>(SteadyMicros() - steady_micros) / 1e6; }
+
 // User and system time of all of this process's threads.
 int64_t ProcessCpuMicros();
 

@@ -21,6 +21,10 @@ enum class ErrorKind {
   kLimit,          // A named limit was reached; less input may pass.
   kUnavailable,    // Storage failed. The operation may or may not have taken effect.
   kCorrupt,        // Stored data is damaged.
+  kUnknownCaller,  // A token is missing or not valid.
+  kDenied,         // The caller may not do this.
+  kBusy,           // Nothing was done for lack of room: try again later.
+  kCancelled,      // The caller left, or ran out of time.
 };
 
 class Error : public std::runtime_error {
@@ -37,6 +41,12 @@ class Error : public std::runtime_error {
   ErrorKind kind_;
   std::optional<size_t> position_;
 };
+
+// Any other exception, such as a failed allocation, counts as kUnavailable.
+inline ErrorKind KindOf(const std::exception& error) {
+  const auto* known = dynamic_cast<const Error*>(&error);
+  return known != nullptr ? known->kind() : ErrorKind::kUnavailable;
+}
 
 [[noreturn]] void ThrowFormatted(ErrorKind kind, std::optional<size_t> position, std::string_view format,
                                  std::format_args args);

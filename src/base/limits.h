@@ -29,6 +29,21 @@ constexpr size_t kRejectBytesPerRunMax = 256 << 20;
 // How many of the newest sources with the same first line a file is compared with, to find that it was renamed.
 constexpr int64_t kLookalikeSourcesMax = 1000;
 
+// Of a request's body, before and after decompression.
+constexpr size_t kRequestBytesMax = 64 << 20;
+// Of the rows that one request makes, each of which repeats its resource and scope.
+constexpr int64_t kRequestRowBytesMax = int64_t{1} << 30;
+constexpr int kOtlpDepthMax = 100;  // In messages, as protobuf's own parsers count.
+constexpr int64_t kStreamObjectBytesMax = 16 << 20;
+// Under the 10 s after which OTLP clients give up, so that they hear why.
+constexpr int64_t kStoreWaitMsMax = 5000;
+constexpr int64_t kIngestBytesMax = 512 << 20;
+constexpr int64_t kNurseryBytesMax = 256 << 20;
+constexpr size_t kConnectionsMax = 2048;
+constexpr int kQueriesMax = 64;
+constexpr int64_t kTaskRetryMsMax = 300'000;
+constexpr int64_t kIdempotencyKeyMs = 24 * 3'600'000;
+
 constexpr int kConflictRetriesMax = 100;
 constexpr int kCatalogBusyMsMax = 60'000;
 constexpr int kTurnWaitMsMax = 30'000;

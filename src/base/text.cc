@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <ranges>
 
 namespace ingot {
 namespace {
@@ -81,6 +82,40 @@ std::string ByteSize(int64_t bytes) {
     if (size < 1000) return std::format("{:.1f} {}", size, unit);
   }
   return std::format("{:.1f} TB", size / 1000);
+}
+
+void AppendHex(std::string_view bytes, std::string& out) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  size_t at = out.size();
+  out.resize(at + 2 * bytes.size());
+  for (const unsigned char byte : bytes) {
+    out[at++] = kDigits[byte >> 4];
+    out[at++] = kDigits[byte & 15];
+  }
+}
+
+std::vector<std::string> Split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(text, separator)) parts.emplace_back(std::string_view(part));
+  return parts;
+}
+
+std::string Printable(std::string_view text, bool keep_newlines) {
+  const std::string valid = IsValidUtf8(text) ? std::string(text) : ToValidUtf8(text);
+  std::string printable;
+  for (size_t at = 0; at < valid.size(); ++at) {
+    const auto byte = static_cast<unsigned char>(valid[at]);
+    if (byte == 0xC2 && static_cast<unsigned char>(valid[at + 1]) < 0xA0) {
+      printable += std::format("\\u{:04x}", static_cast<unsigned char>(valid[++at]));
+    } else if ((byte >= ' ' && byte != 0x7F) || (byte == '\n' && keep_newlines)) {
+      printable += valid[at];
+    } else if (const size_t named = std::string_view("\n\r\t").find(valid[at]); named != std::string_view::npos) {
+      printable += {'\\', std::string_view("nrt")[named]};
+    } else {
+      printable += std::format("\\x{:02x}", byte);
+    }
+  }
+  return printable;
 }
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -22,17 +23,26 @@ std::string ToValidUtf8(std::string_view bytes);
 
 void AppendUtf8(char32_t code_point, std::string& out);
 
+// In lower case.
+void AppendHex(std::string_view bytes, std::string& out);
+
 // The longest start of `text` that has at most `bytes` bytes and splits no character.
 std::string_view Utf8Prefix(std::string_view text, size_t bytes);
 
 // `text`, cut to about `bytes` bytes with an ellipsis.
 std::string Abbreviate(std::string_view text, size_t bytes);
 
+// `text` with what a terminal would obey, or could not show, written as escapes such as \n and \x1b.
+std::string Printable(std::string_view text, bool keep_newlines);
+
 // "1 row", "12,000 rows".
 std::string Count(int64_t count, std::string_view noun);
 
 // "512 B", "76.2 MB".
 std::string ByteSize(int64_t bytes);
+
+// Empty text has no parts.
+std::vector<std::string> Split(std::string_view text, char separator);
 
 template <typename Range>
 std::string Join(const Range& parts, std::string_view separator) {

@@ -29,7 +29,9 @@ Snapshot Catalog::Pin() {
   const std::scoped_lock lock(mutex_);
   Snapshot snapshot;
   database_->Transaction(Access::kRead, [&] {
-    if (!definitions_ || definitions_->revision != DefinitionsRevision(*database_)) {
+    const Row lake = database_->Query("SELECT definitions_revision, version FROM lake", {}).at(0);
+    snapshot.version = lake.Int(1);
+    if (!definitions_ || definitions_->revision != lake.Int(0)) {
       definitions_ = std::make_shared<const Definitions>(ReadDefinitions(*database_));
     }
     snapshot.definitions = definitions_;
@@ -37,8 +39,9 @@ Snapshot Catalog::Pin() {
              "SELECT id, generation, version, row_count, first_replacement FROM tables WHERE dropped_ms IS NULL", {})) {
       snapshot.tables[row.Int(0)] = {row.Int(1), row.Int(2), row.Int(3), row.OptionalInt(4)};
     }
-    for (const Row& row : database_->Query("SELECT task_id, table_id, version, last_run_ms FROM windows", {})) {
-      snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3)};
+    for (const Row& row :
+         database_->Query("SELECT task_id, table_id, version, last_run_ms, tick_ms FROM windows", {})) {
+      snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4)};
     }
     snapshot.now_ms = database_->NowMs();
   });

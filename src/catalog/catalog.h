@@ -24,6 +24,7 @@ struct TableState {
 struct Window {
   int64_t version = 0;
   std::optional<int64_t> last_run_ms;
+  int64_t tick_ms = 0;  // The last of a schedule that has been run.
 };
 
 struct WindowKey {
@@ -37,12 +38,17 @@ struct WindowKey {
 struct Snapshot {
   std::shared_ptr<const Definitions> definitions;
   int64_t now_ms = 0;
+  int64_t version = 0;  // The highest committed.
   std::map<int64_t, TableState> tables;
   std::map<WindowKey, Window> windows;
 
   // Empty for a table that is defined but not yet stored.
   TableState StateOf(int64_t table_id) const;
   Window WindowOf(const Trigger& trigger) const;
+  // A schedule owes the ticks after this time.
+  int64_t LastTickOf(const Trigger& trigger) const {
+    return std::max(WindowOf(trigger).tick_ms, trigger.scheduled_since_ms);
+  }
 };
 
 class Catalog {

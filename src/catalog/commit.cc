@@ -65,6 +65,12 @@ void ApplyTaskOutcome(Database& database, const TaskOutcome& task, const std::st
                        {task.task_id, move.table_id, move.versions.after, move.versions.up_to, database.NowMs()});
     Require(!moved.empty(), "another process ran the task meanwhile");
   }
+  if (const std::optional<TickMove>& tick = task.tick) {
+    const std::vector<Row> moved = database.Query(
+        "UPDATE windows SET tick_ms = $4 WHERE task_id = $1 AND table_id = $2 AND tick_ms = $3 RETURNING tick_ms",
+        {task.task_id, tick->table_id, tick->from_ms, tick->to_ms});
+    Require(!moved.empty(), "another process ran the schedule meanwhile");
+  }
   CloseRetriedRejects(database, task.retried_rejects);
   StoreRejects(database, task.task_id, tid, task.rejects, task.reject_scope);
 }
@@ -82,6 +88,8 @@ int64_t ApplyCommit(Database& database, const Commit& commit) {
     for (const TableWrite& write : commit.writes) ApplyWrite(database, write, commit.tid, *version);
     if (commit.source) ApplySourceMove(database, *commit.source, commit.tid, *version);
     if (commit.task) ApplyTaskOutcome(database, *commit.task, commit.tid);
+    for (const StreamMove& move : commit.streams) MoveStream(database, move, *version, commit.tid);
+    if (commit.idempotency_key) UseKey(database, *commit.idempotency_key);
     FinishRun(database, commit.tid, "succeeded", std::nullopt, version, commit.totals);
   });
   return *version;

@@ -9,9 +9,11 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "catalog/catalog.h"
+#include "catalog/idempotency.h"
 #include "catalog/rejects.h"
 #include "catalog/runs.h"
 #include "catalog/sources.h"
+#include "catalog/streams.h"
 
 namespace ingot {
 
@@ -37,10 +39,17 @@ struct WindowMove {
   VersionRange versions;
 };
 
+struct TickMove {
+  int64_t table_id = 0;
+  int64_t from_ms = 0;
+  int64_t to_ms = 0;
+};
+
 struct TaskOutcome {
   int64_t task_id = 0;
   int64_t revision = 0;
   std::vector<WindowMove> windows;
+  std::optional<TickMove> tick;
   std::vector<int64_t> retried_rejects;
   std::vector<Reject> rejects;
   std::string reject_scope;  // See StoreRejects.
@@ -53,6 +62,8 @@ struct Commit {
   std::vector<TableWrite> writes;
   std::optional<SourceMove> source;
   std::optional<TaskOutcome> task;
+  std::vector<StreamMove> streams;
+  std::optional<IdempotencyKey> idempotency_key;
 };
 
 // Applies all of `commit` durably and returns its version, or applies nothing and fails with kConflict because

@@ -1,6 +1,7 @@
 #include "catalog/definition_rows.h"
 
 #include <nlohmann/json.hpp>
+
 #include <ranges>
 
 #include "base/error.h"
@@ -25,7 +26,7 @@ std::string EncodeShape(const Table& table) {
 }
 
 TableKind KindNamed(const std::string& name) {
-  for (const TableKind kind : {TableKind::kPlain, TableKind::kKeyed, TableKind::kBronze}) {
+  for (const TableKind kind : {TableKind::kPlain, TableKind::kKeyed, TableKind::kBronze, TableKind::kTelemetry}) {
     if (KindName(kind) == name) return kind;
   }
   Fail(ErrorKind::kCorrupt, "the catalog names an unknown kind of table, {}", name);
@@ -92,9 +93,11 @@ Definitions ReadDefinitions(Database& database) {
         row.Int(0), row.Text(1), row.Text(2), row.Text(3) == "reject", row.Int(4), json::parse(row.Text(5)),
         row.Int(6)};
   }
-  for (const Row& row :
-       database.Query("SELECT name, table_id, task_id, suspended, minimum_interval_ms FROM triggers", {})) {
-    definitions.triggers[row.Text(0)] = {row.Text(0), row.Int(1), row.Int(2), row.Int(3) != 0, row.Int(4)};
+  for (const Row& row : database.Query(
+           "SELECT name, table_id, task_id, suspended, minimum_interval_ms, schedule, scheduled_since_ms FROM triggers",
+           {})) {
+    definitions.triggers[row.Text(0)] = {row.Text(0), row.Int(1),  row.Int(2), row.Int(3) != 0,
+                                         row.Int(4),  row.Text(5), row.Int(6)};
   }
   return definitions;
 }
@@ -112,9 +115,9 @@ void WriteDefinitions(Database& database, const Definitions& before, const Defin
   if (before.triggers != after.triggers) {
     database.Query("DELETE FROM triggers", {});
     for (const Trigger& trigger : std::views::values(after.triggers)) {
-      database.Query("INSERT INTO triggers VALUES ($1, $2, $3, $4, $5)",
+      database.Query("INSERT INTO triggers VALUES ($1, $2, $3, $4, $5, $6, $7)",
                      {trigger.name, trigger.table_id, trigger.task_id, int64_t{trigger.suspended ? 1 : 0},
-                      trigger.minimum_interval_ms});
+                      trigger.minimum_interval_ms, trigger.schedule, trigger.scheduled_since_ms});
     }
   }
 }

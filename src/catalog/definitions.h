@@ -24,10 +24,14 @@ struct Task {
 
 struct Trigger {
   std::string name;
-  int64_t table_id = 0;
+  int64_t table_id = 0;  // Zero for a schedule that is over no table.
   int64_t task_id = 0;
   bool suspended = false;
   int64_t minimum_interval_ms = 0;
+  std::string schedule;  // A cron expression, if the clock fires it rather than commits.
+  int64_t scheduled_since_ms = 0;
+
+  bool IsScheduled() const { return !schedule.empty(); }
 
   bool operator==(const Trigger&) const = default;
 };

@@ -39,6 +39,10 @@ int64_t DismissRejects(Database& database, int64_t task_id) {
   return dismissed;
 }
 
+std::optional<SourceLine> OriginOf(Database& database, const Reject& reject) {
+  return FindOrigin(database, reject.origin_tid, reject.origin_row).or_else([&] { return reject.line; });
+}
+
 void CloseRetriedRejects(Database& database, std::span<const int64_t> ids) {
   for (const int64_t id : ids) {
     if (database.Query("UPDATE rejects SET state = 'retried' WHERE id = $1 AND state = 'open' RETURNING id", {id})
@@ -58,7 +62,7 @@ void StoreRejects(Database& database, int64_t task_id, const std::string& run_ti
                                                  AND input_hash = $6 AND run_tid <> $3))";
   const int64_t now_ms = database.NowMs();
   for (const Reject& reject : rejects) {
-    const std::optional<SourceLine> origin = FindOrigin(database, reject.origin_tid, reject.origin_row);
+    const std::optional<SourceLine> origin = OriginOf(database, reject);
     database.Query(kInsert, {task_id, reject.table_id, run_tid, reject.error, reject.input,
                              HashOf(scope + reject.input), reject.origin_tid, reject.origin_row,
                              origin ? Cell(origin->source) : Cell(), origin ? Cell(origin->line) : Cell(), now_ms});

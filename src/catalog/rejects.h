@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/database.h"
+#include "catalog/sources.h"
 
 // The catalog's record of the input rows that tasks have set aside.
 namespace ingot {
@@ -18,7 +19,8 @@ struct Reject {
   std::string input;  // A JSON object with each of the row's columns as text.
   std::string origin_tid;
   int64_t origin_row = 0;
-  std::string run_tid;  // Once it is stored.
+  std::string run_tid;             // Once it is stored.
+  std::optional<SourceLine> line;  // If the row is a bronze one, and so names it.
 };
 
 // Oldest first, those with an id up to `last_id`, within the bounds of one run.
@@ -31,6 +33,8 @@ int64_t CountOpenRejects(Database& database, int64_t task_id);
 
 // Returns how many were open.
 int64_t DismissRejects(Database& database, int64_t task_id);
+
+std::optional<SourceLine> OriginOf(Database& database, const Reject& reject);
 
 // The rest are for the commit.
 

@@ -17,7 +17,9 @@ std::string EncodeInputs(const RunInputs& inputs) {
                       {"after", input.versions.after},
                       {"up_to", input.versions.up_to}});
   }
-  return json{{"tables", tables}, {"views", inputs.views}}.dump();
+  json all = {{"tables", tables}, {"views", inputs.views}};
+  if (!inputs.streams.empty()) all["streams"] = inputs.streams;
+  return all.dump();
 }
 
 }  // namespace
@@ -57,6 +59,8 @@ std::map<std::string, std::string> InstanceOfRun(Database& database, const std::
 std::vector<std::string> PreviousTids(Database& database, const std::string& inputs_json) {
   std::set<std::string> tids;
   const json inputs = json::parse(inputs_json);
+  const json streams = inputs.value("streams", json::object());
+  for (const auto& stream : streams.items()) tids.insert(stream.key());
   for (const json& input : inputs.at("tables")) {
     for (const Row& row :
          database.Query("SELECT tid FROM commits WHERE table_id = $1 AND version > $2 AND version <= $3",

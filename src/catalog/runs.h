@@ -31,7 +31,8 @@ struct TableInput {
 // With its SQL and parameters, all that is needed to run it again.
 struct RunInputs {
   std::set<TableInput> tables;
-  std::map<std::string, std::string> views;  // The hash of each one's query.
+  std::map<std::string, std::pair<int64_t, int64_t>> streams;  // By tid: the first offset read, and the end.
+  std::map<std::string, std::string> views;                    // The hash of each one's query.
 };
 
 struct RunTotals {

@@ -165,6 +165,55 @@ Migration FirstFormat() {
   return all;
 }
 
+// Streams, tokens, nodes and schedules.
+Migration SecondFormat() {
+  return {
+      "ALTER TABLE lake ADD COLUMN tokens_revision BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE triggers ADD COLUMN schedule TEXT NOT NULL DEFAULT ''",
+      "ALTER TABLE triggers ADD COLUMN scheduled_since_ms BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE windows ADD COLUMN tick_ms BIGINT NOT NULL DEFAULT 0",
+      R"(CREATE TABLE streams (
+           tid TEXT PRIMARY KEY,
+           objects BIGINT NOT NULL,  -- Published, which makes it the first unpublished offset.
+           row_count BIGINT NOT NULL,
+           rerouted_rows BIGINT NOT NULL,
+           closed BIGINT NOT NULL,
+           version BIGINT NOT NULL))",
+      "CREATE INDEX streams_by_version ON streams (version)",
+      R"(CREATE TABLE published_objects (  -- Until they are deleted.
+           stream_tid TEXT NOT NULL,
+           first_offset BIGINT NOT NULL,
+           end_offset BIGINT NOT NULL,
+           published_ms BIGINT NOT NULL,
+           PRIMARY KEY (stream_tid, first_offset)))",
+      R"(CREATE TABLE tokens (
+           id TEXT PRIMARY KEY,
+           secret_hash TEXT NOT NULL UNIQUE,
+           name TEXT NOT NULL,
+           scope TEXT NOT NULL,
+           table_name TEXT NOT NULL,
+           allowed TEXT NOT NULL,  -- A line for each.
+           created_ms BIGINT NOT NULL,
+           revoked_ms BIGINT))",
+      R"(CREATE TABLE nodes (
+           id TEXT PRIMARY KEY,
+           host TEXT NOT NULL,
+           pid BIGINT NOT NULL,
+           roles TEXT NOT NULL,  -- A line for each.
+           address TEXT NOT NULL,
+           version TEXT NOT NULL,
+           started_ms BIGINT NOT NULL,
+           heartbeat_ms BIGINT NOT NULL))",
+      R"(CREATE TABLE idempotency_keys (
+           name TEXT NOT NULL,
+           statement BIGINT NOT NULL,
+           request_hash TEXT NOT NULL,
+           used_ms BIGINT NOT NULL,
+           PRIMARY KEY (name, statement)))",
+      "CREATE INDEX idempotency_keys_by_age ON idempotency_keys (used_ms)",
+  };
+}
+
 int64_t FormatVersion(Database& database, int64_t newest) {
   const int64_t found =
       database.HasTable("lake") ? database.Query("SELECT format_version FROM lake", {}).at(0).Int(0) : 0;
@@ -186,7 +235,7 @@ std::string ForDatabase(std::string_view statement, const Database& database) {
 }  // namespace
 
 std::span<const Migration> Migrations() {
-  static const std::vector<Migration> kMigrations = {FirstFormat()};
+  static const std::vector<Migration> kMigrations = {FirstFormat(), SecondFormat()};
   return kMigrations;
 }
 

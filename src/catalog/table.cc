@@ -8,6 +8,7 @@ namespace ingot {
 
 std::string_view KindName(TableKind kind) {
   if (kind == TableKind::kBronze) return "bronze";
+  if (kind == TableKind::kTelemetry) return "telemetry";
   return kind == TableKind::kKeyed ? "keyed" : "plain";
 }
 

@@ -30,7 +30,7 @@ struct Column {
   bool operator==(const Column&) const = default;
 };
 
-enum class TableKind { kPlain, kKeyed, kBronze };
+enum class TableKind { kPlain, kKeyed, kBronze, kTelemetry };
 
 std::string_view KindName(TableKind kind);
 
@@ -45,6 +45,9 @@ struct Table {
 
   bool operator==(const Table&) const = default;
 
+  // Its rows arrive as they are, from files or streams: SQL neither writes it nor changes its columns.
+  bool IsLanding() const { return kind == TableKind::kBronze || kind == TableKind::kTelemetry; }
+
   // Ignores case. Null if there is none.
   const Column* FindColumn(std::string_view column_name) const;
 
@@ -53,5 +56,9 @@ struct Table {
 };
 
 Table BronzeTable(std::string name);
+Table TelemetryTable(std::string name);
+
+// Takes the rows of a stream that no other table takes.
+constexpr auto kDefaultTelemetryTable = "telemetry";
 
 }  // namespace ingot

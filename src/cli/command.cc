@@ -5,7 +5,9 @@
 #include <map>
 
 #include "base/text.h"
-#include "cli/formats.h"
+#include "cli/remote.h"
+#include "cli/text_formats.h"
+#include "formats/formats.h"
 #include "sql/names.h"
 
 namespace ingot {
@@ -27,7 +29,7 @@ void RunDismiss(const Command& command) {
                    {{{"task"}, {"dismissed", CellKind::kNumber}}, {{task, std::to_string(dismissed)}}});
 }
 
-void RunMaintain(const Command& command) { command.Open(IfMissing::kFail).Maintain(); }
+void RunMaintain(const Command& command) { command.Open(IfMissing::kFail).Maintain(command.options.serving.grace_ms); }
 
 void RunTableList(const Command& command) { command.Open(IfMissing::kFail).Sql("SHOW TABLES", {}, *command.Results()); }
 
@@ -37,9 +39,33 @@ void RunTableShow(const Command& command) {
   lake.Sql("DESCRIBE " + NameInSql(table), {}, *command.Results());
 }
 
+struct Verb {
+  std::string_view name;
+  void (*run)(const Command&);
+  std::optional<TokenScope> scope;
+};
+
+constexpr auto kVerbs = std::to_array<Verb>({
+    {"land", RunLand},
+    {"maintain", RunMaintain, TokenScope::kWrite},
+    {"rejects dismiss", RunDismiss, TokenScope::kWrite},
+    {"rejects retry", RunRetry, TokenScope::kWrite},
+    {"restore", RunRestore},
+    {"serve", RunServe},
+    {"sql", RunSql, TokenScope::kRead},
+    {"status", RunStatus, TokenScope::kRead},
+    {"table list", RunTableList, TokenScope::kRead},
+    {"table show", RunTableShow, TokenScope::kRead},
+    {"tail", RunTail, TokenScope::kRead},
+    {"token create", RunTokenCreate, TokenScope::kAdmin},
+    {"token list", RunTokenList, TokenScope::kAdmin},
+    {"token revoke", RunTokenRevoke, TokenScope::kAdmin},
+});
+
 }  // namespace
 
 Lake Command::Open(IfMissing if_missing) const {
+  if (open_served) return open_served(terminal);
   return Lake::Open(options.lake, if_missing, options.engine, clock, terminal);
 }
 
@@ -52,7 +78,6 @@ std::unique_ptr<ResultSink> Command::Results() const {
     case Format::kNdjson:
       return JsonFormat(output, options.format == Format::kNdjson);
     case Format::kParquet:
-      if (isatty(STDOUT_FILENO) != 0) Fail(ErrorKind::kUsage, "Parquet is not for a terminal; add > FILE.parquet");
       return ParquetFormat(output);
     case Format::kTable:
       break;
@@ -69,12 +94,22 @@ void Command::Conclude(const std::string& sentence, const TextResult& details) c
 }
 
 void RunCommand(const Command& command) {
-  const std::map<std::string_view, void (*)(const Command&)> verbs = {
-      {"land", RunLand},           {"maintain", RunMaintain},    {"rejects dismiss", RunDismiss},
-      {"rejects retry", RunRetry}, {"restore", RunRestore},      {"sql", RunSql},
-      {"status", RunStatus},       {"table list", RunTableList}, {"table show", RunTableShow},
-  };
-  verbs.at(command.options.verb)(command);
+  const Options& options = command.options;
+  if (options.format == Format::kParquet && !command.open_served && isatty(STDOUT_FILENO) != 0) {
+    Fail(ErrorKind::kUsage, "Parquet is not for a terminal; add > FILE.parquet");
+  }
+  if (options.server && !ScopeFor(options.verb)) {
+    Fail(ErrorKind::kUsage, "{} works on the lake's own files, and cannot go through --server{}", options.verb,
+         options.verb == "land" ? "; POST /api/v1/lines/TABLE takes lines" : "");
+  }
+  // SQL is read here, from its file or prompt, before it is sent.
+  if (options.server && options.verb != "sql") return RunThroughServer(options, command.terminal);
+  std::ranges::find(kVerbs, options.verb, &Verb::name)->run(command);
+}
+
+std::optional<TokenScope> ScopeFor(const std::string& verb) {
+  const auto* known = std::ranges::find(kVerbs, verb, &Verb::name);
+  return known != kVerbs.end() ? known->scope : std::nullopt;
 }
 
 }  // namespace ingot

@@ -12,8 +12,11 @@ namespace ingot {
 // One invocation of the program.
 struct Command {
   const Options& options;
-  Terminal& terminal;
+  Console& terminal;
   const Clock& clock;
+  // Set when a server runs it for a client.
+  std::function<Lake(Reporter&)> open_served;
+  const Cancellation* cancellation = nullptr;
 
   Lake Open(IfMissing if_missing) const;
 
@@ -27,8 +30,16 @@ struct Command {
 // Runs the verb that the options name.
 void RunCommand(const Command& command);
 
+// What a token needs to send the verb to a server; nothing if it cannot go that way.
+std::optional<TokenScope> ScopeFor(const std::string& verb);
+
 void RunLand(const Command& command);
 void RunRestore(const Command& command);
+void RunServe(const Command& command);
+void RunTail(const Command& command);
+void RunTokenCreate(const Command& command);
+void RunTokenList(const Command& command);
+void RunTokenRevoke(const Command& command);
 void RunSql(const Command& command);
 void RunStatus(const Command& command);
 

@@ -1,8 +1,10 @@
 // land and restore.
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/stop_signal.h"
 #include "sql/names.h"
 
 namespace ingot {
@@ -19,7 +21,7 @@ TextResult Details(const std::vector<LandOutcome>& outcomes) {
                                     {"lines", CellKind::kNumber},
                                     {"bytes", CellKind::kNumber},
                                     {"error"}}};
-  for (const auto& [source, landed, error] : outcomes) {
+  for (const auto& [source, landed, error, may_pass_later] : outcomes) {
     if (landed) {
       details.rows.push_back({source, std::string(kStateNames.at(std::to_underlying(landed->state))),
                               std::to_string(landed->source_version), std::to_string(landed->lines),
@@ -54,6 +56,23 @@ std::string Summary(const std::string& table, const std::vector<LandOutcome>& ou
   return summary;
 }
 
+void RunWatch(const Command& command, const std::string& table) {
+  const Options& options = command.options;
+  if (options.dry_run || std::ranges::contains(options.paths, "-"))
+    Fail(ErrorKind::kUsage, "--watch is for files, and has no --dry-run");
+  const WatchOptions watch = {options.paths,
+                              {options.include, options.exclude, options.lake},
+                              {options.append},
+                              options.tasks,
+                              options.idle_ms};
+  const StopSignal stop;
+  command.Open(IfMissing::kCreate)
+      .Watch(table, watch, stop.cancellation(), [&](const std::vector<LandOutcome>& outcomes) {
+        command.Conclude(Summary(table, outcomes), Details(outcomes));
+        command.terminal.Flush();
+      });
+}
+
 }  // namespace
 
 void RunLand(const Command& command) {
@@ -65,6 +84,7 @@ void RunLand(const Command& command) {
          options.table);
   }
   if (options.pipe_name.empty()) Fail(ErrorKind::kUsage, "--source-name is empty");
+  if (options.watch) return RunWatch(command, table);
   const std::vector<LandInput> inputs =
       FindInputs(options.paths, {options.include, options.exclude, options.lake}, options.pipe_name, command.terminal);
   // A mistyped path makes no lake and no table.

@@ -5,7 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "auth/tokens.h"
+#include "lake/follow.h"
 #include "lake/parts.h"
+#include "server/options.h"
 
 namespace ingot {
 
@@ -19,7 +22,11 @@ struct Options {
   Format format = Format::kTable;
   bool exact_csv = false;
   bool quiet = false;
+  std::optional<std::string> settings_file;
   EngineOptions engine;
+  std::optional<std::string> server;
+  std::optional<std::string> token;
+  std::optional<std::string> tls_ca;
 
   std::string table;
   std::string task;
@@ -32,6 +39,8 @@ struct Options {
   std::vector<std::string> exclude;
   std::string pipe_name = "-";
   bool append = false;
+  bool watch = false;
+  int64_t idle_ms = 5000;
 
   // restore
   std::optional<std::string> source;
@@ -43,10 +52,26 @@ struct Options {
   std::optional<std::string> statements;
   std::optional<std::string> file;
   bool stats = false;
+  std::string script_origin;  // For errors, when the statements are sent to a server.
 
   // status
   bool check = false;
   std::optional<int64_t> max_lag_ms;
+
+  // tail
+  FollowOptions follow;
+
+  // token
+  std::optional<TokenScope> scope;
+  std::vector<std::string> allowed_tables;
+  std::string token_name;
+  std::string token_id;
+
+  // serve, and maintain for the grace period
+  ServerOptions serving;
+  std::optional<std::string> tls_certificate;
+  std::optional<std::string> tls_key;
+  std::optional<LogFormat> log_format;
 };
 
 // Nothing if it has printed help or the version. Fails with kUsage.

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/remote.h"
 #include "sql/tokenizer.h"
 
 namespace ingot {
@@ -19,9 +20,15 @@ class ScriptFeeder {
 
   void Run(std::string_view script, const std::string& origin) {
     const Options& options = command_.options;
+    if (options.server) {
+      Options sent = options;
+      sent.statements = script;
+      sent.script_origin = origin;
+      return RunThroughServer(sent, command_.terminal);
+    }
     if (!is_real_) {
       const bool creates = !options.dry_run && CreatesSomething(script);
-      is_real_ = creates || Lake::Exists(options.lake);
+      is_real_ = creates || command_.open_served || Lake::Exists(options.lake);
       lake_.emplace(command_.Open(creates ? IfMissing::kCreate : IfMissing::kPretendEmpty));
     }
     try {
@@ -78,7 +85,9 @@ void Prompt(const Command& command) {
 void RunSql(const Command& command) {
   const Options& options = command.options;
   if (options.statements && options.file) Fail(ErrorKind::kUsage, "give either STATEMENTS or -f FILE");
-  if (options.statements && *options.statements != "-") {
+  if (command.open_served) {
+    ScriptFeeder(command).Run(options.statements.value_or(""), options.script_origin);
+  } else if (options.statements && *options.statements != "-") {
     ScriptFeeder(command).Run(*options.statements, "");
   } else if (options.file && *options.file != "-") {
     ScriptFeeder(command).Run(File::Open(*options.file, O_RDONLY).ReadToEnd(), *options.file);

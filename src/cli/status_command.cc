@@ -7,6 +7,8 @@ namespace ingot {
 namespace {
 
 constexpr CellKind kNumber = CellKind::kNumber;
+constexpr size_t kStateColumn = 6;
+constexpr size_t kLagColumn = 9;
 
 std::optional<std::string> Number(std::optional<int64_t> value) {
   return value.transform([](int64_t number) { return std::to_string(number); });
@@ -42,6 +44,20 @@ TextResult AsRows(const LakeStatus& status) {
                            Number(task.failures.count), Number(task.rejects),
                            task.failures.count > 0 ? std::optional(task.failures.last_error) : std::nullopt});
   }
+  for (const StreamBacklog& stream : status.streams) {
+    TextResult::Cells& row = result.rows.emplace_back(result.columns.size());
+    row[0] = "stream";
+    row[1] = stream.stream_tid;
+    row[kStateColumn] = stream.trouble.empty() ? Count(stream.objects, "unpublished object") : "damaged";
+    row[kLagColumn] = Seconds(status.now_ms - stream.oldest_ms);
+    if (!stream.trouble.empty()) row.back() = stream.trouble;
+  }
+  for (const Node& node : status.nodes) {
+    TextResult::Cells& row = result.rows.emplace_back(result.columns.size());
+    row[0] = "node";
+    row[1] = node.address;
+    row[kStateColumn] = Join(Split(node.roles, '\n'), ",");
+  }
   return result;
 }
 
@@ -72,9 +88,26 @@ void PrintForPeople(const Command& command, const LakeStatus& status) {
                                    Count(task.rejects, "open reject")));
     }
   }
+  for (const StreamBacklog& stream : status.streams) {
+    advice.push_back(std::format(
+        "stream {} has {}, for {}{}{}", stream.stream_tid, Count(stream.objects, "unpublished object"),
+        FormatDuration(status.now_ms - stream.oldest_ms), stream.trouble.empty() ? "" : ": ", stream.trouble));
+  }
+  if (!status.streams.empty() && status.nodes.empty())
+    advice.emplace_back("no server is running; ingot maintain publishes them");
+  if (status.rerouted_rows > 0) {
+    advice.push_back(std::format("{} could not go to the table asked for: SELECT * FROM system.streams",
+                                 Count(status.rerouted_rows, "rerouted row")));
+  }
+  TextResult nodes = {.columns = {{"server"}, {"host"}, {"pid", kNumber}, {"roles"}, {"up for"}}};
+  for (const Node& node : status.nodes) {
+    nodes.rows.push_back({node.address, node.host, Number(node.pid), Join(Split(node.roles, '\n'), ","),
+                          FormatDuration(status.now_ms - node.started_ms)});
+  }
   const auto results = command.Results();
   tables.WriteTo(*results);
   if (!tasks.rows.empty()) tasks.WriteTo(*results);
+  if (!nodes.rows.empty()) nodes.WriteTo(*results);
   if (!advice.empty()) command.terminal.Write(Printable(std::format("\n{}\n", Join(advice, "\n")), true));
 }
 

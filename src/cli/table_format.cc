@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "cli/formats.h"
 #include "cli/terminal.h"
+#include "cli/text_formats.h"
 
 namespace ingot {
 namespace {

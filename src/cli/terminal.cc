@@ -24,24 +24,6 @@ size_t TerminalColumns() {
 
 }  // namespace
 
-std::string Printable(std::string_view text, bool keep_newlines) {
-  const std::string valid = IsValidUtf8(text) ? std::string(text) : ToValidUtf8(text);
-  std::string printable;
-  for (size_t at = 0; at < valid.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(valid[at]);
-    if (byte == 0xC2 && static_cast<unsigned char>(valid[at + 1]) < 0xA0) {
-      printable += std::format("\\u{:04x}", static_cast<unsigned char>(valid[++at]));
-    } else if ((byte >= ' ' && byte != 0x7F) || (byte == '\n' && keep_newlines)) {
-      printable += valid[at];
-    } else if (const size_t named = std::string_view("\n\r\t").find(valid[at]); named != std::string_view::npos) {
-      printable += {'\\', std::string_view("nrt")[named]};
-    } else {
-      printable += std::format("\\x{:02x}", byte);
-    }
-  }
-  return printable;
-}
-
 size_t DisplayWidth(std::string_view text) {
   // Whatever the user's locale is, the text is UTF-8.
   static auto* const kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);

@@ -4,18 +4,16 @@
 #include <string>
 #include <string_view>
 
-#include "base/reporter.h"
+#include "base/text.h"
+#include "cli/console.h"
 
 namespace ingot {
-
-// `text` with what a terminal would obey, or could not show, written as escapes such as \n and \x1b.
-std::string Printable(std::string_view text, bool keep_newlines);
 
 // The columns that printable text takes.
 size_t DisplayWidth(std::string_view text);
 
 // Standard output and standard error, with a progress bar on the latter if it is a terminal.
-class Terminal final : public Reporter {
+class Terminal final : public Console {
  public:
   Terminal();
   Terminal(const Terminal&) = delete;
@@ -24,14 +22,8 @@ class Terminal final : public Reporter {
 
   void set_quiet(bool quiet) { quiet_ = quiet; }
 
-  // Whether there has been a Failure.
-  bool failed() const { return failed_; }
-  void ForgetFailures() { failed_ = false; }
-
-  // To standard output. Both fail if it cannot be written.
-  void Write(std::string_view bytes);
-  void Flush();
-
+  void Write(std::string_view bytes) override;
+  void Flush() override;
   void Note(std::string_view message) override;
   void Warn(std::string_view message) override { Say("warning: ", message); }
   void Failure(std::string_view message) override;
@@ -43,7 +35,6 @@ class Terminal final : public Reporter {
 
   bool shows_progress_;
   bool quiet_ = false;
-  bool failed_ = false;
   bool progress_is_shown_ = false;
   std::chrono::steady_clock::time_point last_drawn_;
 };

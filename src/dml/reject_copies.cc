@@ -31,6 +31,17 @@ Reject CopyOfRow(const duckdb::DataChunk& chunk, size_t row, std::span<const Col
   return reject;
 }
 
+SourceLine LineNamedIn(std::string_view copy_of_bronze_row) {
+  SourceLine named = {};
+  std::string scratch;
+  JsonExtractor().VisitMembers(copy_of_bronze_row, [&](std::string_view column, std::string_view json) {
+    const std::string_view quoted = json.substr(1, json.size() - 2);
+    if (column == "source") named.source = UnescapeJson(quoted, scratch);
+    if (column == "line") named.line = std::stoll(std::string(quoted));
+  });
+  return named;
+}
+
 }  // namespace
 
 std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<const Reject> replayed) {
@@ -39,6 +50,7 @@ std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<
   size_t bytes = 0;
   const auto add = [&](Reject reject, int64_t row_id) {
     reject.table_id = table.id;
+    if (table.kind == TableKind::kBronze) reject.line = LineNamedIn(reject.input);
     reject.error = StorableError(errors.at(row_id));
     bytes += reject.input.size();
     if (bytes > kRejectBytesPerRunMax) {

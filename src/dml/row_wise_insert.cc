@@ -71,7 +71,7 @@ struct RowWiseInsert::Plan {
     Planner planner(session, request.context);
     const ChangeBuilder builder = {session, planner, *target, request.default_columns, statement.target_position, true};
     QueryPtr changes = PlanChanges(builder, std::move(statement));
-    if (!session.scan(0).fresh) return;
+    if (!session.scan(0).in_memory) return;
     facts = planner.facts();
     prepared = session.Prepare(std::move(changes));
   }
@@ -90,8 +90,8 @@ std::optional<WriteResult> RowWiseInsert::TryExecute(Engine& engine, const Snaps
   const std::optional<TaskWindow>& window = request.context.window;
   if (!window || !request.replayed.empty()) return std::nullopt;
   const Table& input = snapshot.definitions->GetTable(window->table_id);
-  const std::optional<FreshRows> fresh = FindFreshRows(engine, snapshot, input, window->versions);
-  if (!fresh || std::ranges::contains(Supersessions(engine.catalog().database(), input.id), fresh->version,
+  const std::optional<RowsInMemory> fresh = FindFreshRows(engine, snapshot, input, window->versions);
+  if (!fresh || std::ranges::contains(Supersessions(engine.catalog().database(), input.id), *fresh->version,
                                       &Supersession::fragment_version)) {
     return std::nullopt;
   }

@@ -20,6 +20,9 @@ const Table& Target(const Definitions& definitions, const WriteStatement& statem
     FailAt(statement.target_position, "{} is not a table that can be written", name);
   }
   const Table* table = At(statement.target_position, [&] { return &definitions.GetTable(name); });
+  if (table->kind == TableKind::kTelemetry) {
+    FailAt(statement.target_position, "{} is a telemetry table, which holds what is sent to ingot serve", name);
+  }
   if (table->kind == TableKind::kBronze) {
     FailAt(statement.target_position, "{} is a bronze table, which holds files as they are: use ingot land", name);
   }
@@ -143,6 +146,8 @@ std::string RowCounts::Describe() const {
   }
   return parts.empty() ? "no rows written" : Join(parts, ", ");
 }
+
+std::string TargetNameOf(SqlText sql) { return ParseWrite(sql).target; }
 
 const Table& TargetOf(const Definitions& definitions, SqlText sql) { return Target(definitions, ParseWrite(sql)); }
 

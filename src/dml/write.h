@@ -52,6 +52,8 @@ struct WriteResult {
   ScanStats stats;
 };
 
+std::string TargetNameOf(SqlText sql);
+
 // Fails if it is not a table that SQL can write.
 const Table& TargetOf(const Definitions& definitions, SqlText sql);
 

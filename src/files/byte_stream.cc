@@ -34,14 +34,31 @@ class PlainStream final : public ByteStream {
   int64_t offset_ = 0;
 };
 
+class MemoryStream final : public ByteStream {
+ public:
+  explicit MemoryStream(std::string_view bytes) : bytes_(bytes) {}
+
+  size_t Read(std::span<char> buffer) override {
+    const size_t count = bytes_.copy(buffer.data(), buffer.size(), offset_);
+    offset_ += count;
+    return count;
+  }
+  int64_t file_offset() const override { return static_cast<int64_t>(offset_); }
+
+ private:
+  std::string_view bytes_;
+  size_t offset_ = 0;
+};
+
 // Feeds a decoder member after member, and insists that the last one is whole.
 class CompressedStream : public ByteStream {
  public:
-  CompressedStream(const File& file, int64_t end, std::string_view format) : source_(file, end), format_(format) {}
+  CompressedStream(std::unique_ptr<ByteStream> source, std::string_view format)
+      : source_(std::move(source)), format_(format) {}
 
   size_t Read(std::span<char> buffer) final {
     while (true) {
-      if (input_.empty()) input_ = std::span(storage_).first(source_.Read(storage_));
+      if (input_.empty()) input_ = std::span(storage_).first(source_->Read(storage_));
       if (!in_member_) {
         if (input_.empty()) return 0;
         // Tape blocks and preallocated files end in zeros.
@@ -56,7 +73,7 @@ class CompressedStream : public ByteStream {
     }
   }
 
-  int64_t file_offset() const final { return source_.file_offset(); }
+  int64_t file_offset() const final { return source_->file_offset(); }
 
  protected:
   struct Step {
@@ -72,7 +89,7 @@ class CompressedStream : public ByteStream {
   }
 
  private:
-  PlainStream source_;
+  std::unique_ptr<ByteStream> source_;
   std::string_view format_;
   std::vector<char> storage_ = std::vector<char>(size_t{128} << 10);
   std::span<char> input_;
@@ -81,7 +98,7 @@ class CompressedStream : public ByteStream {
 
 class GzipStream final : public CompressedStream {
  public:
-  GzipStream(const File& file, int64_t end) : CompressedStream(file, end, "gzip") {
+  explicit GzipStream(std::unique_ptr<ByteStream> source) : CompressedStream(std::move(source), "gzip") {
     constexpr int kGzipHeader = 16;
     if (inflateInit2(&state_, MAX_WBITS + kGzipHeader) != Z_OK) throw std::bad_alloc();
   }
@@ -110,7 +127,7 @@ class GzipStream final : public CompressedStream {
 
 class ZstdStream final : public CompressedStream {
  public:
-  ZstdStream(const File& file, int64_t end) : CompressedStream(file, end, "zstd") {
+  explicit ZstdStream(std::unique_ptr<ByteStream> source) : CompressedStream(std::move(source), "zstd") {
     if (!state_) throw std::bad_alloc();
   }
 
@@ -126,6 +143,8 @@ class ZstdStream final : public CompressedStream {
  private:
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> state_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
 };
+
+bool IsGzip(std::string_view head) { return head.starts_with("\x1F\x8B\x08"); }
 
 bool IsZstd(std::string_view head) {
   const bool skippable_frame = head.size() >= 4 && (head[0] & 0xF0) == 0x50 && head.substr(1, 3) == "\x2A\x4D\x18";
@@ -146,12 +165,30 @@ std::string_view OtherArchiveFormat(std::string_view head) {
 std::unique_ptr<ByteStream> OpenContent(const File& file, int64_t file_bytes) {
   std::array<char, 10> magic{};
   const std::string_view head(magic.data(), file.ReadAt(0, magic));
-  if (head.starts_with("\x1F\x8B\x08")) return std::make_unique<GzipStream>(file, file_bytes);
-  if (IsZstd(head)) return std::make_unique<ZstdStream>(file, file_bytes);
+  auto stored = std::make_unique<PlainStream>(file, file_bytes);
+  if (IsGzip(head)) return std::make_unique<GzipStream>(std::move(stored));
+  if (IsZstd(head)) return std::make_unique<ZstdStream>(std::move(stored));
   if (const std::string_view format = OtherArchiveFormat(head); !format.empty()) {
     Fail(ErrorKind::kInvalid, "it is compressed with {}; Ingot reads plain, gzip and zstd files", format);
   }
-  return std::make_unique<PlainStream>(file, file_bytes);
+  return stored;
+}
+
+std::unique_ptr<ByteStream> OpenBytes(std::string_view bytes, Compression compression) {
+  auto stored = std::make_unique<MemoryStream>(bytes);
+  if (compression == Compression::kGzip) return std::make_unique<GzipStream>(std::move(stored));
+  if (compression == Compression::kZstd) return std::make_unique<ZstdStream>(std::move(stored));
+  return stored;
+}
+
+Compression CompressionIn(std::string_view head) {
+  if (IsGzip(head)) return Compression::kGzip;
+  return IsZstd(head) ? Compression::kZstd : Compression::kNone;
+}
+
+bool IsCompressed(const File& file) {
+  std::array<char, 4> magic{};
+  return CompressionIn({magic.data(), file.ReadAt(0, magic)}) != Compression::kNone;
 }
 
 }  // namespace ingot

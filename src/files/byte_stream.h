@@ -24,4 +24,14 @@ class ByteStream {
 // content and decompressed, all members of them. A cut or damaged member fails with kInvalid.
 std::unique_ptr<ByteStream> OpenContent(const File& file, int64_t file_bytes);
 
+bool IsCompressed(const File& file);
+
+enum class Compression { kNone, kGzip, kZstd };
+
+// Going by the first bytes.
+Compression CompressionIn(std::string_view head);
+
+// As OpenContent, for bytes in memory.
+std::unique_ptr<ByteStream> OpenBytes(std::string_view bytes, Compression compression);
+
 }  // namespace ingot

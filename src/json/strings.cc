@@ -1,5 +1,6 @@
 #include "json/strings.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <format>
@@ -34,6 +35,10 @@ char32_t TakeCodePoint(std::string_view& text) {
   return 0x10000 + ((first - 0xD800) << 10) + (second - 0xDC00);
 }
 
+size_t FindEscapable(std::string_view text) {
+  return std::ranges::find_if(text, [](unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; }) - text.begin();
+}
+
 }  // namespace
 
 bool HasValidEscapes(std::string_view json) {
@@ -62,16 +67,17 @@ std::string_view UnescapeJson(std::string_view body, std::string& scratch) {
 
 void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
-  for (const char c : text) {
-    if (c != '"' && c != '\\' && static_cast<unsigned char>(c) >= 0x20) {
-      out += c;
-    } else if (const size_t known = kEscapedCharacters.find(c); known != std::string_view::npos) {
+  for (size_t at = FindEscapable(text); at < text.size(); at = FindEscapable(text)) {
+    out.append(text.data(), at);
+    if (const size_t known = kEscapedCharacters.find(text[at]); known != std::string_view::npos) {
       out += '\\';
       out += kEscapeLetters[known];
     } else {
-      out += std::format("\\u{:04x}", static_cast<int>(c));
+      out += std::format("\\u{:04x}", static_cast<int>(text[at]));
     }
+    text.remove_prefix(at + 1);
   }
+  out += text;
   out += '"';
 }
 

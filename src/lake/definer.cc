@@ -24,6 +24,13 @@ std::optional<std::string> ErrorOf(const Call& call) {
   }
 }
 
+// A stream would otherwise have rows that no table can take.
+void KeepDefaultTableFree(const Name& name, bool is_table) {
+  if (name.text == kDefaultTelemetryTable || (is_table && name.text == ViewNameOf(kDefaultTelemetryTable))) {
+    FailAt(name.offset, "the name {} is kept for the telemetry table that takes OTLP which names no other", name.text);
+  }
+}
+
 }  // namespace
 
 Definer::Definer(Engine& engine, Snapshot before)
@@ -72,6 +79,8 @@ void Definer::Define(const CreateTable& statement) {
     FailAsDifferent(ObjectKind::kTable, statement.name, TableSql(*existing), TableSql(table));
   }
   CheckNameIsFree(statement.name, ObjectKind::kTable);
+  if (table.kind != TableKind::kTelemetry || table.name != kDefaultTelemetryTable)
+    KeepDefaultTableFree(statement.name, true);
   table.id = definitions_->next_id++;
   definitions_->tables[statement.name.text] = std::move(table);
   Record("create", ObjectKind::kTable, statement.name.text);
@@ -80,7 +89,7 @@ void Definer::Define(const CreateTable& statement) {
 void Definer::Define(const AddColumn& statement) {
   At(statement.table.offset, [&] { definitions_->GetTable(statement.table.text); });
   Table& table = definitions_->tables.at(statement.table.text);
-  if (table.kind == TableKind::kBronze) FailAt(statement.table.offset, "the columns of a bronze table are fixed");
+  if (table.IsLanding()) FailAt(statement.table.offset, "the columns of a {} table are fixed", KindName(table.kind));
   Column column = BuildColumn(engine_, table, statement.column);
   if (const Column* existing = table.FindColumn(column.name)) {
     if (statement.if_exists == IfExists::kKeep || existing->type == column.type) return;
@@ -100,6 +109,7 @@ void Definer::Define(const CreateView& statement) {
     FailAsDifferent(ObjectKind::kView, statement.name, ViewSql(name, *existing), ViewSql(name, query));
   }
   CheckNameIsFree(statement.name, ObjectKind::kView);
+  KeepDefaultTableFree(statement.name, false);
   // Defined first, so that a view which would read itself is found out.
   definitions_->views[name] = query;
   if (Tokenize(statement.query).front().Is("EXPLAIN")) FailAt(statement.query.offset, "expected a query");

@@ -53,23 +53,28 @@ void Definer::Define(const CreateTask& statement) {
 }
 
 void Definer::Define(const CreateTrigger& statement) {
-  const Table* table = At(statement.table.offset, [&] { return &definitions_->GetTable(statement.table.text); });
+  const std::optional<Name>& table = statement.table;
+  const int64_t table_id = table ? At(table->offset, [&] { return definitions_->GetTable(table->text).id; }) : 0;
   const Task* task = At(statement.task.offset, [&] { return &definitions_->GetTask(statement.task.text); });
-  tables_to_fire_.insert(table->id);
-  const Trigger trigger = {statement.name.text, table->id, task->id};
+  tables_to_fire_.insert(table_id);
+  Trigger trigger = {
+      .name = statement.name.text, .table_id = table_id, .task_id = task->id, .schedule = statement.schedule};
+  if (trigger.IsScheduled()) trigger.scheduled_since_ms = snapshot_.now_ms;
   const auto existing = definitions_->triggers.find(trigger.name);
   const bool exists = existing != definitions_->triggers.end();
   if (exists) {
     const Trigger& old = existing->second;
-    if (statement.if_exists == IfExists::kKeep || (old.table_id == table->id && old.task_id == task->id)) return;
+    const bool same = old.table_id == table_id && old.task_id == task->id && old.schedule == trigger.schedule;
+    if (same || statement.if_exists == IfExists::kKeep) return;
     if (statement.if_exists != IfExists::kReplace) {
       FailAsDifferent(ObjectKind::kTrigger, statement.name, TriggerSql(old, *definitions_),
                       TriggerSql(trigger, *definitions_));
     }
   }
   for (const Trigger* other : definitions_->TriggersOf(*task)) {
-    if (other->table_id == table->id) {
-      FailAt(statement.name.offset, "the trigger {} already runs {} on {}", other->name, task->name, table->name);
+    if (other->table_id == table_id && other->name != trigger.name) {
+      FailAt(statement.name.offset, "the trigger {} already runs {} on {}", other->name, task->name,
+             table ? table->text : "a schedule");
     }
   }
   definitions_->triggers[trigger.name] = trigger;
@@ -80,14 +85,14 @@ void Definer::Define(const CreateTrigger& statement) {
 
 void Definer::OpenWindow(const CreateTrigger& statement, const Trigger& trigger) {
   const WindowKey key = {trigger.task_id, trigger.table_id};
-  if (snapshot_.windows.contains(key)) return;
+  if (!snapshot_.windows.try_emplace(key).second || !statement.table) return;
   const Task& task = definitions_->GetTask(trigger.task_id);
   const bool is_new = UsesWindow(task) || definitions_->TriggersOf(task).size() == 1;
   if (statement.start == TriggerStart::kUnsaid && is_new && snapshot_.StateOf(task.target_id).rows > 0) {
     FailAt(statement.task.offset,
            "{0} already has rows, which {1} might write again: add FROM BEGINNING to run it on all of {2}, or FROM NOW "
            "to run it on new rows only",
-           definitions_->GetTable(task.target_id).name, task.name, statement.table.text);
+           definitions_->GetTable(task.target_id).name, task.name, statement.table->text);
   }
   order_matters_ = statement.start == TriggerStart::kNow;
   snapshot_.windows[key].version =
@@ -113,7 +118,8 @@ void Definer::DropTask(const Drop& statement) {
 Trigger& Definer::TriggerNamed(const Name& name, const std::optional<Name>& table) {
   const auto found = definitions_->triggers.find(name.text);
   if (found == definitions_->triggers.end()) FailAt(name.offset, "there is no trigger named {}", name.text);
-  const std::string& actual = definitions_->GetTable(found->second.table_id).name;
+  const std::string actual =
+      found->second.table_id != 0 ? definitions_->GetTable(found->second.table_id).name : "a schedule";
   if (table && table->text != actual) FailAt(table->offset, "the trigger {} is on {}", name.text, actual);
   return found->second;
 }
@@ -124,11 +130,16 @@ void Definer::CheckTriggersOf(const Task& task) {
     Fail(ErrorKind::kInvalid, "the task {} uses a window, so it can have only one trigger, not {}", task.name,
          Join(triggers | std::views::transform(&Trigger::name), " and "));
   }
-  if (const std::vector<std::string> own = OwnParameters(task); !triggers.empty() && !own.empty()) {
-    Fail(ErrorKind::kInvalid, "the task {} uses :{}, but a trigger binds only :{} and :{}", task.name, own.front(),
-         kParentVersion, kCurrentVersion);
-  }
   for (const Trigger* trigger : triggers) {
+    for (const std::string& parameter : OwnParameters(task)) {
+      if (parameter == kScheduledTime && trigger->IsScheduled()) continue;
+      Fail(ErrorKind::kInvalid, "the task {} uses :{}, but a trigger binds only :{} and :{}, and a schedule also :{}",
+           task.name, parameter, kParentVersion, kCurrentVersion, kScheduledTime);
+    }
+    if (trigger->table_id == 0 && UsesWindow(task)) {
+      Fail(ErrorKind::kInvalid, "the task {} uses a window, so its schedule needs OVER and a table", task.name);
+    }
+    if (trigger->table_id == 0) continue;
     std::set<int64_t> seen;
     std::vector<std::string> path = {definitions_->GetTable(trigger->table_id).name};
     if (FindPath(*definitions_, task.target_id, trigger->table_id, seen, path)) {
@@ -136,7 +147,7 @@ void Definer::CheckTriggersOf(const Task& task) {
     }
   }
   const Table& target = definitions_->GetTable(task.target_id);
-  if (triggers.size() != 1 || target.kind == TableKind::kKeyed ||
+  if (triggers.size() != 1 || triggers.front()->IsScheduled() || target.kind == TableKind::kKeyed ||
       std::ranges::contains(ParameterNames(task.sql), kParentVersion))
     return;
   const PlanFacts facts = CheckTask(engine_, snapshot_, task);

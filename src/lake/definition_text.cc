@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sql/names.h"
+#include "sql/tokenizer.h"
 
 namespace ingot {
 namespace {
@@ -25,6 +26,7 @@ std::vector<std::string> TrimmedLines(const std::string& text) {
 
 std::string TableSql(const Table& table) {
   if (table.kind == TableKind::kBronze) return "CREATE BRONZE TABLE " + NameInSql(table.name);
+  if (table.kind == TableKind::kTelemetry) return "CREATE TELEMETRY TABLE " + NameInSql(table.name);
   std::vector<std::string> items;
   items.reserve(table.columns.size());
   for (const Column& column : table.columns) {
@@ -48,8 +50,10 @@ std::string TaskSql(const Task& task) {
 }
 
 std::string TriggerSql(const Trigger& trigger, const Definitions& definitions) {
-  return std::format("CREATE TRIGGER {} ON {} EXECUTE {}", NameInSql(trigger.name),
-                     NameInSql(definitions.GetTable(trigger.table_id).name),
+  std::string on = trigger.table_id != 0 ? NameInSql(definitions.GetTable(trigger.table_id).name) : "";
+  if (trigger.IsScheduled())
+    on = std::format("SCHEDULE {}{}{}", QuoteString(trigger.schedule), on.empty() ? "" : " OVER ", on);
+  return std::format("CREATE TRIGGER {} ON {} EXECUTE {}", NameInSql(trigger.name), on,
                      NameInSql(definitions.GetTask(trigger.task_id).name));
 }
 

@@ -3,7 +3,9 @@
 #include <ranges>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "catalog/sqlite_database.h"
+#include "lake/streams.h"
 #include "landing/restore.h"
 #include "store/folder_store.h"
 #include "task/task_runner.h"
@@ -42,9 +44,21 @@ Lake Lake::Open(const std::string& location, IfMissing if_missing, const EngineO
   const bool creates = !exists && if_missing == IfMissing::kCreate;
   if (creates) CreateDirectoriesDurably(location);
   auto database = exists || creates ? OpenSqlite(CatalogFile(location), clock) : OpenSqliteInMemory(clock);
-  Lake lake(std::make_unique<LakeParts>(std::make_unique<FolderStore>(location), std::move(database), clock,
-                                        IdSource::RandomSeed(), engine_options, reporter));
+  Lake lake(std::make_shared<SharedParts>(std::make_unique<FolderStore>(location), std::move(database), clock,
+                                          IdSource::RandomSeed(), engine_options),
+            reporter);
   if (creates) SyncDirectory(location);
+  return lake;
+}
+
+std::unique_ptr<Database> Lake::ConnectToCatalog(const std::string& location, const Clock& clock) {
+  return OpenSqlite(CatalogFile(location), clock);
+}
+
+Lake Lake::For(Reporter& reporter, Rights rights, Cancellation& cancellation) const {
+  Lake lake(parts_->shared, reporter);
+  lake.parts_->rights = std::move(rights);
+  lake.parts_->engine = lake.parts_->engine.CancelledBy(cancellation);
   return lake;
 }
 
@@ -84,12 +98,14 @@ std::vector<Lake::RestoredFile> Lake::RestoreTo(const RestoreRequest& request, c
   return restored;
 }
 
-void Lake::Maintain() {
-  const Snapshot snapshot = parts_->catalog.Pin();
-  const auto tables = std::views::keys(snapshot.tables);
+void Lake::Maintain(int64_t grace_ms) {
+  const int64_t start_ms = parts_->catalog.database().NowMs();
+  PublishAll(*parts_);
   TaskRunner tasks(parts_->services(), parts_->engine, parts_->reporter);
-  tasks.RunDue({tables.begin(), tables.end()});
+  tasks.RunAllDue(start_ms);
   tasks.ReportTotals();
+  if (const int64_t deleted = DeleteStreamObjects(*parts_, grace_ms))
+    parts_->reporter.Note("deleted " + Count(deleted, "published stream object"));
 }
 
 Lake::RetryOutcome Lake::RetryRejects(const std::string& task, TaskTiming timing) {

@@ -7,10 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "auth/tokens.h"
+#include "lake/follow.h"
 #include "lake/land.h"
 #include "lake/parts.h"
 #include "lake/script.h"
 #include "lake/status.h"
+#include "lake/watch.h"
 
 namespace ingot {
 
@@ -30,7 +33,9 @@ struct RestoreRequest {
 // whole throws; what fails in part goes to the reporter as a failure.
 class Lake {
  public:
-  explicit Lake(std::unique_ptr<LakeParts> parts) : parts_(std::move(parts)) {}
+  // `reporter` must outlive it.
+  Lake(std::shared_ptr<SharedParts> shared, Reporter& reporter)
+      : parts_(std::make_unique<LakeParts>(std::move(shared), reporter)) {}
 
   static bool Exists(const std::string& location);
 
@@ -38,12 +43,35 @@ class Lake {
   static Lake Open(const std::string& location, IfMissing if_missing, const EngineOptions& engine_options,
                    const Clock& clock, Reporter& reporter);
 
+  // Another connection to the catalog of a lake that exists.
+  static std::unique_ptr<Database> ConnectToCatalog(const std::string& location, const Clock& clock);
+
+  // The same lake for another thread and caller. `reporter` and `cancellation` must outlive it.
+  Lake For(Reporter& reporter, Rights rights, Cancellation& cancellation) const;
+
+  // For a server's roles.
+  LakeParts& parts() { return *parts_; }
+
   bool HasTable(const std::string& name) { return parts_->catalog.Pin().definitions->tables.contains(name); }
 
   void Sql(std::string_view script, const ScriptOptions& options, ResultSink& sink);
 
   std::vector<LandOutcome> Land(const std::string& table, const std::vector<LandInput>& inputs,
                                 const LandOptions& options, TaskTiming timing);
+
+  void Watch(const std::string& table, const WatchOptions& options, const Cancellation& stop,
+             const std::function<void(const std::vector<LandOutcome>&)>& landed) {
+    ingot::Watch(*parts_, table, options, stop, landed);
+  }
+
+  void Follow(const std::string& table, const FollowOptions& options, const Cancellation& stop, ResultSink& sink,
+              const std::function<void()>& caught_up) {
+    ingot::Follow(*parts_, table, options, stop, sink, caught_up);
+  }
+
+  std::string CreateToken(const AccessToken& token) { return ingot::CreateToken(parts_->catalog.database(), token); }
+  std::vector<AccessToken> Tokens() { return ListTokens(parts_->catalog.database()); }
+  void RevokeToken(const std::string& id) { ingot::RevokeToken(parts_->catalog.database(), id); }
 
   // `request` names a source.
   void Restore(const RestoreRequest& request, const std::function<void(std::string_view)>& write);
@@ -56,8 +84,8 @@ class Lake {
 
   LakeStatus Status() { return ReadStatus(*parts_); }
 
-  // Runs every task that is due, to the end of its chain.
-  void Maintain();
+  // Does once, to the end, what a server does in the background.
+  void Maintain(int64_t grace_ms);
 
   struct RetryOutcome {
     int64_t retried = 0;

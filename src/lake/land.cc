@@ -43,25 +43,16 @@ LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input,
   LandOutcome outcome = {input.pipe_name.value_or(input.path)};
   try {
     progress(0);
-    outcome.landed = LandFile(lake.services(), table, Open(input), options, progress);
+    InputFile file = Open(input);
+    const bool waits = input.is_being_written && !HoldBackFragment(lake.catalog.database(), table.id, file);
+    const LandOptions of_file = {options.append_edited || input.was_replaced, options.dry_run};
+    outcome.landed =
+        waits ? LandedFile{FileState::kUnchanged} : LandFile(lake.services(), table, file, of_file, progress);
   } catch (const Error& error) {
     outcome.error = error.what();
+    outcome.may_pass_later = error.kind() == ErrorKind::kUnavailable || error.kind() == ErrorKind::kConflict;
   }
   return outcome;
-}
-
-Table EnsureBronzeTable(LakeParts& lake, const std::string& name, bool dry_run) {
-  return RetryConflicts([&] {
-    Definer definer(lake.engine, lake.catalog.Pin());
-    WithoutPosition([&] { definer.Apply(CreateTable{{name}, IfExists::kKeep, true}); });
-    if (!dry_run) definer.Store();
-    if (!dry_run && !definer.changes().empty()) lake.reporter.Note("created bronze table " + name);
-    const Table& table = definer.snapshot().definitions->GetTable(name);
-    if (table.kind != TableKind::kBronze) {
-      Fail(ErrorKind::kInvalid, "{} is not a bronze table; land in one, and let a task fill {}", name, name);
-    }
-    return table;
-  });
 }
 
 // The tasks whose targets hold something made from a line, or may: an aggregate or a join need keep no trace of it.
@@ -137,7 +128,7 @@ std::vector<LandInput> FindInputs(const std::vector<std::string>& paths, FileFil
 
 std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name, const std::vector<LandInput>& inputs,
                                  const LandOptions& options, TaskTiming timing) {
-  const Table table = EnsureBronzeTable(lake, table_name, options.dry_run);
+  const Table table = EnsureLandingTable(lake, table_name, TableKind::kBronze, options.dry_run);
   if (options.dry_run) timing = TaskTiming::kNone;
   int64_t bytes_total = 0;
   for (const LandInput& input : inputs) bytes_total += SizeOf(input);
@@ -175,6 +166,20 @@ std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name,
   if (tasks_are_due) tasks.RunDue({table.id});
   tasks.ReportTotals();
   return outcomes;
+}
+
+Table EnsureLandingTable(LakeParts& lake, const std::string& name, TableKind kind, bool dry_run) {
+  Table table = RetryConflicts([&] {
+    Snapshot snapshot = lake.catalog.Pin();
+    if (const Table* existing = snapshot.definitions->FindTable(name)) return *existing;
+    Definer definer(lake.engine, std::move(snapshot));
+    WithoutPosition([&] { definer.Apply(CreateTable{{name}, IfExists::kKeep, kind}); });
+    if (!dry_run) definer.Store();
+    if (!dry_run) lake.reporter.Note(std::format("created {} table {}", KindName(kind), name));
+    return definer.snapshot().definitions->GetTable(name);
+  });
+  if (table.kind == kind) return table;
+  Fail(ErrorKind::kInvalid, "{} is not a {} table; land in one, and let a task fill {}", name, KindName(kind), name);
 }
 
 }  // namespace ingot

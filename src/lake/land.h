@@ -14,6 +14,9 @@ namespace ingot {
 struct LandInput {
   std::filesystem::path path;  // "-" is standard input.
   std::optional<std::string> pipe_name;
+  // What watching it has shown.
+  bool is_being_written = false;
+  bool was_replaced = false;
 };
 
 // What a command's paths, folders and globs name, each once and in order. One that names nothing is reported as a
@@ -25,11 +28,15 @@ struct LandOutcome {
   std::string source;
   std::optional<LandedFile> landed;  // Nothing if it failed.
   std::string error;
+  bool may_pass_later = false;  // The error was not the content's.
 };
 
 // Lands each input in a bronze table, which is made if it is missing, and runs the tasks that this fires. An input that
 // fails is reported as a failure, and the others go on.
 std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name, const std::vector<LandInput>& inputs,
                                  const LandOptions& options, TaskTiming timing);
+
+// Makes a bronze or telemetry table if it is missing. Fails if its name is that of another kind.
+Table EnsureLandingTable(LakeParts& lake, const std::string& name, TableKind kind, bool dry_run = false);
 
 }  // namespace ingot

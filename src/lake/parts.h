@@ -2,9 +2,14 @@
 
 #include <memory>
 
+#include "auth/rights.h"
 #include "base/ids.h"
+#include "base/limits.h"
 #include "base/reporter.h"
+#include "catalog/catalog.h"
+#include "nursery/nursery.h"
 #include "query/engine.h"
+#include "store/object_store.h"
 #include "writer/run.h"
 
 namespace ingot {
@@ -12,25 +17,37 @@ namespace ingot {
 // When a command runs the tasks that its commits fire.
 enum class TaskTiming { kEnd, kEach, kNone };
 
-// The parts of one open lake, wired together.
-struct LakeParts {
-  // `clock` and `reporter` must outlive it.
-  LakeParts(std::unique_ptr<ObjectStore> objects, std::unique_ptr<Database> database, const Clock& clock, uint64_t seed,
-            EngineOptions engine_options, Reporter& reporter)
+// The parts of one open lake, wired together. A process has them once.
+struct SharedParts {
+  // `clock` must outlive it.
+  SharedParts(std::unique_ptr<ObjectStore> objects, std::unique_ptr<Database> database, const Clock& clock,
+              uint64_t seed, EngineOptions engine_options)
       : store(std::move(objects)),
         catalog(std::move(database)),
         ids(clock, seed),
         engine(catalog, *store, fresh, engine_options),
-        reporter(reporter) {}
-
-  RunServices services() { return {catalog, *store, ids, fresh}; }
+        nursery(catalog.database(), *store, std::min(kNurseryBytesMax, engine_options.MemoryLimitBytes() / 8)) {}
 
   std::unique_ptr<ObjectStore> store;
   Catalog catalog;
   IdSource ids;
   FreshSegmentSlot fresh;
+  Metrics metrics;
   Engine engine;
+  Nursery nursery;
+};
+
+// The same, at work for one caller.
+struct LakeParts {
+  std::shared_ptr<SharedParts> shared;
   Reporter& reporter;
+  Rights rights;
+  // It has all rights, for tasks and Ingot's own queries.
+  Engine engine = shared->engine;
+  Catalog& catalog = shared->catalog;
+
+  Engine EngineForCaller() const { return engine.LimitedTo(rights); }
+  RunServices services() const { return {catalog, *shared->store, shared->ids, shared->fresh, shared->metrics}; }
 };
 
 }  // namespace ingot

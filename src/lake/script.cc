@@ -4,9 +4,11 @@
 #include <array>
 #include <ranges>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "lake/definer.h"
 #include "lake/show.h"
+#include "lake/streams.h"
 #include "query/query.h"
 #include "sql/location.h"
 #include "task/task_runner.h"
@@ -20,6 +22,7 @@ class ScriptRunner {
  public:
   ScriptRunner(LakeParts& lake, std::string_view script, const ScriptOptions& options, ResultSink& sink)
       : lake_(lake),
+        engine_(lake.EngineForCaller()),
         script_(script),
         options_(options),
         sink_(sink),
@@ -28,6 +31,7 @@ class ScriptRunner {
   void Run() {
     Located(std::nullopt, [&] { statements_ = ParseScript(script_); });
     if (statements_.empty() && !options_.dry_run) lake_.reporter.Note("there is no statement to run");
+    for (const Statement& statement : statements_) CheckAllowed(statement);
     stage_ends_ = {statements_.size()};
     if (statements_.size() > 1 || options_.dry_run) Rehearse();
     if (options_.dry_run) {
@@ -58,11 +62,23 @@ class ScriptRunner {
     }
   }
 
+  // The Planner sees to the tables and files that a statement reads.
+  void CheckAllowed(const Statement& statement) const {
+    const Rights& rights = lake_.rights;
+    const bool executes = std::holds_alternative<Execute>(statement.body);
+    const bool writes = std::holds_alternative<Write>(statement.body);
+    const std::string action = "run " + std::string(Tokenize(statement.sql).front().text);
+    if (writes || executes || std::holds_alternative<Definition>(statement.body)) rights.RequireWriting(action);
+    if (!writes && !std::holds_alternative<Select>(statement.body)) rights.RequireWholeLake(action);
+    if (writes && rights.tables) rights.RequireTable(TargetNameOf(statement.sql));
+    if (executes && options_.idempotency_key) Fail(ErrorKind::kInvalid, "EXECUTE cannot have an idempotency key");
+  }
+
   // Checks every statement against the definitions as they will be, and cuts the script into stages. A stage's
   // definitions are stored together before its other statements run, so a script is one stage unless it drops or
   // changes something after it has read or written rows.
   void Rehearse() {
-    Definer definer(lake_.engine, lake_.catalog.Pin());
+    Definer definer(engine_, lake_.catalog.Pin());
     stage_ends_.clear();
     bool touched_rows = false;
     for (size_t index = 0; index < statements_.size(); ++index) {
@@ -90,9 +106,9 @@ class ScriptRunner {
   void Check(Definer& definer, SqlText sql, const Body& body) {
     const Definitions& definitions = *definer.snapshot().definitions;
     if constexpr (std::is_same_v<Body, Select>) {
-      CheckQuery(lake_.engine, definer.snapshot(), sql);
+      CheckQuery(engine_, definer.snapshot(), sql, options_.parameters);
     } else if constexpr (std::is_same_v<Body, Write>) {
-      CheckWrite(lake_.engine, definer.snapshot(), {.sql = sql});
+      CheckWrite(engine_, definer.snapshot(), {sql, {options_.parameters}});
       const Table& target = TargetOf(definitions, sql);
       definer.AssumeWritten(target);
       would_change_.rows.push_back({"write", "table", target.name});
@@ -101,7 +117,7 @@ class ScriptRunner {
       would_change_.rows.push_back({"execute", "task", body.task.text});
     } else if constexpr (!std::is_same_v<Body, Definition>) {
       DiscardingSink nowhere;
-      Show(lake_.engine, definer.snapshot(), body, nowhere);
+      Show(engine_, definer.snapshot(), body, nowhere);
     }
   }
 
@@ -120,7 +136,7 @@ class ScriptRunner {
     for (size_t index = begin; index < end; ++index) {
       const auto* definition = std::get_if<Definition>(&statements_[index].body);
       if (definition == nullptr) continue;
-      if (!definer) definer.emplace(lake_.engine, lake_.catalog.Pin());
+      if (!definer) definer.emplace(engine_, lake_.catalog.Pin());
       Located(index, [&] { definer->Apply(*definition); });
     }
     if (!definer) return;
@@ -154,7 +170,11 @@ class ScriptRunner {
   void Perform(SqlText /*sql*/, const Definition& /*stored_already*/) {}
 
   void Perform(SqlText sql, const Select& /*select*/) {
-    ReportStats(RunQuery(lake_.engine, lake_.catalog.Pin(), sql, sink_));
+    ReportStats(RetryConflicts([&] {
+      const Snapshot snapshot = lake_.catalog.Pin();
+      const auto read_tail = [&](const Table& table) { return TailAbove(lake_, snapshot, table).RowsOf(table.id); };
+      return RunQuery(engine_, snapshot, sql, sink_, options_.parameters, read_tail);
+    }));
   }
 
   void Perform(SqlText sql, const Write& /*write*/) {
@@ -162,8 +182,16 @@ class ScriptRunner {
       const Table target = TargetOf(*lake_.catalog.Pin().definitions, sql);
       const auto turn = target.kind == TableKind::kKeyed ? lake_.catalog.AwaitTurn(target.id) : nullptr;
       WriteResult written;
-      ingot::Run::Execute(lake_.services(), {.service = "sql", .sql = std::string(sql.text)}, [&](ingot::Run& run) {
-        written = ExecuteWrite(lake_.engine, lake_.catalog.Pin(), {.sql = sql}, run);
+      const std::optional<IdempotencyKey> key = KeyOf(sql);
+      if (key && IsUsed(lake_.catalog.database(), *key)) {
+        fired_.insert(target.id);
+        return written;
+      }
+      RunStart start = {.service = "sql", .sql = std::string(sql.text)};
+      for (const auto& [name, value] : options_.parameters) start.instance[":" + name] = value;
+      ingot::Run::Execute(lake_.services(), start, [&](ingot::Run& run) {
+        run.commit().idempotency_key = key;
+        written = ExecuteWrite(engine_, lake_.catalog.Pin(), {sql, {options_.parameters}}, run);
       });
       fired_.insert(target.id);
       lake_.reporter.Note(std::format("{}: {}", target.name, written.counts.Describe()));
@@ -172,29 +200,46 @@ class ScriptRunner {
     ReportStats(result.stats);
   }
 
+  std::optional<IdempotencyKey> KeyOf(SqlText statement) const {
+    if (!options_.idempotency_key) return std::nullopt;
+    std::string request = QuoteString(script_);
+    for (const auto& [name, value] : options_.parameters)
+      request += std::format(" {} {}", QuoteName(name), QuoteString(value));
+    return IdempotencyKey{*options_.idempotency_key, HashOf(request), static_cast<int64_t>(statement.offset)};
+  }
+
   void Perform(SqlText /*sql*/, const Execute& execute) {
     Arguments arguments;
     for (const Execute::Argument& argument : execute.arguments) {
-      if (!arguments.emplace(argument.name, argument.value.text).second) {
+      const auto given = argument.value.text.starts_with(':')
+                             ? options_.parameters.find(Lower(argument.value.text.substr(1)))
+                             : options_.parameters.end();
+      if (!arguments.emplace(argument.name, given != options_.parameters.end() ? given->second : argument.value.text)
+               .second) {
         FailAt(argument.value.offset, ":{} is given twice", argument.name);
       }
     }
     fired_.insert(lake_.catalog.Pin().definitions->GetTask(execute.task.text).target_id);
-    tasks_.Execute(execute.task.text, arguments);
+    if (arguments.empty()) return tasks_.Execute(execute.task.text, arguments);
+    // Arguments are SQL of the caller's, so the task loses the rights of whoever made it.
+    TaskRunner with_callers_rights(lake_.services(), engine_, lake_.reporter);
+    with_callers_rights.Execute(execute.task.text, arguments);
+    with_callers_rights.ReportTotals();
   }
 
   template <typename Listing>
   void Perform(SqlText /*sql*/, const Listing& listing) {
-    Show(lake_.engine, lake_.catalog.Pin(), listing, sink_);
+    Show(engine_, lake_.catalog.Pin(), listing, sink_);
   }
 
   void ReportStats(const ScanStats& stats) {
     if (!options_.stats) return;
     int64_t segments = 0;
     for (const int64_t table_id : stats.tables) segments += CountLiveSegments(lake_.catalog.database(), table_id);
-    lake_.reporter.Note(std::format("read {} of {} ({} pruned), holding {}; {} from storage", stats.segments.size(),
-                                    Count(segments, "segment"), segments - std::ssize(stats.segments),
-                                    Count(stats.rows_in_segments_read, "row"), ByteSize(stats.bytes_read)));
+    lake_.reporter.Note(std::format(
+        "read {} of {} ({} pruned), holding {}; {} from storage{}", stats.segments.size(), Count(segments, "segment"),
+        segments - std::ssize(stats.segments), Count(stats.rows_in_segments_read, "row"), ByteSize(stats.bytes_read),
+        stats.unpublished_rows > 0 ? "; and " + Count(stats.unpublished_rows, "unpublished row") : ""));
   }
 
   void RunFiredTasks() {
@@ -207,6 +252,7 @@ class ScriptRunner {
   }
 
   LakeParts& lake_;
+  Engine engine_;
   std::string_view script_;
   const ScriptOptions& options_;
   ResultSink& sink_;

@@ -5,6 +5,7 @@
 
 #include "lake/parts.h"
 #include "query/result.h"
+#include "sql/plan_options.h"
 
 namespace ingot {
 
@@ -13,6 +14,9 @@ struct ScriptOptions {
   TaskTiming tasks = TaskTiming::kEnd;
   bool dry_run = false;  // Check everything, and give as the one result what would change.
   bool stats = false;
+  Arguments parameters;
+  // If given, each write of the script is applied once, however often the script is run with this key.
+  std::optional<std::string> idempotency_key;
 };
 
 // Checks all of a script's statements, then runs them and the tasks that they fire. Stops at the first error, whose

@@ -2,12 +2,14 @@
 
 #include <ranges>
 
+#include "base/cron.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "catalog/non_json_counts.h"
 #include "query/query.h"
 #include "sql/names.h"
 #include "task/backlog.h"
+#include "task/schedule.h"
 #include "task/task_request.h"
 
 namespace ingot {
@@ -49,14 +51,15 @@ int64_t CountNonJson(LakeParts& lake, const Snapshot& snapshot, const Table& tab
   return count.lines;
 }
 
-TableStatus StatusOf(LakeParts& lake, const Snapshot& snapshot, const Table& table) {
+TableStatus StatusOf(LakeParts& lake, const Snapshot& snapshot, const Table& table, bool counts_non_json) {
   const TableState state = snapshot.StateOf(table.id);
   TableStatus status = {table.name, table.kind, state.rows};
   if (state.version > 0) {
     status.last_commit_ms = state.version;
     status.age_ms = std::max<int64_t>(0, snapshot.now_ms - state.version);
   }
-  if (const auto test = table.kind == TableKind::kBronze ? ExpectedJson(lake, snapshot, table) : std::nullopt) {
+  if (const auto test =
+          counts_non_json && table.kind == TableKind::kBronze ? ExpectedJson(lake, snapshot, table) : std::nullopt) {
     status.json_test = *test;
     status.non_json_lines = CountNonJson(lake, snapshot, table, *test);
   }
@@ -69,13 +72,22 @@ TaskStatus StatusOf(Database& database, const Snapshot& snapshot, const Task& ta
                        .failures = FailuresOf(database, task.id),
                        .rejects = CountOpenRejects(database, task.id)};
   for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) {
+    // Until its tick, a schedule is not behind, whatever has been committed.
+    if (trigger->IsScheduled() && !DueTick(snapshot, *trigger, snapshot.now_ms)) {
+      if (trigger->suspended || status.state == "manual") status.state = trigger->suspended ? "suspended" : "scheduled";
+      continue;
+    }
     const CommitTotals backlog = SumCommits(database, trigger->table_id, Backlog(snapshot, *trigger));
     status.backlog_commits += backlog.commits;
     status.backlog_rows += backlog.rows;
-    if (backlog.commits > 0) status.lag_ms = std::max(status.lag_ms, snapshot.now_ms - backlog.first_version);
+    const bool owes = backlog.commits > 0 || trigger->IsScheduled();
+    const int64_t since_ms =
+        trigger->IsScheduled() ? Cron(trigger->schedule).Next(snapshot.LastTickOf(*trigger)) : backlog.first_version;
+    if (owes) status.lag_ms = std::max(status.lag_ms, snapshot.now_ms - since_ms);
+    status.owes_tick |= trigger->IsScheduled();
     if (trigger->suspended) {
       status.state = "suspended";
-    } else if (backlog.commits > 0 && status.state != "suspended") {
+    } else if (owes && status.state != "suspended") {
       status.state = ThrottledForMs(snapshot, *trigger) > 0 ? "throttled" : "behind";
     } else if (status.state == "manual") {
       status.state = "ok";
@@ -102,19 +114,35 @@ std::vector<std::string> LakeStatus::Troubles(std::optional<int64_t> max_lag_ms)
     if (task.backlog_commits > 0 && task.lag_ms >= max_lag_ms.value_or(0)) {
       troubles.push_back(std::format("task {} is behind by {}, for {}", task.name,
                                      Count(task.backlog_commits, "commit"), FormatDuration(task.lag_ms)));
+    } else if (task.owes_tick && task.lag_ms >= max_lag_ms.value_or(0)) {
+      troubles.push_back(std::format("task {} was due {} ago", task.name, FormatDuration(task.lag_ms)));
+    }
+  }
+  // A live server always has some rows to publish.
+  constexpr int64_t kUsualStreamLagMs = 60'000;
+  for (const StreamBacklog& stream : streams) {
+    if (!stream.trouble.empty()) {
+      troubles.push_back(stream.trouble);
+    } else if (now_ms - stream.oldest_ms >= max_lag_ms.value_or(nodes.empty() ? 0 : kUsualStreamLagMs)) {
+      troubles.push_back(std::format("stream {} has had unpublished rows for {}", stream.stream_tid,
+                                     FormatDuration(now_ms - stream.oldest_ms)));
     }
   }
   return troubles;
 }
 
-LakeStatus ReadStatus(LakeParts& lake) {
+LakeStatus ReadStatus(LakeParts& lake, bool counts_non_json) {
   const Snapshot snapshot = lake.catalog.Pin();
-  LakeStatus status;
+  Database& database = lake.catalog.database();
+  LakeStatus status = {.streams = StreamBacklogs(database, *lake.shared->store),
+                       .nodes = LiveNodes(database),
+                       .rerouted_rows = CountReroutedRows(database),
+                       .now_ms = database.NowMs()};
   for (const Table& table : std::views::values(snapshot.definitions->tables)) {
-    status.tables.push_back(StatusOf(lake, snapshot, table));
+    status.tables.push_back(StatusOf(lake, snapshot, table, counts_non_json));
   }
   for (const Task& task : std::views::values(snapshot.definitions->tasks)) {
-    status.tasks.push_back(StatusOf(lake.catalog.database(), snapshot, task));
+    status.tasks.push_back(StatusOf(database, snapshot, task));
   }
   return status;
 }

@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "catalog/nodes.h"
 #include "lake/parts.h"
+#include "nursery/stream_upkeep.h"
 
 namespace ingot {
 
@@ -21,10 +23,12 @@ struct TableStatus {
 
 struct TaskStatus {
   std::string name;
-  std::string state;  // "ok", "behind", "throttled", "suspended", "failing", or "manual" if it has no trigger.
+  std::string
+      state;  // "ok", "behind", "throttled", "suspended", "failing", "scheduled", or "manual" if it has no trigger.
   int64_t backlog_commits = 0;
   int64_t backlog_rows = 0;
   int64_t lag_ms = 0;  // The age of the oldest commit that it has not read.
+  bool owes_tick = false;
   TaskFailures failures;
   int64_t rejects = 0;  // Open ones.
 };
@@ -32,12 +36,17 @@ struct TaskStatus {
 struct LakeStatus {
   std::vector<TableStatus> tables;
   std::vector<TaskStatus> tasks;
+  std::vector<StreamBacklog> streams;
+  std::vector<Node> nodes;
+  int64_t rerouted_rows = 0;
+  int64_t now_ms = 0;
 
   // Failures, open rejects, and backlogs older than `max_lag_ms`; if that is given, also bronze tables whose last
   // commit is older.
   std::vector<std::string> Troubles(std::optional<int64_t> max_lag_ms) const;
 };
 
-LakeStatus ReadStatus(LakeParts& lake);
+// Counting the lines that are not JSON is the one part that reads rows.
+LakeStatus ReadStatus(LakeParts& lake, bool counts_non_json = true);
 
 }  // namespace ingot

@@ -47,7 +47,8 @@ void SetTimeColumn(Table& table, const std::optional<Token>& name) {
 }  // namespace
 
 Table BuildTable(Engine& engine, const Snapshot& snapshot, const CreateTable& statement) {
-  if (statement.bronze) return BronzeTable(statement.name.text);
+  if (statement.fixed_kind == TableKind::kBronze) return BronzeTable(statement.name.text);
+  if (statement.fixed_kind == TableKind::kTelemetry) return TelemetryTable(statement.name.text);
   Table table = {.name = statement.name.text, .kind = statement.key.empty() ? TableKind::kPlain : TableKind::kKeyed};
   for (const ColumnClause& clause : statement.columns) {
     if (table.FindColumn(clause.name) != nullptr) FailAt(clause.offset, "there are two columns named {}", clause.name);

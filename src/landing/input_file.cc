@@ -32,4 +32,18 @@ InputFile::InputFile(File file, std::string name, bool is_piped)
   }
 }
 
+void InputFile::CutOffFragment() {
+  stamp_.clear();
+  if (IsCompressed(file_)) size_ = 0;
+  std::string block;
+  while (size_ > 0) {
+    block.resize(std::min<int64_t>(size_, 64 << 10));
+    size_ -= std::ssize(block);
+    const size_t newline = std::string_view(block.data(), file_.ReadAt(size_, block)).rfind('\n');
+    if (newline == std::string_view::npos) continue;
+    size_ += static_cast<int64_t>(newline) + 1;
+    return;
+  }
+}
+
 }  // namespace ingot

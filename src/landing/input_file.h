@@ -23,6 +23,9 @@ class InputFile {
   // See Source::file_stamp.
   const std::string& stamp() const { return stamp_; }
 
+  // Ends the file after its last newline, or at once if it is compressed.
+  void CutOffFragment();
+
   // From the start.
   LineReader Lines() const { return LineReader(OpenContent(file_, size_)); }
 

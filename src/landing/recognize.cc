@@ -72,4 +72,17 @@ Recognition Recognize(Database& database, int64_t table_id, const InputFile& fil
   return {latest->bytes == 0 ? FileState::kGrown : FileState::kRotated, latest};
 }
 
+bool HoldBackFragment(Database& database, int64_t table_id, InputFile& file) {
+  const int64_t whole = file.size();
+  file.CutOffFragment();
+  if (file.size() == 0) return whole == 0;
+  LineReader lines = file.Lines();
+  const std::optional<Line> head = lines.Next();
+  return head && std::ranges::none_of(
+                     SourcesBeginningLike(database, table_id, HashOf(head->content)), [&](const Source& source) {
+                       return source.fragment_bytes > 0 && source.bytes - source.fragment_bytes == file.size() &&
+                              source.bytes <= whole;
+                     });
+}
+
 }  // namespace ingot

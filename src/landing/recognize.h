@@ -26,4 +26,8 @@ struct Recognition {
 
 Recognition Recognize(Database& database, int64_t table_id, const InputFile& file);
 
+// For a file that is still being written: leaves out its unfinished last line. False if it is best left for later, as
+// that would leave nothing, or less than has been landed.
+bool HoldBackFragment(Database& database, int64_t table_id, InputFile& file);
+
 }  // namespace ingot

@@ -1,8 +1,9 @@
 #include "query/engine.h"
 
-#include <cstdlib>
 #include <duckdb/main/extension_helper.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
+
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/ids.h"
@@ -26,8 +27,7 @@ void Free(duckdb::PrivateAllocatorData* /*unused*/, duckdb::data_ptr_t memory, i
 
 std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const ObjectStore& store) {
   duckdb::DBConfig config;
-  config.options.maximum_memory =
-      options.memory_limit_bytes.value_or(duckdb::FileSystem::GetAvailableMemory().GetIndex() / 2);
+  config.options.maximum_memory = options.MemoryLimitBytes();
   config.options.maximum_threads = 1;
   // The process's heap rather than one of DuckDB's own; see KeepFreedMemory.
   config.allocator = duckdb::make_uniq<duckdb::Allocator>(Allocate, Free, Reallocate, nullptr);
@@ -49,7 +49,7 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const Object
   }
   RegisterStoreFileSystem(loader, store);
   RegisterSegmentScan(loader);
-  RegisterFreshScan(loader);
+  RegisterMemoryScan(loader);
   RegisterRowSetScan(loader);
   RegisterReadJsonl(loader);
   RegisterJsonFunctions(loader);
@@ -67,35 +67,58 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const Object
 
 }  // namespace
 
-Engine::Engine(Catalog& catalog, const ObjectStore& store, const FreshSegmentSlot& fresh, EngineOptions options)
-    : catalog_(catalog), store_(store), fresh_(fresh), options_(options) {}
+struct Engine::Shared {
+  Catalog& catalog;
+  const ObjectStore& store;
+  const FreshSegmentSlot& fresh;
+  EngineOptions options;
+  std::atomic<bool> uses_all_threads = false;
+  std::mutex mutex;  // Guards the rest.
+  std::unique_ptr<duckdb::DuckDB> duckdb;
+  std::map<std::string, std::unique_ptr<duckdb::LogicalType>> types;
+};
 
-Engine::~Engine() = default;
+Engine::Engine(Catalog& catalog, const ObjectStore& store, const FreshSegmentSlot& fresh, EngineOptions options)
+    : shared_(std::make_shared<Shared>(catalog, store, fresh, options)) {}
+
+Engine Engine::LimitedTo(Rights rights) const {
+  Engine copy = *this;
+  copy.rights_ = std::move(rights);
+  return copy;
+}
+
+Engine Engine::CancelledBy(Cancellation& cancellation) const {
+  Engine copy = *this;
+  copy.cancellation_ = &cancellation;
+  return copy;
+}
+
+Catalog& Engine::catalog() { return shared_->catalog; }
+const FreshSegmentSlot& Engine::fresh() const { return shared_->fresh; }
+bool Engine::uses_all_threads() const { return shared_->uses_all_threads; }
 
 duckdb::DuckDB& Engine::duckdb() {
-  const std::scoped_lock lock(mutex_);
-  if (!duckdb_) duckdb_ = Start(options_, store_);
-  return *duckdb_;
+  const std::scoped_lock lock(shared_->mutex);
+  if (!shared_->duckdb) shared_->duckdb = Start(shared_->options, shared_->store);
+  return *shared_->duckdb;
 }
 
 void Engine::UseAllThreads() {
   duckdb::DatabaseInstance& instance = *duckdb().instance;
-  if (uses_all_threads_.exchange(true)) return;
+  if (shared_->uses_all_threads.exchange(true)) return;
   const idx_t threads =
-      options_.threads.value_or(instance.config.GetSystemMaxThreads(*duckdb::FileSystem::CreateLocal()));
+      shared_->options.threads.value_or(instance.config.GetSystemMaxThreads(*duckdb::FileSystem::CreateLocal()));
   instance.config.options.maximum_threads = threads;
   instance.GetScheduler().SetThreads(threads, /*external_threads=*/1);
   instance.GetScheduler().RelaunchThreads();
 }
 
 const duckdb::LogicalType& Engine::TypeNamed(const std::string& sql, duckdb::ClientContext& context) {
-  const std::scoped_lock lock(mutex_);
-  std::unique_ptr<duckdb::LogicalType>& type = types_[sql];
-  if (!type) {
-    context.RunFunctionInTransaction(
-        [&] { type = std::make_unique<duckdb::LogicalType>(duckdb::TransformStringToLogicalType(sql, context)); });
-  }
-  return *type;
+  const std::scoped_lock lock(shared_->mutex);
+  if (const auto known = shared_->types.find(sql); known != shared_->types.end()) return *known->second;
+  duckdb::LogicalType type;
+  context.RunFunctionInTransaction([&] { type = duckdb::TransformStringToLogicalType(sql, context); });
+  return *(shared_->types[sql] = std::make_unique<duckdb::LogicalType>(std::move(type)));
 }
 
 }  // namespace ingot

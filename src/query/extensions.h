@@ -10,12 +10,12 @@ namespace ingot {
 
 constexpr std::string_view kStoreScheme = "ingot://";
 constexpr auto kScanFunction = "__ingot_scan";
-constexpr auto kFreshScanFunction = "__ingot_fresh";
+constexpr auto kMemoryScanFunction = "__ingot_memory";
 constexpr auto kRowsFunction = "__ingot_rows";
 
 void RegisterStoreFileSystem(duckdb::ExtensionLoader& loader, const ObjectStore& store);
 void RegisterSegmentScan(duckdb::ExtensionLoader& loader);
-void RegisterFreshScan(duckdb::ExtensionLoader& loader);
+void RegisterMemoryScan(duckdb::ExtensionLoader& loader);
 void RegisterRowSetScan(duckdb::ExtensionLoader& loader);
 void RegisterReadJsonl(duckdb::ExtensionLoader& loader);
 void RegisterJsonFunctions(duckdb::ExtensionLoader& loader);

@@ -63,10 +63,11 @@ bool IsStorable(const LogicalType& type) {
 
 }  // namespace
 
-ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, ResultSink& sink) {
+ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, ResultSink& sink, const Arguments& parameters,
+                   const TailReader& read_tail) {
   auto statement = ParseStatement(sql);
-  Session session(engine, snapshot);
-  Planner(session, {}).PlanQuery(QueryOf(*statement, sql.offset));
+  Session session(engine, snapshot, read_tail);
+  Planner(session, {parameters}).PlanQuery(QueryOf(*statement, sql.offset));
   engine.UseAllThreads();
   FeedResult(session, std::move(statement), sink);
   return session.stats();
@@ -86,11 +87,12 @@ int64_t QueryInteger(Engine& engine, const Snapshot& snapshot, const std::string
   return value;
 }
 
-std::vector<QueryColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql) {
+std::vector<QueryColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql,
+                                    const Arguments& parameters) {
   const auto statement = ParseStatement(sql);
   Session session(engine, snapshot);
   QueryPtr& query = QueryOf(*statement, sql.offset);
-  Planner(session, {}).PlanQuery(query);
+  Planner(session, {parameters}).PlanQuery(query);
   const ResultHeader header = session.Describe(*query);
   std::vector<QueryColumn> columns;
   for (const auto& [name, type] : std::views::zip(header.names, header.types))

@@ -7,6 +7,7 @@
 #include "query/engine.h"
 #include "query/result.h"
 #include "query/scan_stats.h"
+#include "query/tail_reader.h"
 #include "sql/plan_options.h"
 #include "sql/tokenizer.h"
 
@@ -14,7 +15,8 @@
 namespace ingot {
 
 // A SELECT, or EXPLAIN of one.
-ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, ResultSink& sink);
+ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, ResultSink& sink,
+                   const Arguments& parameters = {}, const TailReader& read_tail = nullptr);
 
 // For Ingot's own queries. BLOBs come as their bytes.
 void ForEachRow(Engine& engine, const Snapshot& snapshot, const std::string& sql,
@@ -27,7 +29,8 @@ struct QueryColumn {
 };
 
 // Fails as the query would before it reads a row.
-std::vector<QueryColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql);
+std::vector<QueryColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql,
+                                    const Arguments& parameters = {});
 
 // Fails unless `condition` is a BOOLEAN made of the table's own columns alone.
 void CheckCondition(Engine& engine, const Snapshot& snapshot, const Table& table, SqlText condition);

@@ -10,6 +10,7 @@
 #include "query/extensions.h"
 #include "query/system_tables.h"
 #include "segment/arrow_import.h"
+#include "segment/column_view.h"
 #include "sql/tree.h"
 
 namespace ingot {
@@ -51,19 +52,23 @@ Value ToValue(const Cell& cell, const LogicalType& type) {
 
 }  // namespace
 
-std::optional<FreshRows> FindFreshRows(Engine& engine, const Snapshot& snapshot, const Table& table,
-                                       VersionRange versions) {
+std::optional<RowsInMemory> FindFreshRows(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                          VersionRange versions) {
   std::shared_ptr<const FreshSegment> fresh = engine.fresh().Get();
   if (!fresh || table.kind != TableKind::kBronze) return std::nullopt;
   const auto only =
       OnlyLiveSegment(engine.catalog().database(), table.id, snapshot.StateOf(table.id).generation, versions);
-  if (!only || only->id != fresh->id()) return std::nullopt;
-  return FreshRows{std::move(fresh), only->version, only->bytes};
+  if (!only || only->id != fresh->id) return std::nullopt;
+  return RowsInMemory{fresh->batches, only->version, only->bytes};
 }
 
-Session::Session(Engine& engine, Snapshot snapshot)
-    : engine_(engine), snapshot_(std::move(snapshot)), connection_(engine.duckdb()) {
+Session::Session(Engine& engine, Snapshot snapshot, TailReader read_tail)
+    : engine_(engine), snapshot_(std::move(snapshot)), read_tail_(std::move(read_tail)), connection_(engine.duckdb()) {
   context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<SessionState>(*this));
+  if (Cancellation* cancellation = engine.cancellation()) {
+    cancellation->FailIfCancelled();
+    interruption_.emplace(*cancellation, [this] { context().Interrupt(); });
+  }
 }
 
 Session::~Session() = default;
@@ -80,14 +85,27 @@ std::string Session::AddScan(const Table& table, int64_t up_to_version) {
 }
 
 std::optional<std::string> Session::AddFreshScan(const Table& table, VersionRange versions) {
-  std::optional<FreshRows> rows = FindFreshRows(engine_, snapshot_, table, versions);
+  std::optional<RowsInMemory> rows = FindFreshRows(engine_, snapshot_, table, versions);
   if (!rows) return std::nullopt;
   AddScan(table, versions.up_to);
   ReadFromMemory(scans_.back(), std::move(*rows));
-  return std::format("{}({})", kFreshScanFunction, scans_.size() - 1);
+  return std::format("{}({})", kMemoryScanFunction, scans_.size() - 1);
 }
 
-void Session::MoveOn(Snapshot snapshot, FreshRows rows) {
+std::optional<std::string> Session::AddTailScan(const Table& table) {
+  if (!read_tail_) return std::nullopt;
+  if (!tails_.contains(table.id)) {
+    for (const Batch& batch : tails_[table.id] = read_tail_(table)) {
+      UpdateStats([&](ScanStats& stats) { stats.unpublished_rows += static_cast<int64_t>(RowsIn(batch)); });
+    }
+  }
+  if (tails_[table.id].empty()) return std::nullopt;
+  AddScan(table, 0);
+  scans_.back().in_memory = {tails_[table.id]};
+  return std::format("{}({})", kMemoryScanFunction, scans_.size() - 1);
+}
+
+void Session::MoveOn(Snapshot snapshot, RowsInMemory rows) {
   Check(snapshot.definitions == snapshot_.definitions && scans_.size() == 1);
   snapshot_ = std::move(snapshot);
   // The new rows may lie where the old ones did.
@@ -95,15 +113,15 @@ void Session::MoveOn(Snapshot snapshot, FreshRows rows) {
   ReadFromMemory(scans_.front(), std::move(rows));
 }
 
-void Session::ReadFromMemory(TableScan& scan, FreshRows rows) {
+void Session::ReadFromMemory(TableScan& scan, RowsInMemory rows) {
   const size_t entry = std::ranges::find(scan.columns, "entry", &Column::name) - scan.columns.begin();
   constant_memory_.clear();
-  for (size_t batch = 0; batch < rows.segment->batch_count(); ++batch) {
-    const FreshSegment::ColumnView lines = rows.segment->ColumnOf(batch, entry);
-    constant_memory_.emplace_back(lines.text, lines.text_offsets.back());
+  for (const Batch& batch : rows.batches) {
+    const ColumnView lines = ColumnOf(batch, entry);
+    constant_memory_.emplace_back(lines.values, lines.offsets[RowsIn(batch)]);
   }
   UpdateStats([&](ScanStats& stats) { stats.bytes_read += rows.stored_bytes; });
-  scan.fresh = std::move(rows);
+  scan.in_memory = std::move(rows);
 }
 
 std::string Session::AddSystemTable(const std::string& name) {
@@ -190,7 +208,13 @@ void Session::Stream(duckdb::PreparedStatement& prepared, const ChunkVisitor& vi
 
 void Session::Stream(const StartQuery& start, const HeaderVisitor& begin, const ChunkVisitor& visit) {
   const auto stream = engine_.uses_all_threads() ? StreamFromThreads : StreamOnThisThread;
-  Translating([&] { stream(context(), start, begin, visit); });
+  try {
+    Translating([&] { stream(context(), start, begin, visit); });
+  } catch (const Error&) {
+    // DuckDB says only that it was interrupted.
+    if (const Cancellation* cancellation = engine_.cancellation()) cancellation->FailIfCancelled();
+    throw;
+  }
 }
 
 void Session::Stream(QueryPtr query, const ChunkVisitor& visit) {

@@ -11,22 +11,23 @@
 #include "query/row_failures.h"
 #include "query/scan_stats.h"
 #include "query/streaming.h"
+#include "query/tail_reader.h"
 #include "segment/encoder.h"
 #include "sql/duck.h"
 #include "sql/plan_host.h"
 
 namespace ingot {
 
-// A segment that can be read from memory.
-struct FreshRows {
-  std::shared_ptr<const FreshSegment> segment;
-  int64_t version = 0;
-  int64_t stored_bytes = 0;  // A run is charged for these, so that its cost does not depend on who ran it.
+// A fresh segment, or baby segments.
+struct RowsInMemory {
+  std::vector<Batch> batches;
+  std::optional<int64_t> version;  // Nothing while they are unpublished.
+  int64_t stored_bytes = 0;        // A run is charged for these, so that its cost does not depend on who ran it.
 };
 
 // The fresh segment, if it is all that `table` has in `versions`.
-std::optional<FreshRows> FindFreshRows(Engine& engine, const Snapshot& snapshot, const Table& table,
-                                       VersionRange versions);
+std::optional<RowsInMemory> FindFreshRows(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                          VersionRange versions);
 
 struct TableScan {
   int64_t table_id;
@@ -35,7 +36,7 @@ struct TableScan {
   int64_t up_to_version;
   std::vector<Column> columns;
   duckdb::vector<duckdb::LogicalType> types;
-  std::optional<FreshRows> fresh;
+  std::optional<RowsInMemory> in_memory;
 };
 
 // Rows held between the queries of one statement. They spill to disk when memory is short.
@@ -48,15 +49,18 @@ struct RowSet {
 // at a time. DuckDB's errors come out as Error.
 class Session final : public PlanHost {
  public:
-  Session(Engine& engine, Snapshot snapshot);
+  // Without `read_tail`, it sees published rows only.
+  Session(Engine& engine, Snapshot snapshot, TailReader read_tail = nullptr);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() override;
 
   const Snapshot& snapshot() const override { return snapshot_; }
   Database& database() override { return engine_.catalog().database(); }
+  const Rights& rights() const override { return engine_.rights(); }
   std::string AddScan(const Table& table, int64_t up_to_version) override;
   std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) override;
+  std::optional<std::string> AddTailScan(const Table& table) override;
   std::string AddSystemTable(const std::string& name) override;
   int64_t JsonGroupNamed(const std::string& name) override;
   int64_t AddJsonPath(int64_t group, const JsonPath& path) override;
@@ -77,7 +81,7 @@ class Session final : public PlanHost {
   void Stream(duckdb::PreparedStatement& prepared, const ChunkVisitor& visit);
 
   // Points that scan at other rows. `snapshot` must have the same definitions.
-  void MoveOn(Snapshot snapshot, FreshRows rows);
+  void MoveOn(Snapshot snapshot, RowsInMemory rows);
 
   RowSet Materialize(QueryPtr query);
   RowSet MakeRowSet(const ResultHeader& header, const std::vector<std::vector<duckdb::Value>>& rows);
@@ -103,11 +107,14 @@ class Session final : public PlanHost {
 
  private:
   void Stream(const StartQuery& start, const HeaderVisitor& begin, const ChunkVisitor& visit);
-  void ReadFromMemory(TableScan& scan, FreshRows rows);
+  void ReadFromMemory(TableScan& scan, RowsInMemory rows);
 
   Engine& engine_;
   Snapshot snapshot_;
+  TailReader read_tail_;
+  std::map<int64_t, std::vector<Batch>> tails_;  // By table id, so that all readings of a table agree.
   duckdb::Connection connection_;
+  std::optional<Cancellation::Hook> interruption_;
   std::deque<TableScan> scans_;
   std::vector<std::string_view> constant_memory_;  // The lines of a fresh scan.
   std::deque<RowSet> row_sets_;

@@ -4,8 +4,10 @@
 #include <array>
 #include <ranges>
 
+#include "base/cron.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "catalog/nodes.h"
 #include "catalog/runs.h"
 
 namespace ingot {
@@ -53,6 +55,22 @@ void DerivePreviousTids(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Da
   for (Row& row : rows) row.cells[1] = row.IsNull(1) ? "" : Join(PreviousTids(database, row.Text(1)), "\n");
 }
 
+void AddNextRuns(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
+  std::erase_if(rows, [&](const Row& row) { return !snapshot.definitions->triggers.contains(row.Text(0)); });
+  for (Row& row : rows) {
+    const Trigger& trigger = snapshot.definitions->triggers.at(row.Text(0));
+    row.cells.push_back(trigger.IsScheduled() ? Cell(Cron(trigger.schedule).Next(snapshot.LastTickOf(trigger)))
+                                              : Cell());
+  }
+}
+
+void ListNodes(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& database) {
+  for (const Node& node : LiveNodes(database)) {
+    rows.push_back(
+        {{node.id, node.host, node.pid, node.roles, node.address, node.version, node.started_ms, node.heartbeat_ms}});
+  }
+}
+
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.tables",
      "table_name, kind, version BIGINT, rows BIGINT, segments BIGINT, bytes BIGINT, last_commit TIMESTAMP, "
@@ -89,10 +107,19 @@ constexpr auto kRecipes = std::to_array<Recipe>({
           FROM tasks JOIN tables ON tables.id = target_id JOIN code ON hash = code_hash ORDER BY 1)"},
     {"system.triggers",
      "trigger_name, table_name, task, suspended BOOLEAN, minimum_interval_seconds BIGINT, window_version BIGINT, "
-     "last_run TIMESTAMP",
-     R"(SELECT triggers.name, tables.name, tasks.name, suspended, minimum_interval_ms / 1000, windows.version, last_run_ms
+     "last_run TIMESTAMP, schedule, next_run TIMESTAMP",
+     R"(SELECT triggers.name, tables.name, tasks.name, suspended, minimum_interval_ms / 1000, windows.version,
+               last_run_ms, nullif(schedule, '')
           FROM triggers JOIN windows USING (task_id, table_id)
-               JOIN tables ON tables.id = table_id JOIN tasks ON tasks.id = task_id ORDER BY 1)"},
+               LEFT JOIN tables ON tables.id = table_id JOIN tasks ON tasks.id = task_id ORDER BY 1)",
+     AddNextRuns},
+    {"system.streams",
+     "tid, published_objects BIGINT, published_rows BIGINT, rerouted_rows BIGINT, closed BOOLEAN, last_published "
+     "TIMESTAMP",
+     "SELECT tid, objects, row_count, rerouted_rows, closed, version FROM streams ORDER BY tid"},
+    {"system.nodes",
+     "node, host, pid BIGINT, roles VARCHAR[], address, version, started TIMESTAMP, heartbeat TIMESTAMP", "",
+     ListNodes},
     {"system.rejects",
      "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP",
      R"(SELECT tasks.name, source, line, error, tables.name, input, origin_tid, origin_row, run_tid, rejected_ms

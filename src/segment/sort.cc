@@ -2,6 +2,7 @@
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/data.h>
+#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 
@@ -44,7 +45,11 @@ std::shared_ptr<arrow::Array> Gather(int column, std::span<const Batch> batches,
   std::vector<arrow::ArraySpan> parts;
   parts.reserve(batches.size());
   for (const Batch& batch : batches) parts.emplace_back(*batch->column_data(column));
-  const auto builder = OrFail(arrow::MakeBuilder(batches.front()->column_data(column)->type));
+  const auto& type = batches.front()->column_data(column)->type;
+  if (std::ranges::all_of(parts, [](const arrow::ArraySpan& part) { return part.GetNullCount() == part.length; })) {
+    return OrFail(arrow::MakeArrayOfNull(type, rows));
+  }
+  const auto builder = OrFail(arrow::MakeBuilder(type));
   OrFail(builder->Reserve(rows));
   if (arrow::is_binary_like(builder->type()->id())) {
     int64_t bytes = 0;

@@ -63,4 +63,14 @@ void CheckTableFunction(const duckdb::TableFunctionRef& ref) {
   }
 }
 
+void CheckFileAccess(const duckdb::TableFunctionRef& ref, const Rights& rights) {
+  const auto& call = ref.function->Cast<duckdb::FunctionExpression>();
+  if (!EqualsIgnoringCase(call.function_name, "read_jsonl")) return;
+  const auto* path = call.children.empty() ? nullptr : As<duckdb::ConstantExpression>(*call.children.front());
+  // With a name before it, it is an option, and the path comes later.
+  const bool is_literal = path != nullptr && !path->HasAlias() && path->value.type() == duckdb::LogicalType::VARCHAR;
+  At(PositionOf(ref.query_location),
+     [&] { rights.RequireFile(is_literal ? std::optional(path->value.ToString()) : std::nullopt); });
+}
+
 }  // namespace ingot

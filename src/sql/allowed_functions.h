@@ -1,5 +1,6 @@
 #pragma once
 
+#include "auth/rights.h"
 #include "sql/duck.h"
 
 // SQL sees the lake's tables and READ_JSONL's files, and nothing else of the machine or of the engine.
@@ -8,5 +9,8 @@ namespace ingot {
 // Each fails, naming the function, unless users may call it.
 void CheckScalarFunction(const duckdb::FunctionExpression& call);
 void CheckTableFunction(const duckdb::TableFunctionRef& ref);
+
+// For a call that has passed the check above.
+void CheckFileAccess(const duckdb::TableFunctionRef& ref, const Rights& rights);
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "sql/duck.h"
 
 namespace ingot {
@@ -49,6 +50,11 @@ std::string ColumnInSql(const std::string& column) {
       !IsDigit(column.front()) &&
       std::ranges::all_of(Lower(column), [](char c) { return (c >= 'a' && c <= 'z') || IsDigit(c) || c == '_'; });
   return is_plain ? column : duckdb::KeywordHelper::WriteQuoted(column, '"');
+}
+
+std::string TimestampInSql(int64_t epoch_ms) {
+  const int64_t ms = (epoch_ms % 1000 + 1000) % 1000;
+  return std::format("TIMESTAMP '{}{}'", FormatTime(epoch_ms - ms), ms == 0 ? "" : std::format(".{:03}", ms));
 }
 
 }  // namespace ingot

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,5 +17,7 @@ std::string ParseName(std::string_view text);
 // For putting a name into SQL, with quotes where a part needs them.
 std::string NameInSql(std::string_view dotted_name);
 std::string ColumnInSql(const std::string& column);
+
+std::string TimestampInSql(int64_t epoch_ms);
 
 }  // namespace ingot

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "auth/rights.h"
 #include "catalog/catalog.h"
 #include "catalog/segments.h"
 #include "json/path.h"
@@ -38,14 +39,17 @@ class PlanHost {
 
   virtual const Snapshot& snapshot() const = 0;
   virtual Database& database() = 0;
+  virtual const Rights& rights() const = 0;
 
-  // These three return SQL that can stand in FROM.
+  // These four return SQL that can stand in FROM.
 
   // The table's stored columns in the segments committed up to a version.
   virtual std::string AddScan(const Table& table, int64_t up_to_version) = 0;
   // The same rows from memory, if those after `versions.after` are there and no others are wanted. It lacks the two
   // columns above.
   virtual std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) = 0;
+  // Its rows that are not yet published, if the statement is to see them and there are any.
+  virtual std::optional<std::string> AddTailScan(const Table& table) = 0;
   // Fails if there is no such table in `system`.
   virtual std::string AddSystemTable(const std::string& name) = 0;
 

@@ -13,6 +13,11 @@ namespace ingot {
 constexpr auto kParentVersion = "parent_version";
 constexpr auto kCurrentVersion = "current_version";
 
+constexpr auto kScheduledTime = "scheduled_time";
+
+// Each value is a constant expression in SQL.
+using Arguments = std::map<std::string, std::string>;
+
 struct TaskWindow {
   int64_t table_id = 0;
   VersionRange versions;  // The table reads as of its end, and the two parameters are bound to it.
@@ -20,8 +25,7 @@ struct TaskWindow {
 
 // What a statement means beyond its text.
 struct StatementContext {
-  // Each value is a constant expression in SQL.
-  std::map<std::string, std::string> parameters;
+  Arguments parameters;
   std::optional<TaskWindow> window;
 
   // A task's `*` leaves out the columns that were added after this, its own revision.

@@ -255,7 +255,9 @@ ExpressionPtr Planner::ParameterValue(const duckdb::ParameterExpression& paramet
   const auto found = context_.parameters.find(name);
   if (found == context_.parameters.end()) {
     FailAt(PositionOf(parameter.GetQueryLocation()),
-           ":{} has no value; parameters belong in tasks, which a trigger or EXECUTE … USING binds", name);
+           ":{} has no value; parameters belong in tasks, which a trigger or EXECUTE … USING binds, or come with a "
+           "request as params",
+           name);
   }
   ExpressionPtr value = ParseStoredExpression(found->second);
   if (value->HasParameter()) FailAt(std::nullopt, "the value of :{} cannot use a parameter", name);

@@ -110,6 +110,8 @@ Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {
       return Plan(ref->Cast<duckdb::SubqueryRef>().subquery->node, {.carries = from.carries});
     case TableReferenceType::TABLE_FUNCTION:
       CheckTableFunction(ref->Cast<duckdb::TableFunctionRef>());
+      // A view has the rights of whoever made it.
+      if (scope_.views.empty()) CheckFileAccess(ref->Cast<duckdb::TableFunctionRef>(), host_.rights());
       if (input_.guarded) ExposeJsonParsing(ref->Cast<duckdb::TableFunctionRef>());
       return {};
     case TableReferenceType::PIVOT: {
@@ -159,15 +161,17 @@ std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, cons
   if (const auto relation = relations_.find(name); relation != relations_.end()) {
     return {relation->second.first->Copy(), relation->second.second};
   }
+  const Definitions& definitions = *host_.snapshot().definitions;
+  const Table* of_view = definitions.FindTableOfView(name);
+  if (scope_.views.empty() && (of_view == nullptr || !host_.rights().MayUse(of_view->name)))
+    host_.rights().RequireTable(name);
   if (name.starts_with("system.")) {
     if (named.at_clause) FailAt(std::nullopt, "{} has no versions", name);
     return {InternalTableRef(host_.AddSystemTable(name)), {}};
   }
-  const Definitions& definitions = *host_.snapshot().definitions;
   ReadPoint point = ReadPointOf(named);
   if (definitions.views.contains(name)) return ExpandView(named, point, from.carries);
 
-  const Table* of_view = definitions.FindTableOfView(name);
   const Table& table = of_view != nullptr ? *of_view : definitions.GetTable(name);
   if (point.all_versions && table.kind != TableKind::kKeyed) {
     FailAt(std::nullopt, "ALL VERSIONS needs a table with a PRIMARY KEY, and {} has none", table.name);

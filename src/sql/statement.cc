@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/cron.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -100,7 +101,10 @@ class StatementParser {
   Definition ParseCreate() {
     const size_t replace_offset = cursor_.offset();
     IfExists if_exists = cursor_.Take("OR REPLACE") ? IfExists::kReplace : IfExists::kMustMatch;
-    const bool bronze = cursor_.LooksAt("BRONZE TABLE") && cursor_.Take("BRONZE");
+    std::optional<TableKind> fixed_kind;
+    if (cursor_.LooksAt("BRONZE TABLE") || cursor_.LooksAt("TELEMETRY TABLE")) {
+      fixed_kind = cursor_.TakeAny("").Is("BRONZE") ? TableKind::kBronze : TableKind::kTelemetry;
+    }
     const ObjectKind kind = TakeObjectKind("");
     if (kind == ObjectKind::kTable && if_exists == IfExists::kReplace) {
       FailAt(replace_offset, "a table cannot be replaced, as its rows would be lost; DROP it first");
@@ -109,7 +113,8 @@ class StatementParser {
     const Name name = TakeName("a name");
     if (kind == ObjectKind::kTask) return ParseTask({name, if_exists});
     if (kind == ObjectKind::kTrigger) return ParseTrigger({name, if_exists});
-    if (kind == ObjectKind::kTable) return bronze ? CreateTable{name, if_exists, true} : ParseTable({name, if_exists});
+    if (kind == ObjectKind::kTable)
+      return fixed_kind ? CreateTable{name, if_exists, fixed_kind} : ParseTable({name, if_exists});
     cursor_.Expect("AS");
     return CreateView{name, if_exists, cursor_.TakeUntil({}, "a query")};
   }
@@ -187,10 +192,14 @@ class StatementParser {
 
   CreateTrigger ParseTrigger(CreateTrigger trigger) {
     cursor_.Expect("ON");
-    trigger.table = TakeName("a table");
-    if (trigger.table.text == "schedule" && !cursor_.LooksAt("EXECUTE")) {
-      FailAt(trigger.table.offset, "this release has triggers on tables only; run EXECUTE from cron instead");
+    if (cursor_.LooksAt("SCHEDULE") && !cursor_.LooksAt("SCHEDULE EXECUTE") && !cursor_.LooksAt("SCHEDULE .")) {
+      cursor_.Expect("SCHEDULE");
+      const Token& cron = cursor_.TakeAny("a schedule in quotes");
+      if (cron.kind != TokenKind::kString) FailAt(cron.offset, "expected a schedule in quotes, as in '30 2 * * *'");
+      trigger.schedule = cron.Unquoted();
+      At(cron.offset, [&] { return Cron(trigger.schedule); });
     }
+    if (trigger.schedule.empty() || cursor_.Take("OVER")) trigger.table = TakeName("a table");
     cursor_.Expect("EXECUTE");
     trigger.task = TakeName("a task");
     if (cursor_.Take("FROM")) {

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "catalog/table.h"
 #include "sql/tokenizer.h"
 
 // Statements as Ingot parses them: the queries and expressions inside stay text, for DuckDB's parser. Every SqlText
@@ -35,7 +36,7 @@ struct ColumnClause {
 struct CreateTable {
   Name name;
   IfExists if_exists = IfExists::kMustMatch;
-  bool bronze = false;
+  std::optional<TableKind> fixed_kind;  // Bronze or telemetry, whose columns are given.
   std::vector<ColumnClause> columns;
   std::vector<Token> key;
   std::vector<SqlText> checks;
@@ -66,7 +67,8 @@ enum class TriggerStart { kUnsaid, kBeginning, kNow };
 struct CreateTrigger {
   Name name;
   IfExists if_exists = IfExists::kMustMatch;
-  Name table;
+  std::optional<Name> table;
+  std::string schedule;
   Name task;
   TriggerStart start = TriggerStart::kUnsaid;
 };

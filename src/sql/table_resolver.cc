@@ -36,7 +36,11 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   const int64_t after = in_window ? std::min(context_.window->versions.after, stored_version) : 0;
   facts_.inputs.tables.insert({table.id, state.generation, {after, stored_version}});
 
-  const std::string sql = TableSourceSql(read);
+  std::string sql = TableSourceSql(read);
+  if (const auto tail =
+          table.IsLanding() && !point.version && !point.previous ? host_.AddTailScan(table) : std::nullopt) {
+    sql = std::format("{} UNION ALL FROM {}", sql.empty() ? "FROM " + read.scan : sql, *tail);
+  }
   return {InternalTableRef(sql.empty() ? read.scan : std::format("({})", sql)), ShapeOf(table, read.guarded)};
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 
@@ -27,7 +28,22 @@ class FileReader final : public ObjectReader {
   int64_t size_;
 };
 
-std::string PartialName(const std::filesystem::path& path) { return path.native() + ".partial"; }
+constexpr auto kPartialSuffix = ".partial";
+
+std::string PartialName(const std::filesystem::path& path) { return path.native() + kPartialSuffix; }
+
+// Makes the folder again if it has been removed for being empty.
+File CreatePartial(const std::filesystem::path& path) {
+  constexpr int kAttempts = 5;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return File::Open(PartialName(path), O_WRONLY | O_CREAT | O_EXCL);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kNotFound || attempt == kAttempts) throw;
+    }
+    CreateDirectoriesDurably(path.parent_path());
+  }
+}
 
 void RenameIfAbsent(const std::string& from, const std::filesystem::path& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
@@ -46,13 +62,14 @@ void FolderStore::PutIfAbsent(const std::string& key, std::string_view body) {
   const std::filesystem::path path = root_ / key;
   EnsureDirectory(path.parent_path());
   const std::string partial = PartialName(path);
-  const File file = File::Open(partial, O_WRONLY | O_CREAT | O_EXCL);
+  const File file = CreatePartial(path);
   try {
     file.Write(body);
     file.Sync();
     RenameIfAbsent(partial, path);
   } catch (const Error&) {
     unlink(partial.c_str());
+    if (key.contains('/')) rmdir(path.parent_path().c_str());
     throw;
   }
   SyncDirectory(path.parent_path());
@@ -66,12 +83,32 @@ void FolderStore::Delete(const std::string& key) {
   for (const std::string& path : {(root_ / key).native(), PartialName(root_ / key)}) {
     if (unlink(path.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) FailWithErrno("delete", path);
   }
+  if (key.contains('/')) rmdir((root_ / key).parent_path().c_str());
+}
+
+std::vector<std::string> FolderStore::List(const std::string& folder) const {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(root_ / folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().extension() != kPartialSuffix) names.push_back(entry->path().filename());
+  }
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory) {
+    Fail(ErrorKind::kUnavailable, "cannot list {}: {}", (root_ / folder).native(), error.message());
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 void FolderStore::EnsureDirectory(const std::filesystem::path& directory) {
-  const std::scoped_lock lock(mutex_);
-  if (durable_directories_.contains(directory)) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (durable_directories_.contains(directory)) return;
+  }
   CreateDirectoriesDurably(directory);
+  const std::scoped_lock lock(mutex_);
+  // Streams come and go, each with a folder.
+  constexpr size_t kRememberedMax = 10'000;
+  if (durable_directories_.size() == kRememberedMax) durable_directories_.clear();
   durable_directories_.insert(directory);
 }
 

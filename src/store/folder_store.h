@@ -8,13 +8,14 @@
 
 namespace ingot {
 
-// Objects as files below a folder, which the first write creates.
+// Objects as files below a folder, which the first write creates. A folder inside it goes with its last object.
 class FolderStore final : public ObjectStore {
  public:
   explicit FolderStore(std::filesystem::path root) : root_(std::move(root)) {}
 
   void PutIfAbsent(const std::string& key, std::string_view body) override;
   std::unique_ptr<ObjectReader> Open(const std::string& key) const override;
+  std::vector<std::string> List(const std::string& folder) const override;
   void Delete(const std::string& key) override;
 
  private:

@@ -5,6 +5,9 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/error.h"
 
 namespace ingot {
 
@@ -17,6 +20,12 @@ class ObjectReader {
 
   // Fills all of `buffer`, or fails with kCorrupt.
   virtual void ReadAt(int64_t offset, std::span<char> buffer) const = 0;
+
+  std::string ReadAll() const {
+    std::string bytes(size(), '\0');
+    ReadAt(0, bytes);
+    return bytes;
+  }
 };
 
 // Immutable objects under keys like "tables/7/0193….parquet". Thread-safe.
@@ -29,6 +38,18 @@ class ObjectStore {
 
   // Fails with kNotFound.
   virtual std::unique_ptr<ObjectReader> Open(const std::string& key) const = 0;
+
+  std::unique_ptr<ObjectReader> OpenIfPresent(const std::string& key) const {
+    try {
+      return Open(key);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kNotFound) throw;
+      return nullptr;
+    }
+  }
+
+  // The names directly below `folder`, of objects and of folders, in order.
+  virtual std::vector<std::string> List(const std::string& folder) const = 0;
 
   // Removes the object and what an interrupted PutIfAbsent left of it. A missing object is no error.
   virtual void Delete(const std::string& key) = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sql/names.h"
+
 namespace ingot {
 namespace {
 
@@ -28,7 +30,9 @@ PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, 
   WriteRequest request = RequestFor(task, {});
   request.sql.offset = offset;
   request.context.window = TaskWindow{};
-  for (const std::string& name : OwnParameters(task)) request.context.parameters[name] = "NULL";
+  for (const std::string& name : OwnParameters(task)) {
+    request.context.parameters[name] = name == kScheduledTime ? TimestampInSql(snapshot.now_ms) : "NULL";
+  }
   return CheckWrite(engine, snapshot, request);
 }
 

@@ -9,9 +9,6 @@
 // What a task's text asks for.
 namespace ingot {
 
-// Each value is a constant expression in SQL.
-using Arguments = std::map<std::string, std::string>;
-
 bool UsesWindow(const Task& task);
 
 // Its parameters other than the window's two.

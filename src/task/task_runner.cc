@@ -7,7 +7,9 @@
 #include "base/time.h"
 #include "query/query.h"
 #include "sql/location.h"
+#include "sql/names.h"
 #include "task/backlog.h"
+#include "task/schedule.h"
 
 namespace ingot {
 namespace {
@@ -71,21 +73,76 @@ void TaskRunner::RunDue(const std::set<int64_t>& tables) {
     const auto found = snapshot.definitions->triggers.find(listed->name);
     if (found == snapshot.definitions->triggers.end() || !HasBacklog(snapshot, found->second)) continue;
     const Trigger trigger = found->second;
-    const std::string task = snapshot.definitions->GetTask(trigger.task_id).name;
-    held_.erase(task);
-    if (trigger.suspended) {
-      held_[task] = std::format("its trigger {} is suspended", trigger.name);
-    } else if (const int64_t wait_ms = ThrottledForMs(snapshot, trigger); wait_ms > 0) {
-      held_[task] = std::format("it is due in {}; run ingot maintain then", FormatDuration(wait_ms));
-    } else {
-      try {
-        CatchUp(trigger.task_id, {}, false);
-      } catch (const Error& error) {
-        Once(&Reporter::Failure, error.what());
+    if (trigger.IsScheduled()) continue;
+    Attempt(snapshot, trigger, [&] {
+      CatchUp(trigger.task_id, {}, false);
+      return true;
+    });
+    snapshot = services_.catalog.Pin();
+  }
+}
+
+void TaskRunner::RunAllDue(int64_t time_ms) {
+  const std::shared_ptr<const Definitions> definitions = services_.catalog.Pin().definitions;
+  std::set<int64_t> tables;
+  for (const Table& table : std::views::values(definitions->tables)) tables.insert(table.id);
+  RunDue(tables);
+  // One schedule may be what another waits for.
+  std::set<std::string> tried;
+  for (bool again = true; std::exchange(again, false);) {
+    for (const Trigger& trigger : std::views::values(definitions->triggers)) {
+      if (!trigger.IsScheduled() || tried.contains(trigger.name)) continue;
+      const Snapshot snapshot = services_.catalog.Pin();
+      const std::optional<int64_t> tick_ms =
+          snapshot.definitions == definitions ? DueTick(snapshot, trigger, time_ms) : std::nullopt;
+      if (!tick_ms) continue;
+      if (Attempt(snapshot, trigger, [&] { return RunTick(snapshot, trigger, *tick_ms); })) {
+        RunDue({definitions->GetTask(trigger.task_id).target_id});
+        again = true;
       }
-      snapshot = services_.catalog.Pin();
+      if (!held_.contains(definitions->GetTask(trigger.task_id).name)) tried.insert(trigger.name);
     }
   }
+}
+
+bool TaskRunner::Attempt(const Snapshot& snapshot, const Trigger& trigger, const std::function<bool()>& work) {
+  const std::string& task = snapshot.definitions->GetTask(trigger.task_id).name;
+  held_.erase(task);
+  if (trigger.suspended) {
+    held_[task] = std::format("its trigger {} is suspended", trigger.name);
+  } else if (const int64_t wait_ms = ThrottledForMs(snapshot, trigger); wait_ms > 0) {
+    held_[task] = std::format("it is due in {}; ingot serve or ingot maintain runs it then", FormatDuration(wait_ms));
+  } else if (!back_off_ || !back_off_->Holds(snapshot, trigger.task_id)) {
+    try {
+      const bool done = work();
+      if (back_off_) back_off_->Succeeded(trigger.task_id);
+      return done;
+    } catch (const Error& error) {
+      Once(&Reporter::Failure, error.what());
+      if (back_off_) back_off_->Failed(services_.catalog.Pin(), trigger.task_id);
+    }
+  }
+  return false;
+}
+
+bool TaskRunner::RunTick(const Snapshot& pinned, const Trigger& trigger, int64_t tick_ms) {
+  const Task& scheduled = pinned.definitions->GetTask(trigger.task_id);
+  if (const std::optional<std::string> laggard = UpstreamLaggard(engine_, pinned, trigger, tick_ms)) {
+    held_[scheduled.name] = std::format("task {} is upstream of it, and behind", *laggard);
+    return false;
+  }
+  Arguments arguments;
+  if (!OwnParameters(scheduled).empty()) arguments[kScheduledTime] = TimestampInSql(tick_ms);
+  int64_t commits_max = kWindowCommitsMax;
+  for (bool more = true; more;) {
+    more = InTurn(trigger.task_id, [&](const Snapshot& snapshot, const Task& task) {
+      const auto present = snapshot.definitions->triggers.find(trigger.name);
+      if (present == snapshot.definitions->triggers.end() || present->second != trigger) return false;
+      const TickMove tick = {trigger.table_id, snapshot.WindowOf(trigger).tick_ms, tick_ms};
+      return tick.from_ms < tick_ms && RunNext(snapshot, task, arguments, pinned.version, commits_max, tick);
+    });
+  }
+  return true;
 }
 
 void TaskRunner::Execute(const std::string& task_name, const Arguments& arguments) {
@@ -117,7 +174,8 @@ void TaskRunner::CatchUp(int64_t task_id, const Arguments& arguments, bool force
   for (bool more = true; more;) {
     more = InTurn(task_id, [&](const Snapshot& snapshot, const Task& task) {
       const bool due = std::ranges::any_of(snapshot.definitions->TriggersOf(task), [&](const Trigger* trigger) {
-        return !trigger->suspended && HasBacklog(snapshot, *trigger) && Backlog(snapshot, *trigger).after < goal;
+        return !trigger->suspended && !trigger->IsScheduled() && HasBacklog(snapshot, *trigger) &&
+               Backlog(snapshot, *trigger).after < goal;
       });
       return (forced || due) && RunNext(snapshot, task, arguments, goal, commits_max);
     });
@@ -125,9 +183,9 @@ void TaskRunner::CatchUp(int64_t task_id, const Arguments& arguments, bool force
 }
 
 bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Arguments& arguments, int64_t goal,
-                         int64_t& commits_max) {
+                         int64_t& commits_max, const std::optional<TickMove>& tick) {
   WriteRequest request = RequestFor(task, arguments);
-  TaskOutcome outcome;
+  TaskOutcome outcome = {.tick = tick};
   if (!UsesWindow(task)) {
     for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) {
       outcome.windows.push_back({trigger->table_id, Backlog(snapshot, *trigger)});
@@ -140,8 +198,11 @@ bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Argum
   const VersionRange backlog = Backlog(snapshot, trigger);
   const CommitTotals taken =
       FirstCommits(services_.catalog.database(), trigger.table_id, backlog, commits_max, kWindowRowsMax);
-  if (taken.commits == 0) return false;
-  request.context.window = {trigger.table_id, {backlog.after, taken.last_version}};
+  if (taken.commits == 0 && !tick) return false;
+  const int64_t end = std::max(taken.last_version, backlog.after);
+  const bool more = end < std::min(goal, backlog.up_to) && taken.commits > 0;
+  if (more) outcome.tick.reset();
+  request.context.window = {trigger.table_id, {backlog.after, end}};
   request.window_rows = taken.rows;
   outcome.windows.push_back({trigger.table_id, request.context.window->versions});
   try {
@@ -153,11 +214,11 @@ bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Argum
                        task.name, snapshot.definitions->GetTable(trigger.table_id).name));
     }
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kLimit || taken.commits == 1) throw;
+    if (error.kind() != ErrorKind::kLimit || taken.commits <= 1) throw;
     commits_max = taken.commits / 2;
     return true;
   }
-  return taken.last_version < std::min(goal, backlog.up_to);
+  return more;
 }
 
 int64_t TaskRunner::RetryRejects(const std::string& task_name) {
@@ -252,8 +313,7 @@ void TaskRunner::AddToTotals(const Snapshot& snapshot, const Task& task, const W
   totals->rejects += std::ssize(result.rejects);
   if (result.rejects.empty() || !totals->first_reject.empty()) return;
   const Reject& reject = result.rejects.front();
-  const std::optional<SourceLine> origin =
-      FindOrigin(services_.catalog.database(), reject.origin_tid, reject.origin_row);
+  const std::optional<SourceLine> origin = OriginOf(services_.catalog.database(), reject);
   totals->first_reject = (origin ? std::format("{} line {}: ", origin->source, origin->line) : "") + reject.error;
 }
 
@@ -266,6 +326,7 @@ void TaskRunner::ReportTotals() {
         "task {0} rejected {1}{2} {3}\n  See system.rejects; after a fix: ingot rejects retry {0}", totals.task,
         Count(totals.rejects, "row"), totals.rejects > 1 ? "; the first:" : ":", totals.first_reject));
   }
+  if (back_off_) held_.clear();
   for (const auto& [task, reason] : std::exchange(held_, {})) reporter_.Note(std::format("{} waits: {}", task, reason));
   said_.clear();
 }

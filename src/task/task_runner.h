@@ -6,6 +6,7 @@
 
 #include "base/reporter.h"
 #include "dml/row_wise_insert.h"
+#include "task/back_off.h"
 #include "task/task_request.h"
 
 namespace ingot {
@@ -19,6 +20,13 @@ class TaskRunner {
   // Brings each trigger below `tables` up to date, unless it is suspended or throttled. A task that fails is reported
   // as a failure, and the others go on.
   void RunDue(const std::set<int64_t>& tables);
+
+  // Does so for all triggers, and runs the schedules that were due at a time, and what they fire.
+  void RunAllDue(int64_t time_ms);
+
+  // For a runner that is called again and again: a task that has failed waits before its next attempt, and
+  // ReportTotals does not tell of the tasks that wait.
+  void KeepGoing() { back_off_.emplace(); }
 
   // Runs a task now, on its pending window unless `arguments` give one. Fails if the task does.
   void Execute(const std::string& task_name, const Arguments& arguments);
@@ -39,13 +47,17 @@ class TaskRunner {
     std::string first_reject;
   };
 
+  // Calls `work` unless the trigger is held back, and reports its failure. Returns whether it succeeded.
+  bool Attempt(const Snapshot& snapshot, const Trigger& trigger, const std::function<bool()>& work);
+  bool RunTick(const Snapshot& pinned, const Trigger& trigger, int64_t tick_ms);
+
   // Runs the task on its windows until they have reached what their tables had at the start. A task without a window
   // runs once, and if `forced`, even when nothing is new.
   void CatchUp(int64_t task_id, const Arguments& arguments, bool forced);
 
-  // Returns whether there is more to do.
+  // Returns whether there is more to do. `tick` goes with the last run.
   bool RunNext(const Snapshot& snapshot, const Task& task, const Arguments& arguments, int64_t goal,
-               int64_t& commits_max);
+               int64_t& commits_max, const std::optional<TickMove>& tick = std::nullopt);
   int64_t RetryNext(const Snapshot& snapshot, const Task& task, int64_t last_reject_id);
 
   // Calls `step` with the task and a snapshot taken once it is this process's turn, again after each conflict.
@@ -62,6 +74,7 @@ class TaskRunner {
   std::vector<Totals> totals_;               // In the order the tasks first ran.
   std::map<std::string, std::string> held_;  // Why, by task.
   std::set<std::string> said_;
+  std::optional<BackOff> back_off_;
   std::map<int64_t, RowWiseInsert> row_wise_;  // By task id.
 };
 

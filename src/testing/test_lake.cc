@@ -22,6 +22,7 @@ class FaultyStore final : public ObjectStore {
     store_.PutIfAbsent(key, body);
   }
   std::unique_ptr<ObjectReader> Open(const std::string& key) const override { return store_.Open(key); }
+  std::vector<std::string> List(const std::string& folder) const override { return store_.List(folder); }
   void Delete(const std::string& key) override { store_.Delete(key); }
 
  private:
@@ -68,10 +69,11 @@ struct LastResult final : ResultSink {
 
 TestProcess::TestProcess(const ScratchFolder& folder, const Clock& clock, uint64_t seed)
     : folder_(folder),
-      lake_(std::make_unique<LakeParts>(
-          std::make_unique<FaultyStore>(folder.path(), faults_),
-          std::make_unique<FaultyDatabase>(OpenSqlite(folder.path() / "catalog.sqlite", clock), faults_), clock, seed,
-          EngineOptions{}, static_cast<Reporter&>(*this))) {}
+      lake_(std::make_shared<SharedParts>(
+                std::make_unique<FaultyStore>(folder.path(), faults_),
+                std::make_unique<FaultyDatabase>(OpenSqlite(folder.path() / "catalog.sqlite", clock), faults_), clock,
+                seed, EngineOptions{}),
+            *this) {}
 
 std::vector<std::string> TestProcess::Sql(const std::string& script, TaskTiming tasks) {
   LastResult result;

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/hash.h"
+#include "base/machine.h"
 #include "base/text.h"
 
 namespace ingot {
@@ -14,10 +14,11 @@ namespace {
 constexpr int kCommitAttempts = 3;
 constexpr size_t kErrorBytesMax = 2000;
 
-std::string HostName() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
+constexpr Metric kTaskRuns = {"ingot_task_runs_total", "Runs of tasks in this process"};
+
+const char* StatusAfter(const std::exception& error) {
+  const ErrorKind kind = KindOf(error);
+  return kind == ErrorKind::kConflict || kind == ErrorKind::kCancelled ? "abandoned" : "failed";
 }
 
 }  // namespace
@@ -31,11 +32,17 @@ int64_t Run::Execute(const RunServices& services, const RunStart& start, const s
   placed.instance["host"] = HostName();
   placed.instance["pid"] = std::to_string(getpid());
   StartRun(services.catalog.database(), run.tid(), placed, INGOT_VERSION);
+  const auto count = [&](const char* outcome) {
+    if (start.task_id) services.metrics.Count(kTaskRuns, {{"task", start.service}, {"outcome", outcome}});
+  };
   try {
     work(run);
-    return run.Apply();
+    const int64_t version = run.Apply();
+    count("succeeded");
+    return version;
   } catch (const std::exception& error) {
     run.RecordFailure(error);
+    count(StatusAfter(error));
     throw;
   }
 }
@@ -81,15 +88,12 @@ int64_t Run::Apply() {
 }
 
 void Run::RecordFailure(const std::exception& error) noexcept {
-  const auto* known = dynamic_cast<const Error*>(&error);
-  const bool lost_a_race = known != nullptr && known->kind() == ErrorKind::kConflict;
   commit_.totals.rows_out = 0;
   commit_.totals.cpu_seconds = CpuSeconds();
   try {
     Database& database = services_.catalog.database();
     database.Transaction(Access::kWrite, [&] {
-      FinishRun(database, tid(), lost_a_race ? "abandoned" : "failed", StorableError(error.what()), std::nullopt,
-                commit_.totals);
+      FinishRun(database, tid(), StatusAfter(error), StorableError(error.what()), std::nullopt, commit_.totals);
     });
     DiscardSegments();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "base/metrics.h"
 #include "catalog/catalog.h"
 #include "catalog/commit.h"
 #include "segment/fresh_segment.h"
@@ -19,6 +20,7 @@ struct RunServices {
   ObjectStore& store;
   IdSource& ids;
   FreshSegmentSlot& fresh;
+  Metrics& metrics;
 };
 
 // One recorded and metered piece of work, which ends in one commit or in none.

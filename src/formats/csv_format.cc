@@ -1,4 +1,4 @@
-#include "cli/formats.h"
+#include "formats/formats.h"
 #include "json/extractor.h"
 
 namespace ingot {

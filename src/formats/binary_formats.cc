@@ -1,10 +1,11 @@
 #include <arrow/io/interfaces.h>
+#include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <parquet/arrow/writer.h>
 #include <parquet/properties.h>
 
 #include "base/limits.h"
-#include "cli/formats.h"
+#include "formats/formats.h"
 #include "segment/arrow_errors.h"
 
 namespace ingot {
@@ -78,8 +79,34 @@ class ParquetSink final : public ResultSink {
   int64_t group_bytes_ = 0;
 };
 
+class ArrowStreamSink final : public ResultSink {
+ public:
+  explicit ArrowStreamSink(Output output) : stream_(std::make_shared<OutputStream>(std::move(output))) {}
+
+  Form form() const override { return Form::kBatches; }
+
+  void Begin(std::span<const ResultColumn> /*columns*/) override {
+    if (writer_) Fail(ErrorKind::kUsage, "an Arrow stream holds one result, and this is the second");
+  }
+
+  void Rows(const Batch& batch) override {
+    if (!writer_) writer_ = OrFail(arrow::ipc::MakeStreamWriter(stream_, batch->schema()));
+    if (batch->num_rows() > 0) OrFail(writer_->WriteRecordBatch(*batch));
+  }
+
+  void End() override { OrFail(writer_->Close()); }
+
+ private:
+  std::shared_ptr<OutputStream> stream_;
+  std::shared_ptr<arrow::ipc::RecordBatchWriter> writer_;
+};
+
 }  // namespace
 
 std::unique_ptr<ResultSink> ParquetFormat(Output output) { return std::make_unique<ParquetSink>(std::move(output)); }
+
+std::unique_ptr<ResultSink> ArrowStreamFormat(Output output) {
+  return std::make_unique<ArrowStreamSink>(std::move(output));
+}
 
 }  // namespace ingot

@@ -1,0 +1,48 @@
+#include "auth/rights.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace ingot {
+
+bool MatchesAny(std::span<const std::string> patterns, std::string_view name) {
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+    return pattern.ends_with(".*") ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern;
+  });
+}
+
+void Rights::RequireTable(std::string_view table) const {
+  if (!MayUse(table)) Fail(ErrorKind::kDenied, "this token is for {} only, and not for {}", Join(*tables, ", "), table);
+}
+
+void Rights::RequireWholeLake(std::string_view action) const {
+  if (tables) Fail(ErrorKind::kDenied, "this token is for {} only, so it may not {}", Join(*tables, ", "), action);
+}
+
+void Rights::RequireWriting(std::string_view action) const {
+  if (!may_write) Fail(ErrorKind::kDenied, "this token may only read; it takes the write scope to {}", action);
+}
+
+void Rights::RequireFile(const std::optional<std::string>& path_or_glob) const {
+  if (!folders) return;
+  const std::filesystem::path path = path_or_glob.value_or("");
+  const auto holds_it = [&](const std::filesystem::path& folder) {
+    return path.native().starts_with((folder / "").native());
+  };
+  // A glob such as .* matches "..", too.
+  const auto may_leave = [](const std::filesystem::path& part) {
+    return part.native().starts_with('.') || part.native().contains('\\') || part.native().contains('\0');
+  };
+  const auto folder = std::ranges::find_if(*folders, holds_it);
+  if (folder == folders->end() ||
+      std::ranges::any_of(std::filesystem::path(path.native().substr(folder->native().size())), may_leave)) {
+    Fail(ErrorKind::kDenied,
+         "over the network, READ_JSONL takes only a literal, absolute path below a folder that the server was given "
+         "with --allow-read");
+  }
+}
+
+}  // namespace ingot

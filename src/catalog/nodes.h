@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "catalog/database.h"
+
+namespace ingot {
+
+// The catalog's record of running servers.
+
+constexpr int64_t kHeartbeatMs = 3000;
+
+struct Node {
+  std::string id;
+  std::string host;
+  int64_t pid = 0;
+  std::string roles;  // A line for each.
+  std::string address;
+  std::string version;
+  int64_t started_ms = 0;
+  int64_t heartbeat_ms = 0;
+};
+
+void RecordHeartbeat(Database& database, const Node& node);
+void RemoveNode(Database& database, const std::string& id);
+
+// Those that have not missed several heartbeats, oldest first.
+std::vector<Node> LiveNodes(Database& database);
+
+}  // namespace ingot

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/reporter.h"
+
+namespace ingot {
+
+// Where a command's results and messages go.
+class Console : public Reporter {
+ public:
+  // Both fail if the results cannot be written.
+  virtual void Write(std::string_view bytes) = 0;
+  virtual void Flush() = 0;
+
+  // Whether there has been a Failure.
+  bool failed() const { return failed_; }
+  void ForgetFailures() { failed_ = false; }
+
+ protected:
+  bool failed_ = false;
+};
+
+}  // namespace ingot

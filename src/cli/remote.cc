@@ -1,0 +1,175 @@
+#include "cli/remote.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+#include "cli/command.h"
+#include "net/http.h"
+
+namespace ingot {
+namespace {
+
+using nlohmann::json;
+
+enum Frame : char {
+  kOutput = 'o',
+  kNote = 'n',
+  kWarning = 'w',
+  kFailure = 'f',
+  kError = 'e',
+  kUsageError = 'u',
+  kEnd = 'z'
+};
+constexpr size_t kFrameHeadBytes = 5;
+
+// Only these cross the network: any option that names a file would name one of the server's.
+template <typename AnyOptions, typename Visit>
+void ForEachSentOption(AnyOptions& options, const Visit& visit) {
+  visit("verb", options.verb);
+  visit("format", options.format);
+  visit("exact_csv", options.exact_csv);
+  visit("table", options.table);
+  visit("task", options.task);
+  visit("tasks", options.tasks);
+  visit("dry_run", options.dry_run);
+  visit("statements", options.statements);
+  visit("script_origin", options.script_origin);
+  visit("stats", options.stats);
+  visit("check", options.check);
+  visit("max_lag_ms", options.max_lag_ms);
+  visit("grace_ms", options.serving.grace_ms);
+  visit("rows", options.follow.last_rows);
+  visit("where", options.follow.where);
+  visit("since_ms", options.follow.since_ms);
+  visit("until_ms", options.follow.until_ms);
+  visit("scope", options.scope);
+  visit("allowed_tables", options.allowed_tables);
+  visit("token_name", options.token_name);
+  visit("token_id", options.token_id);
+}
+
+template <typename T>
+void ReadOption(const json& value, T& option) {
+  option = value.get<T>();
+}
+
+template <typename T>
+void ReadOption(const json& value, std::optional<T>& option) {
+  if (!value.is_null()) option = value.get<T>();
+}
+
+Options ParseSentOptions(std::string_view body) {
+  Options options;
+  try {
+    const json sent = json::parse(body);
+    ForEachSentOption(options, [&](const char* name, auto& option) {
+      if (sent.contains(name)) ReadOption(sent.at(name), option);
+    });
+  } catch (const json::exception& error) {
+    Fail(ErrorKind::kInvalid, "this route is for ingot --server; programs use /api/v1/query: {}", error.what());
+  }
+  const bool has_known_scope = !options.scope || static_cast<size_t>(*options.scope) < kScopeNames.size();
+  if (!has_known_scope || options.serving.grace_ms < 0) Fail(ErrorKind::kInvalid, "an option is out of range");
+  return options;
+}
+
+class FrameWriter final : public Console {
+ public:
+  explicit FrameWriter(StreamedWork& work) : work_(work) {}
+
+  void Write(std::string_view bytes) override { Send(kOutput, bytes); }
+  void Flush() override { work_.Flush(); }
+  void Note(std::string_view message) override { Send(kNote, message); }
+  void Warn(std::string_view message) override { Send(kWarning, message); }
+  void Failure(std::string_view message) override { Send(kFailure, message); }
+  void Progress(std::string_view /*what*/, int64_t /*bytes_done*/, int64_t /*bytes_total*/) override {}
+
+  void Send(Frame kind, std::string_view text) {
+    const auto size = static_cast<uint32_t>(text.size());
+    frame_.assign(1, kind).append(reinterpret_cast<const char*>(&size), sizeof(size)).append(text);
+    work_.Write(frame_);
+  }
+
+ private:
+  StreamedWork& work_;
+  std::string frame_;
+};
+
+class FrameReader {
+ public:
+  explicit FrameReader(Console& console) : console_(console) {}
+
+  void Read(std::string_view bytes) {
+    std::string_view rest = pending_ += bytes;
+    for (uint32_t size = 0; rest.size() >= kFrameHeadBytes; rest.remove_prefix(kFrameHeadBytes + size)) {
+      std::memcpy(&size, rest.data() + 1, sizeof(size));
+      if (rest.size() < kFrameHeadBytes + size) break;
+      Show(rest.front(), rest.substr(kFrameHeadBytes, size));
+    }
+    pending_.erase(0, pending_.size() - rest.size());
+    console_.Flush();
+  }
+
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  void Show(char kind, std::string_view text) {
+    if (kind == kOutput) console_.Write(text);
+    if (kind == kNote) console_.Note(text);
+    if (kind == kWarning) console_.Warn(text);
+    if (kind == kFailure) console_.Failure(text);
+    if (kind == kError || kind == kUsageError)
+      throw Error(kind == kError ? ErrorKind::kInvalid : ErrorKind::kUsage, std::string(text));
+    has_ended_ = kind == kEnd;
+  }
+
+  Console& console_;
+  std::string pending_;
+  bool has_ended_ = false;
+};
+
+}  // namespace
+
+void RunThroughServer(const Options& options, Console& console) {
+  json sent;
+  ForEachSentOption(options, [&](const char* name, const auto& option) { sent[name] = option; });
+  std::string body;
+  try {
+    body = sent.dump();
+  } catch (const json::exception&) {
+    Fail(ErrorKind::kInvalid, "the statements and arguments must be valid UTF-8");
+  }
+  FrameReader frames(console);
+  const HttpResponse response =
+      Post({*options.server, "/api/v1/command", options.token, options.tls_ca, std::move(body)},
+           [&](std::string_view bytes) { frames.Read(bytes); });
+  if (frames.has_ended()) return;
+  const json status = json::parse(response.body, nullptr, /*allow_exceptions=*/false);
+  if (status.is_object() && status.value("message", json()).is_string())
+    throw Error(ErrorKind::kInvalid, status.at("message"));
+  Fail(ErrorKind::kUnavailable, "{} did not answer as an Ingot server does (HTTP status {})", *options.server,
+       response.status);
+}
+
+ServedCommand ParseServedCommand(std::string_view body, const AccessToken& token, const Clock& clock) {
+  const Options options = ParseSentOptions(body);
+  const std::optional<TokenScope> scope = ScopeFor(options.verb);
+  if (!scope) Fail(ErrorKind::kInvalid, "'{}' is not a verb that this server runs", options.verb);
+  token.Require(*scope, "run " + options.verb);
+  // These two check each table that they use.
+  if (options.verb != "sql" && options.verb != "tail")
+    Rights{.tables = token.Confinement()}.RequireWholeLake("run " + options.verb);
+  return {options.verb == "tail", [options, &clock](const std::function<Lake(Reporter&)>& open, StreamedWork& work) {
+            FrameWriter frames(work);
+            try {
+              RunCommand({options, frames, clock, open, &work.cancellation()});
+              if (options.verb == "tail") work.cancellation().FailIfCancelled();
+              frames.Send(kEnd, "");
+            } catch (const std::exception& error) {
+              frames.Send(KindOf(error) == ErrorKind::kUsage ? kUsageError : kError, error.what());
+            }
+          }};
+}
+
+}  // namespace ingot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/console.h"
+#include "cli/options.h"
+#include "server/query_routes.h"
+
+namespace ingot {
+
+// The two ends of --server. The client posts its options as JSON, and the server runs the verb and answers with what it
+// would have shown, in frames: a letter for the kind, four bytes of length, and the text.
+
+void RunThroughServer(const Options& options, Console& console);
+
+ServedCommand ParseServedCommand(std::string_view body, const AccessToken& token, const Clock& clock);
+
+}  // namespace ingot

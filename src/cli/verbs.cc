@@ -1,0 +1,252 @@
+#include "cli/verbs.h"
+
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/time.h"
+
+namespace ingot {
+namespace {
+
+template <typename Choice, typename Target>
+void AddChoice(CLI::App& verb, const std::string& name, Target& target, const std::vector<std::string>& words,
+               const std::string& help) {
+  const auto choose = [&target, words](const std::string& word) {
+    target = static_cast<Choice>(std::ranges::find(words, word) - words.begin());
+  };
+  verb.add_option_function<std::string>(name, choose, help)
+      ->check(CLI::IsMember(words).description(""))
+      ->type_name(Join(words, "|"));
+}
+
+void AddTasks(CLI::App& verb, Options& options) {
+  AddChoice<TaskTiming>(verb, "--tasks", options.tasks, {"end", "each", "none"},
+                        "When to run the tasks that this fires: at the end (default), after each commit, or not now");
+}
+
+template <typename Target>
+void AddDuration(CLI::App& verb, const std::string& name, Target& target_ms, const std::string& help) {
+  const auto set = [name, &target_ms](const std::string& text) {
+    const std::optional<int64_t> ms = ParseDuration(text);
+    if (!ms) throw CLI::ValidationError(name, text + " is not a duration such as 90s, 10m or 30d");
+    target_ms = *ms;
+  };
+  verb.add_option_function<std::string>(name, set, help)->type_name("DURATION");
+}
+
+void AddTime(CLI::App& verb, const std::string& name, std::optional<int64_t>& target_ms, const std::string& help) {
+  const auto set = [name, &target_ms](const std::string& text) {
+    const std::optional<int64_t> ago_ms = ParseDuration(text);
+    const std::optional<int64_t> micros =
+        ParseTimestamp(text).or_else([&] { return ParseTimestamp(text + "T00:00:00Z"); });
+    if (!ago_ms && !micros)
+      throw CLI::ValidationError(name, text + " is not a time such as 10m or 2026-03-01T12:00:00Z");
+    target_ms = ago_ms ? SystemClock().NowMs() - *ago_ms : *micros / 1000;
+  };
+  verb.add_option_function<std::string>(name, set, help)->type_name("TIME");
+}
+
+class VerbDeclarer {
+ public:
+  VerbDeclarer(CLI::App& app, Options& options) : app_(app), options_(options) {}
+
+  std::map<std::string, CLI::App*> DeclareAll() {
+    AddLand();
+    AddSql();
+    AddTail();
+    AddServe();
+    AddOthers();
+    AddTokens();
+    return verbs_;
+  }
+
+ private:
+  CLI::App& AddVerb(CLI::App& parent, const std::string& name, const std::string& help) {
+    CLI::App& verb = *parent.add_subcommand(name, help);
+    verbs_[&parent == &app_ ? name : parent.get_name() + " " + name] = &verb;
+    const auto common = [](CLI::Option* option) { return option->group("COMMON OPTIONS"); };
+    common(verb.add_option("--lake", options_.lake, "The lake's folder (default ./lake)")->type_name("DIR"));
+    std::vector<std::string> formats = {"table", "csv", "json", "ndjson"};
+    if (name == "sql") formats.emplace_back("parquet");
+    AddChoice<Format>(verb, "--format", options_.format, formats, "How results are written (default table)");
+    common(verb.get_option("--format"));
+    common(verb.add_flag("--exact-csv", options_.exact_csv, "Do not put ' before text that a spreadsheet would run"));
+    common(verb.add_flag("-q,--quiet", options_.quiet, "Write only warnings and errors to stderr"));
+    common(verb.add_option("--memory-limit", options_.engine.memory_limit_bytes,
+                           "Memory for queries and tasks, beyond which they use the disk (default half of all)")
+               ->transform(CLI::AsSizeValue(true).description(""))
+               ->check(CLI::PositiveNumber.description(""))
+               ->type_name("SIZE"));
+    common(verb.add_option("--threads", options_.engine.threads, "Threads for queries and tasks (default one a core)")
+               ->check(CLI::Range(1, 1024).description(""))
+               ->type_name("N"));
+    common(verb.add_option("--server", options_.server, "Work through a server, not on the lake's files")
+               ->type_name("URL"));
+    common(verb.add_option("--token", options_.token, "For --server; INGOT_TOKEN keeps it out of the process list")
+               ->type_name("SECRET"));
+    common(verb.add_option("--tls-ca", options_.tls_ca, "For --server: the certificates to trust")->type_name("FILE"));
+    common(verb.add_option("--config", options_.settings_file, "A TOML file with a key for any option")
+               ->type_name("FILE"));
+    verb.footer("Each option can also be set by a variable: --lake by INGOT_LAKE, and so on.");
+    return verb;
+  }
+
+  void AddLand() {
+    CLI::App& land = AddVerb(app_, "land", "Land files in a bronze table, and run the tasks that this fires");
+    land.add_option("TABLE", options_.table, "Made if it is missing")->required()->type_name("");
+    land.add_option("PATH", options_.paths, "Files, folders, globs, or - for standard input")
+        ->required()
+        ->type_name("");
+    AddTasks(land, options_);
+    land.add_option("--include", options_.include, "Only files that match; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("GLOB");
+    land.add_option("--exclude", options_.exclude, "No files that match; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("GLOB");
+    land.add_option("--source-name", options_.pipe_name, "The source that piped lines belong to (default -)")
+        ->type_name("NAME");
+    land.add_flag("--append", options_.append, "Land an edited file again, whole, beside the rows already there");
+    land.add_flag("--watch", options_.watch, "Keep landing what appears or grows, until interrupted");
+    AddDuration(land, "--idle", options_.idle_ms, "For --watch: when an unfinished last line is landed (default 5s)");
+    land.add_flag("--dry-run", options_.dry_run, "Say what would be landed");
+
+    CLI::App& restore = AddVerb(app_, "restore", "Write out a landed file, byte for byte");
+    restore.add_option("TABLE", options_.table, "A bronze table")->required()->type_name("");
+    restore.add_option("SOURCE", options_.source, "The path that the file was landed from")->type_name("");
+    restore.add_option("--source-version", options_.source_version, "An earlier version of a rotated file")
+        ->type_name("N");
+    restore.add_flag("--all", options_.all, "Every source, with --to");
+    restore.add_option("--to", options_.to, "Write below this folder, not to standard output")->type_name("DIR");
+  }
+
+  void AddSql() {
+    CLI::App& sql = AddVerb(app_, "sql", "Run SQL, and then the tasks that it fires");
+    sql.add_option("STATEMENTS", options_.statements, "Without these or -f: standard input, or a prompt")
+        ->type_name("");
+    sql.add_option("-f,--file", options_.file, "Read the statements from a file")->type_name("FILE");
+    AddTasks(sql, options_);
+    sql.add_flag("--stats", options_.stats, "Say what was pruned and read");
+    sql.add_flag("--dry-run", options_.dry_run, "Check the statements, and list what they would change");
+  }
+
+  void AddOthers() {
+    CLI::App& status =
+        AddVerb(app_, "status", "Show each table's freshness and each task's backlog, failures and rejects");
+    status.add_flag("--check", options_.check, "Exit with 1 on a failure, an open reject or a backlog");
+    AddDuration(status, "--max-lag", options_.max_lag_ms,
+                "For --check: the oldest that a backlog, or a bronze table's last commit, may be");
+
+    AddGrace(AddVerb(app_, "maintain", "Do once what a server does in the background: publish, run tasks, clean up"));
+
+    CLI::App& rejects =
+        *app_.add_subcommand("rejects", "Retry or dismiss the rows that a task has set aside")->require_subcommand(1);
+    CLI::App& retry = AddVerb(rejects, "retry", "Run a task's open rejects through its present SQL");
+    AddTasks(retry, options_);
+    for (CLI::App* action : {&retry, &AddVerb(rejects, "dismiss", "Close a task's open rejects")}) {
+      action->add_option("TASK", options_.task, "The task's name")->required()->type_name("");
+    }
+
+    CLI::App& table = *app_.add_subcommand("table", "List the tables, or show one")->require_subcommand(1);
+    AddVerb(table, "list", "List the tables");
+    AddVerb(table, "show", "Show a table's columns")
+        .add_option("TABLE", options_.table, "The table's name")
+        ->required()
+        ->type_name("");
+  }
+
+  void AddGrace(CLI::App& verb) {
+    AddDuration(verb, "--grace", options_.serving.grace_ms, "How long objects outlive their use (default 10m)");
+  }
+
+  void AddTail() {
+    CLI::App& tail = AddVerb(app_, "tail", "Show a table's last rows, then each new one");
+    FollowOptions& follow = options_.follow;
+    tail.add_option("TABLE", options_.table, "The table's name")->required()->type_name("");
+    tail.add_option("-n,--rows", follow.last_rows, "How many of the last rows to begin with (default 10)")
+        ->check(CLI::NonNegativeNumber.description(""))
+        ->type_name("N");
+    tail.add_option("--where", follow.where, "Only rows for which this SQL is true")->type_name("EXPR");
+    AddTime(tail, "--since", follow.since_ms,
+            "Begin with all rows from this time on: 10m for 10 minutes ago, or RFC 3339");
+    AddTime(tail, "--until", follow.until_ms, "Only rows before this time, and stop then");
+  }
+
+  void AddServe() {
+    CLI::App& serve = AddVerb(app_, "serve", "Take OTLP and lines, answer queries, and run tasks");
+    ServerOptions& serving = options_.serving;
+    const std::vector<std::string> roles(kRoleNames.begin(), kRoleNames.end());
+    const auto set_roles = [&serving](const std::vector<std::string>& names) {
+      serving.roles.clear();
+      for (const std::string& name : names)
+        serving.roles.insert(static_cast<Role>(std::ranges::find(kRoleNames, name) - kRoleNames.begin()));
+    };
+    serve
+        .add_option_function<std::vector<std::string>>("--roles", set_roles,
+                                                       "Some of " + Join(roles, ",") + " (default all)")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->check(CLI::IsMember(roles).description(""))
+        ->type_name("ROLES");
+    serve.add_option("--listen", serving.listen, "The address to listen on (default 127.0.0.1)")->type_name("HOST");
+    for (CLI::Option* port : {serve.add_option("--http-port", serving.http_port, "Default 4318; 0 takes a free one"),
+                              serve.add_option("--grpc-port", serving.grpc_port, "Default 4317; 0 takes a free one")}) {
+      port->check(CLI::Range(0, 65535).description(""))->type_name("PORT");
+    }
+    AddChoice<bool>(serve, "--auth", serving.needs_token, {"none", "token"},
+                    "Default: none on loopback, token elsewhere");
+    serve.add_option("--tls-cert", options_.tls_certificate, "A certificate chain in PEM form, for every port")
+        ->type_name("FILE");
+    serve.add_option("--tls-key", options_.tls_key, "Its private key")->type_name("FILE");
+    serve.add_option("--allow-read", serving.readable_folders, "Let clients use READ_JSONL below it; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("DIR");
+    serve
+        .add_option("--allow-host", serving.host_names, "A name that clients without a token may use; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("NAME");
+    AddDuration(serve, "--publish-interval", serving.publish_interval_ms,
+                "How long rows wait for their commit and tasks (default 10s)");
+    AddGrace(serve);
+    AddDuration(serve, "--query-timeout", serving.query_timeout_ms, "When a query is cancelled (default 5m)");
+    AddChoice<LogFormat>(serve, "--log-format", options_.log_format, {"json", "text"},
+                         "Default: text on a terminal, else json");
+    serve.get_option("--memory-limit")->description("Memory for the whole server (default half of all)");
+  }
+
+  void AddTokens() {
+    CLI::App& token =
+        *app_.add_subcommand("token", "Create, list or revoke the tokens that a server takes")->require_subcommand(1);
+    CLI::App& create = AddVerb(token, "create", "Make a token and print its secret, which is not kept");
+    AddChoice<TokenScope>(create, "--scope", options_.scope, {kScopeNames.begin(), kScopeNames.end()},
+                          "What it may do");
+    create.add_option("--table", options_.table, "Where its telemetry goes; a read or write token may use no other")
+        ->type_name("TABLE");
+    create
+        .add_option("--allow", options_.allowed_tables,
+                    "Confine it to these tables, as in ops.*, and --table; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("TABLE");
+    create.add_option("--name", options_.token_name, "A note for token list")->type_name("TEXT");
+    AddVerb(token, "list", "List the tokens");
+    AddVerb(token, "revoke", "End a token at once")
+        .add_option("ID", options_.token_id, "From token list")
+        ->required()
+        ->type_name("");
+  }
+
+  CLI::App& app_;
+  Options& options_;
+  std::map<std::string, CLI::App*> verbs_;
+};
+
+}  // namespace
+
+std::map<std::string, CLI::App*> DeclareVerbs(CLI::App& app, Options& options) {
+  return VerbDeclarer(app, options).DeclareAll();
+}
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "files/byte_stream.h"
+#include "ingest/memory_budget.h"
+
+namespace ingot {
+
+// A request's bytes, within kRequestBytesMax and the budget. What exceeds these fails with kLimit or kBusy.
+class RequestBody {
+ public:
+  explicit RequestBody(MemoryBudget& budget) : memory_(budget) {}
+
+  static void CheckSize(size_t bytes);
+
+  void Append(std::string_view bytes);
+  // Fails with kInvalid if it is damaged.
+  void Decompress(Compression compression);
+
+  std::string& bytes() { return bytes_; }
+  Reservation& memory() { return memory_; }
+
+ private:
+  std::string bytes_;
+  Reservation memory_;
+};
+
+}  // namespace ingot

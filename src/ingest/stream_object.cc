@@ -1,0 +1,114 @@
+#include "ingest/stream_object.h"
+
+#include <zstd.h>
+
+#include <utility>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+namespace ingot {
+namespace {
+
+// An object is this line, then a protobuf message with the fields below, then the hash of both in hex.
+constexpr std::string_view kMagic = "ingot stream 1\n";
+constexpr size_t kHashBytes = 32;
+
+enum ObjectField : uint32_t { kEntry = 1, kCloses };
+enum EntryField : uint32_t {
+  kSignal = 1,
+  kTable,
+  kSenderTable,
+  kAllowed,
+  kNextDefinitionId,
+  kReceivedMs,
+  kRecords,
+  kContent
+};
+
+// These objects live for minutes, so time counts for more than size.
+constexpr int kZstdLevel = -3;
+
+std::string Compressed(std::string_view content) {
+  std::string compressed;
+  compressed.resize_and_overwrite(ZSTD_compressBound(content.size()), [&](char* room, size_t capacity) {
+    const size_t size = ZSTD_compress(room, capacity, content.data(), content.size(), kZstdLevel);
+    return ZSTD_isError(size) != 0 ? 0 : size;
+  });
+  if (compressed.empty()) throw std::bad_alloc();
+  return compressed;
+}
+
+StreamEntry DecodeEntry(std::string_view message) {
+  StreamEntry entry;
+  WireField field;
+  for (WireReader reader(message); reader.Next(field);) {
+    const auto number = static_cast<int64_t>(field.integer);
+    if (field.number == kSignal) entry.signal = static_cast<Signal>(number);
+    if (field.number == kTable) entry.table = field.bytes;
+    if (field.number == kSenderTable) entry.sender.table = field.bytes;
+    if (field.number == kAllowed) entry.sender.allowed = Split(field.bytes, '\n');
+    if (field.number == kNextDefinitionId) entry.sender.next_definition_id = number;
+    if (field.number == kReceivedMs) entry.received_ms = number;
+    if (field.number == kRecords) entry.records = number;
+    if (field.number == kContent) entry.compressed = field.bytes;
+  }
+  return entry;
+}
+
+}  // namespace
+
+std::string StreamObjectKey(const std::string& stream_tid, int64_t offset) {
+  return std::format("{}/{}/{:012}", kStreamsFolder, stream_tid, offset);
+}
+
+std::string StreamEntry::Content() const {
+  const size_t expected = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
+  std::string content;
+  content.resize_and_overwrite(expected, [&](char* room, size_t /*capacity*/) {
+    return ZSTD_decompress(room, expected, compressed.data(), compressed.size()) == expected ? expected : 0;
+  });
+  if (content.size() != expected) Fail(ErrorKind::kCorrupt, "a request in a stream cannot be decompressed");
+  return content;
+}
+
+std::string EncodeEntry(const StreamEntry& entry, std::string_view content) {
+  std::string message;
+  if (entry.signal) AppendNumberField(kSignal, WireType::kVarint, std::to_underlying(*entry.signal), message);
+  AppendBytesField(kTable, entry.table, message);
+  AppendBytesField(kSenderTable, entry.sender.table, message);
+  if (entry.sender.allowed) AppendBytesField(kAllowed, Join(*entry.sender.allowed, "\n"), message);
+  AppendNumberField(kNextDefinitionId, WireType::kVarint, entry.sender.next_definition_id, message);
+  AppendNumberField(kReceivedMs, WireType::kVarint, entry.received_ms, message);
+  AppendNumberField(kRecords, WireType::kVarint, entry.records, message);
+  AppendBytesField(kContent, Compressed(content), message);
+  return message;
+}
+
+std::string EncodeStreamObject(std::span<const std::string> encoded_entries, bool closes) {
+  std::string object(kMagic);
+  for (const std::string& entry : encoded_entries) AppendBytesField(kEntry, entry, object);
+  if (closes) AppendNumberField(kCloses, WireType::kVarint, 1, object);
+  object += HashOf(object);
+  return object;
+}
+
+std::optional<StreamObject> ReadStreamObject(const ObjectStore& store, const std::string& stream_tid, int64_t offset) {
+  const std::string key = StreamObjectKey(stream_tid, offset);
+  const std::unique_ptr<ObjectReader> reader = store.OpenIfPresent(key);
+  if (!reader) return std::nullopt;
+  StreamObject object = {std::make_unique<std::string>(reader->ReadAll())};
+  const std::string_view bytes = *object.bytes;
+  const std::string_view hashed = bytes.substr(0, bytes.size() - std::min(bytes.size(), kHashBytes));
+  if (!hashed.starts_with(kMagic) || !bytes.ends_with(HashOf(hashed))) {
+    Fail(ErrorKind::kCorrupt, "{} is damaged, so its stream cannot be read past it", key);
+  }
+  WireField field;
+  for (WireReader fields(hashed.substr(kMagic.size())); fields.Next(field);) {
+    if (field.number == kEntry) object.entries.push_back(DecodeEntry(field.bytes));
+    object.closes |= field.number == kCloses;
+  }
+  return object;
+}
+
+}  // namespace ingot

@@ -1,0 +1,116 @@
+#include "lake/follow.h"
+
+#include <map>
+
+#include "base/text.h"
+#include "lake/streams.h"
+#include "query/query.h"
+#include "sql/names.h"
+#include "sql/token_cursor.h"
+
+namespace ingot {
+namespace {
+
+constexpr int64_t kLookMs = 200;
+
+class Continuation final : public ResultSink {
+ public:
+  explicit Continuation(ResultSink& sink) : sink_(sink) {}
+
+  void Begin(std::span<const ResultColumn> columns) override {
+    if (!std::exchange(has_begun_, true)) sink_.Begin(columns);
+  }
+  void Row(ResultRow row) override { sink_.Row(row); }
+
+ private:
+  ResultSink& sink_;
+  bool has_begun_ = false;
+};
+
+// Fails unless it can stand between parentheses and be nothing but a condition.
+std::string AsCondition(const std::string& text) {
+  const std::vector<Token> tokens = Tokenize({text});
+  if (tokens.empty()) Fail(ErrorKind::kUsage, "--where is empty");
+  TokenCursor cursor(tokens);
+  const SqlText condition = cursor.TakeUntil({";"}, "a condition");
+  cursor.ExpectEnd();
+  return std::format("({})", condition.text);
+}
+
+class Follower {
+ public:
+  Follower(LakeParts& lake, Table table, const FollowOptions& options, ResultSink& sink)
+      : lake_(lake), engine_(lake.EngineForCaller()), table_(std::move(table)), options_(options), sink_(sink) {
+    const auto time_is = [&](std::string_view comparison, int64_t ms) {
+      filters_.push_back(std::format("{} {} {}", QuoteName(table_.time_column), comparison,
+                                     table_.time_column == "ingest_ms" ? std::to_string(ms) : TimestampInSql(ms)));
+    };
+    if (options.where) filters_.push_back(AsCondition(*options.where));
+    if (options.since_ms) time_is(">=", *options.since_ms);
+    if (options.until_ms) time_is("<", *options.until_ms);
+  }
+
+  // Returns the time of the look.
+  int64_t Look() {
+    const Snapshot snapshot = lake_.catalog.Pin();
+    const Unpublished tail = TailAbove(lake_, snapshot, snapshot.definitions->GetTable(table_.id));
+    const int64_t version = snapshot.StateOf(table_.id).version;
+    std::map<std::string, int64_t> marks = stream_marks_;
+    for (const auto& part : tail.parts)
+      marks[part->move.stream_tid] = std::max(marks[part->move.stream_tid], part->move.to.rows);
+    if (version != version_ || marks != stream_marks_) {
+      RunQuery(engine_, snapshot, {Sql(snapshot.now_ms)}, sink_, {},
+               [&](const Table& read) { return tail.RowsOf(read.id); });
+    }
+    version_ = version;
+    stream_marks_ = std::move(marks);
+    return snapshot.now_ms;
+  }
+
+ private:
+  std::string Sql(int64_t now_ms) const {
+    std::vector<std::string> conditions = filters_;
+    // An unpublished line has no time yet but the present.
+    if (table_.time_column == "ingest_ms" && now_ms < options_.until_ms.value_or(INT64_MAX)) {
+      for (std::string& bound : std::span(conditions).subspan(options_.where ? 1 : 0))
+        bound = std::format("({} OR ingest_ms IS NULL)", bound);
+    }
+    if (version_) conditions.push_back(std::format("(ingest_ms > {} OR ingest_ms IS NULL)", *version_));
+    for (const auto& [tid, rows] : stream_marks_)
+      conditions.push_back(std::format("NOT (tid = {} AND origin_row <= {})", QuoteString(tid), rows));
+    std::string rows = std::format("FROM {} WHERE {}", NameInSql(table_.name),
+                                   conditions.empty() ? "true" : Join(conditions, " AND "));
+    if (!version_ && !options_.since_ms) {
+      rows = std::format("FROM ({} ORDER BY ingest_ms DESC NULLS FIRST, tid DESC, origin_row DESC LIMIT {})", rows,
+                         options_.last_rows);
+    }
+    return rows + " ORDER BY ingest_ms NULLS LAST, tid, origin_row";
+  }
+
+  LakeParts& lake_;
+  Engine engine_;
+  Table table_;
+  const FollowOptions& options_;
+  Continuation sink_;
+  std::vector<std::string> filters_;
+  // What has been looked at: all up to a version, and each stream up to a row, whether it is published by now or not.
+  std::optional<int64_t> version_;
+  std::map<std::string, int64_t> stream_marks_;
+};
+
+}  // namespace
+
+void Follow(LakeParts& lake, const std::string& table, const FollowOptions& options, const Cancellation& stop,
+            ResultSink& sink, const std::function<void()>& caught_up) {
+  lake.rights.RequireTable(table);
+  WithoutPosition([&] {
+    Follower follower(lake, lake.catalog.Pin().definitions->GetTable(table), options, sink);
+    for (bool goes_on = true; goes_on;) {
+      const int64_t looked_ms = RetryConflicts([&] { return follower.Look(); });
+      caught_up();
+      goes_on = looked_ms < options.until_ms.value_or(INT64_MAX) && stop.Pause(kLookMs);
+    }
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,99 @@
+#include "lake/streams.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "lake/land.h"
+#include "nursery/publication.h"
+#include "nursery/stream_upkeep.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kHeldBytes = {"ingot_nursery_bytes", "Memory taken by unpublished rows"};
+constexpr Metric kDeletedObjects = {"ingot_stream_objects_deleted_total", "Published stream objects deleted"};
+
+// No table has this id, so its turn is free to stand for publishing.
+constexpr int64_t kPublishingTurn = 0;
+
+Unpublished CatchUp(LakeParts& lake) {
+  Unpublished unpublished = RetryConflicts([&] { return lake.shared->nursery.Above(lake.catalog.Pin()); });
+  lake.shared->metrics.Set(kHeldBytes, {}, static_cast<double>(unpublished.bytes));
+  return unpublished;
+}
+
+// Returns how the streams stood, without their rows.
+Unpublished PublishHeld(LakeParts& lake) {
+  const auto turn = lake.catalog.AwaitTurn(kPublishingTurn);
+  return RetryConflicts([&] {
+    const Snapshot snapshot = lake.catalog.Pin();
+    Unpublished unpublished = lake.shared->nursery.Above(snapshot);
+    if (unpublished.parts.empty()) return unpublished;
+    if (!unpublished.RowsOf(kMissingTable).empty())
+      EnsureLandingTable(lake, kDefaultTelemetryTable, TableKind::kTelemetry);
+    const Publication publication = Publish(lake.services(), snapshot, unpublished);
+    if (publication.rows > 0) lake.reporter.Note("published " + Count(publication.rows, "row"));
+    if (publication.rerouted_rows > 0) {
+      lake.reporter.Warn(
+          std::format("{} went to the token's table or to {}, having asked for one that is missing, of another "
+                      "kind or not allowed, such as '{}'",
+                      Count(publication.rerouted_rows, "row"), kDefaultTelemetryTable, publication.rerouted_example));
+    }
+    unpublished.parts.clear();
+    return unpublished;
+  });
+}
+
+}  // namespace
+
+Unpublished TailAbove(LakeParts& lake, const Snapshot& snapshot, const Table& table) {
+  if (!table.IsLanding()) return {};
+  Unpublished unpublished = lake.shared->nursery.Above(snapshot, table.kind == TableKind::kTelemetry);
+  if (unpublished.is_cut_short) {
+    lake.reporter.Warn(
+        std::format("recent rows of {} may be missing, as more is unpublished than fits in {}; ingot serve or "
+                    "ingot maintain publishes it",
+                    table.name, ByteSize(lake.shared->nursery.bytes_max())));
+  }
+  for (const std::string& trouble : unpublished.troubles) {
+    lake.reporter.Warn(std::format("recent rows of {} may be missing: {}", table.name, trouble));
+  }
+  return unpublished;
+}
+
+bool PublishIfDue(LakeParts& lake, int64_t interval_ms) {
+  Unpublished unpublished = CatchUp(lake);
+  const int64_t now_ms = lake.catalog.database().NowMs();
+  const auto has_waited = [&](const auto& part) {
+    return std::abs(now_ms - part->move.first_received_ms) >= interval_ms;
+  };
+  if (unpublished.bytes >= lake.shared->nursery.bytes_max() / 4 || std::ranges::any_of(unpublished.parts, has_waited)) {
+    unpublished.parts.clear();
+    unpublished = PublishHeld(lake);
+    if (unpublished.is_cut_short) return true;
+  }
+  if (!unpublished.troubles.empty()) throw Error(ErrorKind::kCorrupt, unpublished.troubles.front());
+  return false;
+}
+
+void PublishAll(LakeParts& lake) {
+  Database& database = lake.catalog.database();
+  std::vector<StreamBacklog> goals = StreamBacklogs(database, *lake.shared->store);
+  while (!goals.empty()) {
+    const Unpublished left = PublishHeld(lake);
+    std::erase_if(goals, [&](const StreamBacklog& goal) {
+      return CursorOf(database, goal.stream_tid).published.offset >= goal.end_offset;
+    });
+    if (left.is_cut_short && !goals.empty()) continue;
+    for (const std::string& trouble : left.troubles) lake.reporter.Failure(trouble);
+    return;
+  }
+}
+
+int64_t DeleteStreamObjects(LakeParts& lake, int64_t grace_ms) {
+  const int64_t deleted = DeletePublishedObjects(lake.catalog.database(), *lake.shared->store, grace_ms);
+  lake.shared->metrics.Count(kDeletedObjects, {}, static_cast<double>(deleted));
+  return deleted;
+}
+
+}  // namespace ingot

@@ -1,0 +1,202 @@
+// The one file that includes cpp-httplib, which is slow to compile.
+#include "net/http.h"
+
+#define CPPHTTPLIB_OPENSSL_SUPPORT
+#define CPPHTTPLIB_LISTEN_BACKLOG 1024
+#define CPPHTTPLIB_KEEPALIVE_TIMEOUT_CHECK_INTERVAL_USECOND 100'000
+#include <httplib.h>
+
+#include <chrono>
+#include <future>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace ingot {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A client that is still sending would miss the refusal if the connection closed. Past this much, it does.
+constexpr size_t kSkippedBytesMax = 4 * kRequestBytesMax;
+
+// The library matches paths with std::regex, which takes stack for each character.
+constexpr size_t kPathBytesMax = 1024;
+
+class ThreadPerConnection final : public httplib::TaskQueue {
+ public:
+  bool enqueue(std::function<void()> serve) override {
+    std::erase_if(threads_,
+                  [](const std::future<void>& thread) { return thread.wait_for(0s) == std::future_status::ready; });
+    if (threads_.size() == kConnectionsMax) return false;
+    try {
+      threads_.push_back(std::async(std::launch::async, std::move(serve)));
+    } catch (const std::system_error&) {
+      return false;
+    }
+    return true;
+  }
+
+  void shutdown() override { threads_.clear(); }
+
+ private:
+  std::list<std::future<void>> threads_;
+};
+
+void ReadBody(const httplib::ContentReader& reader, const ByteReceiver& receive) {
+  std::exception_ptr refusal;
+  size_t bytes = 0;
+  const bool whole = reader([&](const char* data, size_t size) {
+    try {
+      if (!refusal) receive({data, size});
+    } catch (...) {
+      refusal = std::current_exception();
+    }
+    return (bytes += size) <= kSkippedBytesMax;
+  });
+  if (refusal) std::rethrow_exception(refusal);
+  if (!whole) Fail(ErrorKind::kUnavailable, "the request's body did not arrive whole");
+}
+
+void Reply(HttpResponse response, httplib::Response& reply) {
+  reply.status = response.status;
+  for (const auto& [name, value] : response.headers) reply.set_header(name, value);
+  if (!response.stream) return reply.set_content(std::move(response.body), response.content_type);
+  const std::string content_type = response.content_type;
+  reply.set_chunked_content_provider(content_type, [response = std::move(response)](size_t, httplib::DataSink& sink) {
+    const auto send = [&](std::string_view bytes) { return bytes.empty() || sink.write(bytes.data(), bytes.size()); };
+    if (!send(response.body) || !response.stream(send)) return false;
+    sink.done();
+    return true;
+  });
+}
+
+void Serve(const std::function<HttpResponse(const HttpRequest&)>& handle, const httplib::Request& received,
+           const httplib::ContentReader* reader, httplib::Response& reply) {
+  HttpRequest request = {.method = received.method, .path = received.path, .has_left = received.is_connection_closed};
+  for (const auto& [name, value] : received.headers) {
+    const auto [header, is_new] = request.headers.try_emplace(Lower(name), value);
+    if (!is_new) header->second += ", " + value;
+  }
+  // With these, the library would decode the body or cut the reply itself. The object is not really constant.
+  auto& own = const_cast<httplib::Request&>(received);
+  own.headers.erase("Content-Encoding");
+  own.headers.erase("Content-Type");
+  own.ranges.clear();
+  request.read_body = [&](const ByteReceiver& receive) {
+    if (received.path.size() > kPathBytesMax)
+      Fail(ErrorKind::kInvalid, "the path is longer than {} bytes", kPathBytesMax);
+    if (reader != nullptr) ReadBody(*std::exchange(reader, nullptr), receive);
+  };
+  Reply(handle(request), reply);
+  if (size_t bytes = 0; reader != nullptr)
+    (*reader)([&](const char*, size_t size) { return (bytes += size) <= kSkippedBytesMax; });
+}
+
+std::unique_ptr<httplib::Server> MakeServer(const std::optional<TlsFiles>& tls) {
+  auto server = tls ? std::make_unique<httplib::SSLServer>(tls->certificate.c_str(), tls->key.c_str())
+                    : std::make_unique<httplib::Server>();
+  if (!server->is_valid()) {
+    Fail(ErrorKind::kInvalid, "{} and {} are not a certificate and its key in PEM form", tls->certificate, tls->key);
+  }
+  server->new_task_queue = [] { return new ThreadPerConnection(); };
+  // The library's own choice lets a second server share the port.
+  server->set_socket_options([](socket_t socket) {
+    const int on = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  });
+  server->set_tcp_nodelay(true).set_payload_max_length(SIZE_MAX).set_read_timeout(30s).set_write_timeout(300s);
+  // Longer than clients keep an idle connection, so that they do not send into one that is closing.
+  server->set_keep_alive_timeout(120s).set_keep_alive_max_count(SIZE_MAX);
+  server->set_default_headers({{"X-Content-Type-Options", "nosniff"}});
+  return server;
+}
+
+}  // namespace
+
+struct HttpServer::State {
+  std::unique_ptr<httplib::Server> server;
+  std::function<HttpResponse(const HttpRequest&)> handle;
+  int port = 0;
+  bool stopped = false;
+  std::future<void> listening;
+};
+
+HttpServer::HttpServer(const std::string& host, int port, const std::optional<TlsFiles>& tls,
+                       std::function<HttpResponse(const HttpRequest&)> handle)
+    : state_(std::make_unique<State>(MakeServer(tls), std::move(handle), port)) {
+  httplib::Server& server = *state_->server;
+  const auto without_body = [this](const httplib::Request& request, httplib::Response& reply) {
+    Serve(state_->handle, request, nullptr, reply);
+  };
+  const auto with_body = [this](const httplib::Request& request, httplib::Response& reply,
+                                const httplib::ContentReader& reader) {
+    Serve(state_->handle, request, &reader, reply);
+  };
+  // The library would hold the body of any other method in memory before asking.
+  server.set_pre_routing_handler([=](const httplib::Request& request, httplib::Response& reply) {
+    if (request.method == "POST" && request.path.size() <= kPathBytesMax)
+      return httplib::Server::HandlerResponse::Unhandled;
+    without_body(request, reply);
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  server.Post(R"([\s\S]*)", with_body);
+
+  errno = 0;
+  if (port == 0) state_->port = server.bind_to_any_port(host);
+  if (port == 0 ? state_->port < 0 : !server.bind_to_port(host, port)) {
+    Fail(ErrorKind::kUnavailable, "cannot listen on {}: {}", HostAndPort(host, port),
+         errno != 0 ? std::generic_category().message(errno) : "no such address");
+  }
+  state_->listening = std::async(std::launch::async, [&server] { server.listen_after_bind(); });
+  server.wait_until_ready();
+}
+
+HttpServer::~HttpServer() { Stop(0); }
+
+int HttpServer::port() const { return state_->port; }
+
+bool HttpServer::Stop(int64_t wait_ms) {
+  if (!std::exchange(state_->stopped, true)) state_->server->stop();
+  return state_->listening.wait_for(std::chrono::milliseconds(wait_ms)) == std::future_status::ready;
+}
+
+HttpResponse Post(const HttpPost& post, const ByteReceiver& receive) {
+  if (!post.server.starts_with("http://") && !post.server.starts_with("https://")) {
+    Fail(ErrorKind::kUsage, "--server is '{}', and not a URL such as http://127.0.0.1:4318", post.server);
+  }
+  const size_t path_start = std::min(post.server.find('/', post.server.find("//") + 2), post.server.size());
+  httplib::Client client(post.server.substr(0, path_start));
+  if (!client.is_valid()) Fail(ErrorKind::kUsage, "--server is '{}', which is not a valid URL", post.server);
+  client.set_connection_timeout(10s);
+  client.set_read_timeout(24h * 24);
+  if (post.ca_file) client.set_ca_cert_path(*post.ca_file);
+
+  httplib::Request request;
+  request.method = "POST";
+  request.path =
+      post.server.substr(path_start, std::max(post.server.find_last_not_of('/') + 1, path_start) - path_start) +
+      post.path;
+  request.body = post.json;
+  request.set_header("Content-Type", "application/json");
+  if (post.token) request.set_header("Authorization", "Bearer " + *post.token);
+  if (post.token && !request.has_header("Authorization"))
+    Fail(ErrorKind::kUsage, "the token has characters that no token has");
+  HttpResponse response;
+  request.response_handler = [&](const httplib::Response& head) {
+    response.status = head.status;
+    return true;
+  };
+  request.content_receiver = [&](const char* data, size_t size, size_t, size_t) {
+    if (response.status == 200) receive({data, size});
+    if (response.status != 200 && response.body.size() < (64 << 10)) response.body.append(data, size);
+    return true;
+  };
+  const httplib::Result result = client.send(request);
+  if (!result)
+    Fail(ErrorKind::kUnavailable, "the connection to {} failed: {}", post.server, httplib::to_string(result.error()));
+  return response;
+}
+
+}  // namespace ingot

@@ -1,0 +1,96 @@
+#include "nursery/nursery.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "nursery/routing.h"
+
+namespace ingot {
+namespace {
+
+[[noreturn]] void FailAsOutdated() { Fail(ErrorKind::kConflict, "a stream was published meanwhile"); }
+
+bool IsRoutedWrongly(const StreamPart& part, const Definitions& definitions) {
+  return std::ranges::any_of(std::views::keys(part.babies), [&](int64_t table_id) {
+    return table_id == kMissingTable ? RouteFor(definitions, {}, "", false).table != nullptr
+                                     : definitions.FindTable(table_id) == nullptr;
+  });
+}
+
+}  // namespace
+
+std::vector<Batch> Unpublished::RowsOf(int64_t table_id) const {
+  std::vector<Batch> rows;
+  for (const auto& part : parts) {
+    const auto babies = part->babies.find(table_id);
+    if (babies != part->babies.end()) rows.insert(rows.end(), babies->second.begin(), babies->second.end());
+  }
+  return rows;
+}
+
+Unpublished Nursery::Above(const Snapshot& snapshot, bool wants_otlp) {
+  const std::scoped_lock lock(mutex_);
+  if (wants_otlp && !std::exchange(wants_otlp_, true)) streams_.clear();
+  const std::vector<std::string> tids = store_.List(kStreamsFolder);
+  std::erase_if(streams_, [&](const auto& stream) { return !std::ranges::binary_search(tids, stream.first); });
+
+  Unpublished result;
+  for (const std::string& tid : tids) {
+    DropPublished(snapshot, tid, streams_[tid]);
+    for (const auto& part : streams_[tid].parts) result.bytes += part->bytes;
+  }
+  // Each is first in its turn, so that a busy one cannot take all the room for good.
+  ++rounds_;
+  for (size_t index = 0; index < tids.size(); ++index) {
+    const std::string& tid = tids[(rounds_ + index) % tids.size()];
+    ReadOn(*snapshot.definitions, tid, streams_[tid], result);
+  }
+  if (!result.is_cut_short && result.troubles.empty()) CheckNothingWasDeleted(snapshot);
+  for (const Stream& stream : std::views::values(streams_)) {
+    result.parts.insert(result.parts.end(), stream.parts.begin(), stream.parts.end());
+  }
+  return result;
+}
+
+void Nursery::DropPublished(const Snapshot& snapshot, const std::string& tid, Stream& stream) {
+  const StreamCursor cursor = CursorOf(database_, tid);
+  if (cursor.version > snapshot.version) FailAsOutdated();
+  auto& parts = stream.parts;
+  // Another process may have published half of a part, and then all go.
+  while (!parts.empty() && parts.front()->move.from != cursor.published) parts.pop_front();
+  if (std::ranges::any_of(parts, [&](const auto& part) { return IsRoutedWrongly(*part, *snapshot.definitions); }))
+    parts.clear();
+  if (parts.empty()) stream.end = cursor.published;
+}
+
+void Nursery::ReadOn(const Definitions& definitions, const std::string& tid, Stream& stream, Unpublished& result) {
+  Splitter splitter(definitions, tid, stream.end, wants_otlp_);
+  while (true) {
+    std::optional<StreamObject> object;
+    try {
+      object = ReadStreamObject(store_, tid, splitter.next_offset());
+    } catch (const Error& error) {
+      result.troubles.emplace_back(error.what());
+    }
+    if (!object) break;
+    if (result.bytes + splitter.bytes() >= bytes_max_) {
+      result.is_cut_short = true;
+      break;
+    }
+    splitter.Add(*object);
+  }
+  if (splitter.next_offset() == stream.end.offset) return;
+  stream.parts.push_back(std::make_shared<const StreamPart>(splitter.Finish()));
+  stream.end = stream.parts.back()->move.to;
+  result.bytes += stream.parts.back()->bytes;
+}
+
+// An object that was not found is the end of its stream, unless it has been published and deleted since the snapshot.
+void Nursery::CheckNothingWasDeleted(const Snapshot& snapshot) {
+  for (const auto& [tid, published_offset] : StreamsMovedAfter(database_, snapshot.version)) {
+    const auto stream = streams_.find(tid);
+    if (stream == streams_.end() || stream->second.end.offset < published_offset) FailAsOutdated();
+  }
+}
+
+}  // namespace ingot

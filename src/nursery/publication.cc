@@ -1,0 +1,63 @@
+#include "nursery/publication.h"
+
+#include <ranges>
+#include <set>
+
+#include "writer/table_writer.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kPublications = {"ingot_publications_total", "Commits of streamed rows"};
+constexpr Metric kPublishedRows = {"ingot_published_rows_total", "Streamed rows committed"};
+constexpr Metric kReroutedRows = {"ingot_rerouted_rows_total",
+                                  "Streamed rows that could not go to the table they asked for"};
+
+// One for each stream.
+std::vector<StreamMove> MovesOf(const StreamParts& parts) {
+  std::vector<StreamMove> moves;
+  for (const auto& part : parts) {
+    if (moves.empty() || moves.back().stream_tid != part->move.stream_tid) {
+      moves.push_back(part->move);
+      continue;
+    }
+    moves.back().to = part->move.to;
+    moves.back().rerouted_rows += part->move.rerouted_rows;
+    moves.back().closes = part->move.closes;
+  }
+  return moves;
+}
+
+}  // namespace
+
+Publication Publish(const RunServices& services, const Snapshot& snapshot, const Unpublished& unpublished) {
+  Publication publication;
+  std::set<int64_t> table_ids;
+  for (const auto& part : unpublished.parts) {
+    for (const int64_t table_id : std::views::keys(part->babies)) table_ids.insert(table_id);
+    publication.rows += part->move.to.rows - part->move.from.rows;
+    publication.rerouted_rows += part->move.rerouted_rows;
+    if (part->move.rerouted_rows > 0) publication.rerouted_example = part->rerouted_example;
+  }
+  if (table_ids.contains(kMissingTable))
+    Fail(ErrorKind::kConflict, "the table {} was dropped meanwhile", kDefaultTelemetryTable);
+
+  Run::Execute(services, {.service = "publish"}, [&](Run& run) {
+    Commit& commit = run.commit();
+    for (const int64_t table_id : table_ids) {
+      TableWriter writer(run, snapshot.definitions->GetTable(table_id), snapshot.StateOf(table_id).generation);
+      for (const Batch& baby : unpublished.RowsOf(table_id)) writer.Append(baby);
+      commit.writes.push_back(writer.Finish());
+    }
+    commit.streams = MovesOf(unpublished.parts);
+    for (const StreamMove& move : commit.streams)
+      commit.totals.inputs.streams[move.stream_tid] = {move.from.offset, move.to.offset};
+    commit.totals.rows_in = publication.rows;
+  });
+  services.metrics.Count(kPublications);
+  services.metrics.Count(kPublishedRows, {}, static_cast<double>(publication.rows));
+  services.metrics.Count(kReroutedRows, {}, static_cast<double>(publication.rerouted_rows));
+  return publication;
+}
+
+}  // namespace ingot

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "catalog/definitions.h"
+#include "ingest/stream_object.h"
+
+namespace ingot {
+
+struct Route {
+  const Table* table = nullptr;  // Null while the default table is missing.
+  bool is_rerouted = false;      // It is not the table that was asked for.
+};
+
+// Where rows go that name a table, or none. Lines can go to a bronze or a telemetry table, and OTLP only to the latter.
+Route RouteFor(const Definitions& definitions, const Sender& sender, std::string_view named_table, bool are_lines);
+
+}  // namespace ingot

@@ -1,0 +1,52 @@
+#include "nursery/stream_upkeep.h"
+
+#include "catalog/streams.h"
+#include "ingest/stream_object.h"
+
+namespace ingot {
+namespace {
+
+// Streams have no gaps, so a few look-ups do. A listing would go through all that awaits deletion.
+int64_t EndOffset(const ObjectStore& store, const std::string& tid, int64_t present) {
+  const auto exists = [&](int64_t offset) { return store.OpenIfPresent(StreamObjectKey(tid, offset)) != nullptr; };
+  int64_t step = 1;
+  for (; exists(present + step); step *= 2) present += step;
+  for (step /= 2; step > 0; step /= 2) {
+    if (exists(present + step)) present += step;
+  }
+  return present + 1;
+}
+
+}  // namespace
+
+std::vector<StreamBacklog> StreamBacklogs(Database& database, const ObjectStore& store) {
+  std::vector<StreamBacklog> backlogs;
+  for (const std::string& tid : store.List(kStreamsFolder)) {
+    const int64_t first = CursorOf(database, tid).published.offset;
+    StreamBacklog backlog = {.stream_tid = tid, .end_offset = first + 1, .oldest_ms = database.NowMs()};
+    try {
+      const std::optional<StreamObject> object = ReadStreamObject(store, tid, first);
+      if (!object) continue;
+      if (!object->entries.empty()) backlog.oldest_ms = object->entries.front().received_ms;
+      backlog.end_offset = EndOffset(store, tid, first);
+    } catch (const Error& error) {
+      backlog.trouble = error.what();
+    }
+    backlog.objects = backlog.end_offset - first;
+    backlogs.push_back(std::move(backlog));
+  }
+  return backlogs;
+}
+
+int64_t DeletePublishedObjects(Database& database, ObjectStore& store, int64_t grace_ms) {
+  int64_t deleted = 0;
+  for (const PublishedObjects& objects : ObjectsPublishedBy(database, database.NowMs() - grace_ms)) {
+    for (int64_t offset = objects.first_offset; offset < objects.end_offset; ++offset, ++deleted) {
+      store.Delete(StreamObjectKey(objects.stream_tid, offset));
+    }
+    ForgetObjects(database, objects);
+  }
+  return deleted;
+}
+
+}  // namespace ingot

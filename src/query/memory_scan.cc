@@ -1,0 +1,110 @@
+// __ingot_memory: a table's stored columns from batches in memory, which are a fresh segment or baby segments.
+#include "query/extensions.h"
+#include "query/session.h"
+#include "segment/column_view.h"
+
+namespace ingot {
+namespace {
+
+struct BoundScan final : duckdb::TableFunctionData {
+  explicit BoundScan(const TableScan& scan) : scan(scan) {}
+
+  duckdb::unique_ptr<FunctionData> Copy() const override { return duckdb::make_uniq<BoundScan>(scan); }
+
+  const TableScan& scan;
+};
+
+struct Progress final : duckdb::GlobalTableFunctionState {
+  duckdb::vector<duckdb::column_t> columns;
+  size_t batch = 0;
+  size_t row = 0;
+};
+
+duckdb::unique_ptr<duckdb::FunctionData> Bind(duckdb::ClientContext& context, duckdb::TableFunctionBindInput& input,
+                                              duckdb::vector<duckdb::LogicalType>& types,
+                                              duckdb::vector<std::string>& names) {
+  const TableScan& scan = Session::Of(context).scan(input.inputs[0].GetValue<int64_t>());
+  types = scan.types;
+  for (const Column& column : scan.columns) names.push_back(column.name);
+  return duckdb::make_uniq<BoundScan>(scan);
+}
+
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> Start(duckdb::ClientContext& /*context*/,
+                                                           duckdb::TableFunctionInitInput& input) {
+  auto progress = duckdb::make_uniq<Progress>();
+  progress->columns = input.column_ids;
+  return progress;
+}
+
+void FillList(duckdb::Vector& lists, const ColumnView& column, size_t first_row, size_t rows) {
+  constexpr size_t kItemBytes = 8;
+  const int32_t* offsets = column.offsets + first_row;
+  const size_t items = offsets[rows] - offsets[0];
+  duckdb::ListVector::Reserve(lists, items);
+  std::copy_n(column.values + offsets[0] * kItemBytes, items * kItemBytes,
+              duckdb::FlatVector::GetData(duckdb::ListVector::GetEntry(lists)));
+  duckdb::ListVector::SetListSize(lists, items);
+  for (size_t row = 0; row < rows; ++row) {
+    duckdb::ListVector::GetData(lists)[row] =
+        duckdb::list_entry_t(offsets[row] - offsets[0], offsets[row + 1] - offsets[row]);
+  }
+}
+
+// The text is not copied: the session keeps the batches for as long as any result of its queries is in use.
+void Fill(duckdb::Vector& values, const ColumnView& column, size_t first_row, size_t rows) {
+  const duckdb::PhysicalType type = values.GetType().InternalType();
+  if (type == duckdb::PhysicalType::LIST) {
+    FillList(values, column, first_row, rows);
+  } else if (type == duckdb::PhysicalType::VARCHAR) {
+    auto* texts = duckdb::FlatVector::GetData<duckdb::string_t>(values);
+    for (size_t row = 0; row < rows; ++row) {
+      const std::string_view text = column.TextAt(first_row + row);
+      texts[row] = {text.data(), static_cast<uint32_t>(text.size())};
+    }
+  } else if (type == duckdb::PhysicalType::BOOL) {
+    for (size_t row = first_row; row < first_row + rows; ++row) {
+      duckdb::FlatVector::GetData<bool>(values)[row - first_row] = (column.values[row / 8] >> (row % 8) & 1) != 0;
+    }
+  } else {
+    const size_t width = duckdb::GetTypeIdSize(type);
+    std::copy_n(column.values + first_row * width, rows * width, duckdb::FlatVector::GetData(values));
+  }
+  for (size_t row = 0; column.validity != nullptr && row < rows; ++row) {
+    if (column.IsNull(first_row + row)) duckdb::FlatVector::Validity(values).SetInvalid(row);
+  }
+}
+
+void Scan(duckdb::ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
+  const TableScan& scan = input.bind_data->Cast<BoundScan>().scan;
+  auto& progress = input.global_state->Cast<Progress>();
+  if (progress.batch == scan.in_memory->batches.size()) return;
+  const Batch& batch = scan.in_memory->batches[progress.batch];
+  const std::optional<int64_t> version = scan.in_memory->version;
+  const size_t batch_rows = RowsIn(batch);
+  const size_t rows = std::min<size_t>(STANDARD_VECTOR_SIZE, batch_rows - progress.row);
+  // No batch has this column.
+  const size_t version_column = std::ranges::find(scan.columns, kIngestMsField, &Column::id) - scan.columns.begin();
+  for (const auto& [column, values] : std::views::zip(progress.columns, output.data)) {
+    if (column >= scan.columns.size()) continue;
+    if (column == version_column) {
+      values.Reference(version ? duckdb::Value::BIGINT(*version) : duckdb::Value(duckdb::LogicalType::BIGINT));
+      continue;
+    }
+    // An unpublished row has had no writer but its first, which comes right after the version.
+    const size_t stored = !version && scan.columns[column].id == kLastTidField ? version_column + 1 : column;
+    Fill(values, ColumnOf(batch, stored - (stored > version_column ? 1 : 0)), progress.row, rows);
+  }
+  output.SetCardinality(rows);
+  progress.row = (progress.row + rows) % batch_rows;
+  if (progress.row == 0) ++progress.batch;
+}
+
+}  // namespace
+
+void RegisterMemoryScan(duckdb::ExtensionLoader& loader) {
+  duckdb::TableFunction function(kMemoryScanFunction, {duckdb::LogicalType::BIGINT}, Scan, Bind, Start);
+  function.projection_pushdown = true;
+  loader.RegisterFunction(std::move(function));
+}
+
+}  // namespace ingot

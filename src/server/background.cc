@@ -1,0 +1,110 @@
+#include "server/background.h"
+
+#include <ranges>
+
+#include "lake/streams.h"
+#include "task/schedule.h"
+#include "task/task_runner.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kFailures = {"ingot_role_failures_total", "Rounds of a background role that ended in an error"};
+
+constexpr int64_t kNurseryPauseMs = 100;
+constexpr int64_t kTasksPauseMs = 100;
+constexpr int64_t kJanitorPauseMs = 1000;
+constexpr int64_t kPauseAfterFailureMs = 1000;
+constexpr int64_t kRepeatFailureMs = 60'000;
+
+// A tick is to see all that was acknowledged before it.
+class TaskRounds {
+ public:
+  explicit TaskRounds(LakeParts& lake) : lake_(lake), tasks_(lake.services(), lake.engine, lake.reporter) {
+    tasks_.KeepGoing();
+  }
+
+  void Run() {
+    const Snapshot snapshot = lake_.catalog.Pin();
+    const auto is_new = [&](const Trigger& trigger) {
+      return !trigger.suspended && DueTick(snapshot, trigger, snapshot.now_ms) > published_ms_;
+    };
+    if (std::ranges::any_of(std::views::values(snapshot.definitions->triggers), is_new)) PublishAll(lake_);
+    published_ms_ = snapshot.now_ms;
+    tasks_.RunAllDue(snapshot.now_ms);
+    tasks_.ReportTotals();
+  }
+
+ private:
+  LakeParts& lake_;
+  TaskRunner tasks_;
+  int64_t published_ms_ = 0;
+};
+
+}  // namespace
+
+Background::Background(Lake& lake, const ServerOptions& options, Node node)
+    : lake_(lake), options_(options), node_(std::move(node)) {
+  RecordHeartbeat(lake.parts().catalog.database(), node_);
+  Start("server", kHeartbeatMs, [this](LakeParts& parts) {
+    return [&] {
+      RecordHeartbeat(parts.catalog.database(), node_);
+      return false;
+    };
+  });
+  if (options.roles.contains(Role::kNursery)) {
+    Start("nursery", kNurseryPauseMs,
+          [this](LakeParts& parts) { return [&] { return PublishIfDue(parts, options_.publish_interval_ms); }; });
+  }
+  if (options.roles.contains(Role::kTasks)) {
+    Start("tasks", kTasksPauseMs, [](LakeParts& parts) {
+      return [rounds = std::make_shared<TaskRounds>(parts)] {
+        rounds->Run();
+        return false;
+      };
+    });
+  }
+  if (options.roles.contains(Role::kJanitor)) {
+    Start("janitor", kJanitorPauseMs, [this](LakeParts& parts) {
+      return [&] {
+        DeleteStreamObjects(parts, options_.grace_ms);
+        return false;
+      };
+    });
+  }
+}
+
+void Background::Finish() {
+  StopThreads();
+  if (options_.roles.contains(Role::kNursery)) PublishAll(lake_.parts());
+  if (options_.roles.contains(Role::kTasks)) TaskRounds(lake_.parts()).Run();
+  RemoveNode(lake_.parts().catalog.database(), node_.id);
+}
+
+void Background::Start(std::string_view role, int64_t pause_ms, const std::function<Step(LakeParts&)>& make_step) {
+  threads_.emplace_back([this, role = std::string(role), pause_ms, make_step] {
+    Log log = options_.LogOf(role);
+    LakeParts parts = {lake_.parts().shared, log};
+    const Step step = make_step(parts);
+    std::string last_failure;
+    int64_t last_failure_ms = 0;
+    for (int64_t wait_ms = 0; stop_.Pause(wait_ms);) {
+      try {
+        wait_ms = step() ? 0 : pause_ms;
+      } catch (const std::exception& error) {
+        wait_ms = kPauseAfterFailureMs;
+        parts.shared->metrics.Count(kFailures, {{"role", role}});
+        if (error.what() == last_failure && SteadyMs() - last_failure_ms < kRepeatFailureMs) continue;
+        log.Failure(last_failure = error.what());
+        last_failure_ms = SteadyMs();
+      }
+    }
+  });
+}
+
+void Background::StopThreads() {
+  stop_.Cancel("the server is shutting down");
+  for (; !threads_.empty(); threads_.pop_front()) threads_.front().join();
+}
+
+}  // namespace ingot

@@ -1,0 +1,134 @@
+#include "server/ingest_routes.h"
+
+#include <charconv>
+#include <future>
+
+#include "base/text.h"
+#include "json/strings.h"
+#include "nursery/routing.h"
+#include "sql/names.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kRequests = {"ingot_ingest_requests_total", "Requests to store records"};
+
+std::optional<Compression> CompressionOf(const HttpRequest& request) {
+  const std::string name = Lower(request.Header("content-encoding").value_or(""));
+  if (name == "gzip" || name == "x-gzip") return Compression::kGzip;
+  if (name == "zstd") return Compression::kZstd;
+  return name.empty() || name == "identity" ? std::optional(Compression::kNone) : std::nullopt;
+}
+
+constexpr auto kOtherEncoding = "the Content-Encoding must be gzip or zstd, if there is one";
+
+Refusal Unsupported(const std::string& message) {
+  Refusal refusal = Refusal::Of(Error(ErrorKind::kInvalid, message));
+  refusal.http_status = 415;
+  return refusal;
+}
+
+// Calls `accept`, and waits for its acknowledgement.
+int64_t Stored(const std::function<int64_t(const Acknowledge&)>& accept) {
+  const auto outcome = std::make_shared<std::promise<std::optional<Error>>>();
+  const int64_t records = accept([outcome](const std::optional<Error>& error) { outcome->set_value(error); });
+  if (const std::optional<Error> error = outcome->get_future().get()) throw Error(*error);
+  return records;
+}
+
+}  // namespace
+
+IngestFront::IngestFront(Lake& lake, Gate& gate, const Clock& clock, const ServerOptions& options)
+    : lake_(lake),
+      gate_(gate),
+      log_(options.LogOf("ingest")),
+      ingest_(*lake.parts().shared->store, lake.parts().shared->ids, clock, lake.parts().shared->metrics, log_,
+              options.ingest_bytes) {}
+
+HttpResponse IngestFront::PostOtlp(Signal signal, const HttpRequest& request) {
+  const std::string header = Lower(request.Header("content-type").value_or(""));
+  const std::string type = header.substr(0, header.find_first_of("; "));
+  const bool is_protobuf = type == kProtobufType || type == "application/protobuf";
+  std::optional<Refusal> refusal;
+  try {
+    const Sender sender = gate_.SenderOf(gate_.Admit(request));
+    if (!is_protobuf && type != kJsonType) {
+      refusal = Unsupported(std::format("the Content-Type must be {} or {}", kProtobufType, kJsonType));
+    } else if (!CompressionOf(request)) {
+      refusal = Unsupported(kOtherEncoding);
+    } else {
+      Stored([&](const Acknowledge& acknowledge) {
+        const auto accept = is_protobuf ? &Ingest::AcceptProtobuf : &Ingest::AcceptJson;
+        return (ingest_.*accept)(signal, BodyOf(request, ingest_.budget()), sender, acknowledge);
+      });
+    }
+  } catch (const std::exception& error) {
+    refusal = Refusal::Of(error);
+  }
+  Tally("http", signal, refusal);
+  if (refusal) return refusal->ToHttp(is_protobuf);
+  return is_protobuf ? HttpResponse{200, kProtobufType} : HttpResponse{200, kJsonType, "{}"};
+}
+
+HttpResponse IngestFront::PostLines(const std::string& table, const HttpRequest& request) {
+  std::optional<Refusal> refusal;
+  std::string reply = R"({"table":)";
+  try {
+    const AccessToken token = gate_.Admit(request);
+    Sender sender = gate_.SenderOf(token);
+    if (CompressionOf(request)) {
+      const std::string name = ParseName(table);
+      const int64_t lines = Stored([&](const Acknowledge& acknowledge) {
+        RequestBody body = BodyOf(request, ingest_.budget());
+        // A compressed file sent as it is would otherwise become lines of nonsense.
+        body.Decompress(CompressionIn(body.bytes()));
+        AppendJsonString(TableForLines(name, token, sender), reply);
+        return ingest_.AcceptLines(name, std::move(body), sender, acknowledge);
+      });
+      reply += std::format(",\"lines\":{}}}\n", lines);
+    } else {
+      refusal = Unsupported(kOtherEncoding);
+    }
+  } catch (const std::exception& error) {
+    refusal = Refusal::Of(error);
+  }
+  Tally("http", std::nullopt, refusal);
+  return refusal ? refusal->ToHttp() : HttpResponse{200, kJsonType, reply};
+}
+
+std::string IngestFront::TableForLines(const std::string& table, const AccessToken& token, Sender& sender) {
+  const bool may_create =
+      table == token.table || (token.scope >= TokenScope::kWrite && gate_.RightsOf(token).MayUse(table));
+  if (may_create && table != kDefaultTelemetryTable && gate_.catalog().definitions()->FindTable(table) == nullptr) {
+    EnsureLandingTable(lake_.parts(), table, TableKind::kBronze);
+  }
+  const std::shared_ptr<const Definitions> definitions = gate_.catalog().definitions();
+  sender.next_definition_id = definitions->next_id;
+  const Table* routed = RouteFor(*definitions, sender, table, true).table;
+  return routed != nullptr ? routed->name : kDefaultTelemetryTable;
+}
+
+void IngestFront::Tally(const char* protocol, std::optional<Signal> signal, const std::optional<Refusal>& refusal) {
+  const Labels labels = {
+      {"protocol", protocol}, {"signal", RecordNoun(signal)}, {"outcome", refusal ? refusal->outcome : "ok"}};
+  lake_.parts().shared->metrics.Count(kRequests, labels);
+  // Clients retry, so one a second tells the story.
+  if (!refusal || SteadyMs() < silent_until_ms_) return;
+  silent_until_ms_ = SteadyMs() + 1000;
+  log_.Write("warning", "refused a request: " + refusal->message, labels);
+}
+
+RequestBody BodyOf(const HttpRequest& request, MemoryBudget& budget) {
+  const std::optional<Compression> compression = CompressionOf(request);
+  if (!compression) Fail(ErrorKind::kInvalid, kOtherEncoding);
+  RequestBody body(budget);
+  size_t announced = 0;
+  const std::string length = request.Header("content-length").value_or("");
+  std::from_chars(length.data(), length.data() + length.size(), announced);
+  RequestBody::CheckSize(announced);
+  request.read_body([&](std::string_view bytes) { body.Append(bytes); });
+  body.Decompress(*compression);
+  return body;
+}
+
+}  // namespace ingot

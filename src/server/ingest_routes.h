@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "ingest/ingest.h"
+#include "lake/lake.h"
+#include "server/gate.h"
+#include "server/refusal.h"
+
+namespace ingot {
+
+// What the routes and the gRPC service of the ingest role share. Thread-safe.
+class IngestFront {
+ public:
+  IngestFront(Lake& lake, Gate& gate, const Clock& clock, const ServerOptions& options);
+
+  Ingest& ingest() { return ingest_; }
+  Gate& gate() { return gate_; }
+
+  HttpResponse PostOtlp(Signal signal, const HttpRequest& request);
+  HttpResponse PostLines(const std::string& table, const HttpRequest& request);
+
+  // Counts a request, and logs some of those that are refused.
+  void Tally(const char* protocol, std::optional<Signal> signal, const std::optional<Refusal>& refusal);
+
+ private:
+  std::string TableForLines(const std::string& table, const AccessToken& token, Sender& sender);
+
+  Lake& lake_;
+  Gate& gate_;
+  Log log_;
+  Ingest ingest_;
+  std::atomic<int64_t> silent_until_ms_ = 0;
+};
+
+// Reads and decompresses it.
+RequestBody BodyOf(const HttpRequest& request, MemoryBudget& budget);
+
+}  // namespace ingot

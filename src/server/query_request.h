@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "lake/script.h"
+
+namespace ingot {
+
+// The body of POST /api/v1/query.
+struct QueryRequest {
+  std::string sql;
+  std::string format = "json";
+  ScriptOptions options;
+};
+
+// Fails with kInvalid.
+QueryRequest ParseQueryRequest(std::string_view json);
+
+}  // namespace ingot

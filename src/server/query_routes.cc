@@ -1,0 +1,173 @@
+#include "server/query_routes.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "formats/formats.h"
+#include "server/ingest_routes.h"
+#include "server/query_request.h"
+#include "server/refusal.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kQueries = {"ingot_queries_total", "Queries and commands that have ended"};
+constexpr Metric kQuerySeconds = {"ingot_query_seconds", "Time from a query's start to its last row"};
+
+constexpr int64_t kDrainMs = 5000;
+constexpr size_t kWarningsMax = 8;
+
+// Warnings go to the client, and a task's failure fails the request.
+class QueryReporter final : public Reporter {
+ public:
+  explicit QueryReporter(StreamedWork& work) : work_(work) {}
+
+  void Note(std::string_view /*message*/) override {}
+  void Warn(std::string_view message) override { work_.Warn(message); }
+  void Failure(std::string_view message) override { failures_.emplace_back(message); }
+  void Progress(std::string_view /*what*/, int64_t /*bytes_done*/, int64_t /*bytes_total*/) override {}
+
+  void FailIfAnyFailed() const {
+    if (!failures_.empty()) Fail(ErrorKind::kInvalid, "the statements were applied, but {}", Join(failures_, "; "));
+  }
+
+ private:
+  StreamedWork& work_;
+  std::vector<std::string> failures_;
+};
+
+std::string ContentTypeOf(const std::string& format) {
+  if (format == "json") return kJsonType;
+  if (format == "ndjson") return "application/x-ndjson";
+  if (format == "csv") return "text/csv; charset=utf-8";
+  if (format == "arrow") return "application/vnd.apache.arrow.stream";
+  Fail(ErrorKind::kInvalid, "format is json, ndjson, csv or arrow, and not {}", format);
+}
+
+std::unique_ptr<ResultSink> SinkFor(const std::string& format, Output output) {
+  if (format == "csv") return CsvFormat(std::move(output), /*exact=*/false);
+  if (format == "arrow") return ArrowStreamFormat(std::move(output));
+  return JsonFormat(std::move(output), format == "ndjson");
+}
+
+Refusal RefusalOf(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& thrown) {
+    Refusal refusal = Refusal::Of(thrown);
+    // 413 would speak of the request's size.
+    if (KindOf(thrown) == ErrorKind::kLimit) refusal.http_status = 400;
+    return refusal;
+  }
+}
+
+std::string AsHeaderValue(std::string_view text) {
+  std::string value = Printable(Abbreviate(text, 400), false);
+  std::ranges::replace_if(value, [](unsigned char c) { return c >= 0x7F; }, '?');
+  return value;
+}
+
+}  // namespace
+
+QueryFront::QueryFront(Lake& lake, Gate& gate, const ServerOptions& options, CommandParser parse_command)
+    : lake_(lake),
+      gate_(gate),
+      options_(options),
+      parse_command_(std::move(parse_command)),
+      bodies_(options.ingest_bytes) {}
+
+HttpResponse QueryFront::PostQuery(const HttpRequest& request) {
+  const AccessToken token = gate_.Admit(request);
+  token.Require(TokenScope::kRead, "query");
+  QueryRequest query = ParseQueryRequest(BodyOf(request, bodies_).bytes());
+  const Reply reply = {.content_type = ContentTypeOf(query.format), .tells_errors_in_text = query.format != "arrow"};
+  return Stream(request, reply, [this, query = std::move(query), rights = gate_.RightsOf(token)](StreamedWork& work) {
+    QueryReporter reporter(work);
+    bool has_output = false;
+    const auto sink = SinkFor(query.format, [&](std::string_view bytes) {
+      has_output = true;
+      work.Write(bytes);
+    });
+    lake_.For(reporter, rights, work.cancellation()).Sql(query.sql, query.options, *sink);
+    reporter.FailIfAnyFailed();
+    if (!has_output && query.format == "json") work.Write("[]\n");
+  });
+}
+
+HttpResponse QueryFront::PostCommand(const HttpRequest& request) {
+  const AccessToken token = gate_.Admit(request);
+  const ServedCommand command = parse_command_(BodyOf(request, bodies_).bytes(), token);
+  const Reply reply = {.content_type = "application/octet-stream", .has_time_limit = !command.is_endless};
+  return Stream(request, reply, [this, command, rights = gate_.RightsOf(token)](StreamedWork& work) {
+    command.run([&](Reporter& reporter) { return lake_.For(reporter, rights, work.cancellation()); }, work);
+  });
+}
+
+void QueryFront::Drain() {
+  is_draining_ = true;
+  const Cancellation never;
+  for (const int64_t deadline_ms = SteadyMs() + kDrainMs; running_ > 0 && SteadyMs() < deadline_ms;) never.Pause(10);
+  is_cancelling_ = true;
+}
+
+HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
+                                const std::function<void(StreamedWork&)>& work) {
+  if (is_draining_) Fail(ErrorKind::kUnavailable, "the server is shutting down");
+  const auto reason_to_stop = [this, has_left = request.has_left, authorization = request.Header("authorization"),
+                               has_time_limit = reply.has_time_limit,
+                               start_ms = SteadyMs()]() -> std::optional<std::string> {
+    if (has_left()) return "the client has left";
+    if (has_time_limit ? is_cancelling_ : is_draining_) return "the server is shutting down";
+    if (has_time_limit && SteadyMs() - start_ms > options_.query_timeout_ms) {
+      return std::format("the query took longer than {}, which is the server's --query-timeout",
+                         FormatDuration(options_.query_timeout_ms));
+    }
+    try {
+      if (!has_time_limit) gate_.Admit(authorization);
+    } catch (const Error& error) {
+      return error.what();
+    }
+    return std::nullopt;
+  };
+  const auto stream =
+      std::make_shared<StreamedWork>([this, work](StreamedWork& own) { Run(work, own); }, reason_to_stop);
+  StreamedWork::Output first = stream->Next();
+  if (first.error) return RefusalOf(first.error).ToHttp();
+  HttpResponse response = {200, reply.content_type, std::move(first.bytes)};
+  first.warnings.resize(std::min(first.warnings.size(), kWarningsMax));
+  for (const std::string& warning : first.warnings)
+    response.headers.emplace_back("Ingot-Warning", AsHeaderValue(warning));
+  if (first.is_last) return response;
+  response.stream = [stream,
+                     tells_errors = reply.tells_errors_in_text](const std::function<bool(std::string_view)>& send) {
+    while (true) {
+      const StreamedWork::Output next = stream->Next();
+      if (!send(next.bytes)) return false;
+      if (next.error && tells_errors)
+        send(std::format("\nerror: {}\n", Printable(RefusalOf(next.error).message, false)));
+      if (next.is_last) return !next.error;
+    }
+  };
+  return response;
+}
+
+void QueryFront::Run(const std::function<void(StreamedWork&)>& work, StreamedWork& stream) {
+  const int64_t start_us = SteadyMicros();
+  const auto finish = [&](const char* outcome) {
+    Metrics& metrics = lake_.parts().shared->metrics;
+    metrics.Count(kQueries, {{"outcome", stream.cancellation().IsCancelled() ? "cancelled" : outcome}});
+    metrics.ObserveSeconds(kQuerySeconds, SecondsSince(start_us));
+    --running_;
+  };
+  try {
+    if (++running_ > kQueriesMax) Fail(ErrorKind::kBusy, "{} queries are running, which is the limit", kQueriesMax);
+    work(stream);
+  } catch (...) {
+    finish("failed");
+    throw;
+  }
+  finish("ok");
+}
+
+}  // namespace ingot

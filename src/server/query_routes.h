@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "ingest/memory_budget.h"
+#include "lake/lake.h"
+#include "server/gate.h"
+#include "server/streamed_work.h"
+
+namespace ingot {
+
+// A verb of the command line, sent to a server.
+struct ServedCommand {
+  bool is_endless = false;  // It follows something, so the time limit is not for it.
+  // Writes what the client is to show. The function opens the lake with the caller's rights.
+  std::function<void(const std::function<Lake(Reporter&)>& open, StreamedWork& work)> run;
+};
+
+// Given a request's body, and failing if the token may not send it.
+using CommandParser = std::function<ServedCommand(std::string_view body, const AccessToken& token)>;
+
+// The routes of the query role. Thread-safe.
+class QueryFront {
+ public:
+  QueryFront(Lake& lake, Gate& gate, const ServerOptions& options, CommandParser parse_command);
+
+  HttpResponse PostQuery(const HttpRequest& request);
+  HttpResponse PostCommand(const HttpRequest& request);
+
+  int running() const { return running_; }
+
+  // Refuses new queries, gives those under way some time, and cancels the rest.
+  void Drain();
+
+ private:
+  struct Reply {
+    std::string content_type;
+    bool has_time_limit = true;
+    bool tells_errors_in_text = false;
+  };
+
+  HttpResponse Stream(const HttpRequest& request, const Reply& reply, const std::function<void(StreamedWork&)>& work);
+  void Run(const std::function<void(StreamedWork&)>& work, StreamedWork& stream);
+
+  Lake& lake_;
+  Gate& gate_;
+  const ServerOptions& options_;
+  CommandParser parse_command_;
+  MemoryBudget bodies_;
+  std::atomic<int> running_ = 0;
+  std::atomic<bool> is_draining_ = false;
+  std::atomic<bool> is_cancelling_ = false;
+};
+
+}  // namespace ingot

@@ -1,0 +1,60 @@
+#include "server/refusal.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "json/strings.h"
+#include "otlp/wire.h"
+
+namespace ingot {
+namespace {
+
+enum RpcCode {
+  kInvalidArgument = 3,
+  kDeadlineExceeded = 4,
+  kPermissionDenied = 7,
+  kResourceExhausted = 8,
+  kUnavailable = 14,
+  kUnauthenticated = 16
+};
+
+}  // namespace
+
+Refusal Refusal::Of(const std::exception& error) {
+  std::string message = Abbreviate(ToValidUtf8(error.what()), 4000);
+  switch (KindOf(error)) {
+    case ErrorKind::kUnknownCaller:
+      return {401, kUnauthenticated, std::move(message), "denied"};
+    case ErrorKind::kDenied:
+      return {403, kPermissionDenied, std::move(message), "denied"};
+    case ErrorKind::kCancelled:
+      return {408, kDeadlineExceeded, std::move(message), "cancelled"};
+    case ErrorKind::kLimit:
+      return {413, kResourceExhausted, std::move(message), "too_large"};
+    case ErrorKind::kBusy:
+      return {429, kUnavailable, std::move(message), "overloaded"};
+    // Never 500, after which clients drop their data.
+    case ErrorKind::kUnavailable:
+    case ErrorKind::kConflict:
+    case ErrorKind::kCorrupt:
+      return {503, kUnavailable, std::move(message), "unavailable"};
+    default:
+      return {400, kInvalidArgument, std::move(message), "invalid"};
+  }
+}
+
+HttpResponse Refusal::ToHttp(bool as_protobuf) const {
+  HttpResponse response = {http_status, as_protobuf ? kProtobufType : kJsonType};
+  if (as_protobuf) {
+    AppendNumberField(1, WireType::kVarint, rpc_code, response.body);
+    AppendBytesField(2, message, response.body);
+  } else {
+    response.body = std::format(R"({{"code":{},"message":)", rpc_code);
+    AppendJsonString(message, response.body);
+    response.body += "}\n";
+  }
+  if (rpc_code == kUnavailable) response.headers.emplace_back("Retry-After", "1");
+  if (rpc_code == kUnauthenticated) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  return response;
+}
+
+}  // namespace ingot

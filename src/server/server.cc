@@ -1,0 +1,174 @@
+#include "server/server.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ranges>
+
+#include "base/machine.h"
+#include "base/text.h"
+#include "server/background.h"
+#include "server/grpc_server.h"
+#include "server/ingest_routes.h"
+#include "server/status_metrics.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kBufferedBytes = {"ingot_ingest_buffered_bytes", "Memory taken by requests that are not yet stored"};
+constexpr Metric kRunningQueries = {"ingot_queries_running", "Queries and commands under way"};
+
+// In the order of Signal.
+constexpr std::array<std::string_view, 3> kOtlpPaths = {"/v1/logs", "/v1/traces", "/v1/metrics"};
+constexpr std::string_view kLinesPath = "/api/v1/lines/";
+constexpr auto kTextType = "text/plain; charset=utf-8";
+constexpr int64_t kLastRepliesMs = 2000;
+
+class Router {
+ public:
+  Router(Lake& lake, Gate& gate, IngestFront* ingest, QueryFront* queries)
+      : lake_(lake), gate_(gate), ingest_(ingest), queries_(queries) {}
+
+  void BeginDraining() { is_draining_ = true; }
+
+  HttpResponse Handle(const HttpRequest& request) {
+    const bool speaks_protobuf = request.Header("content-type").value_or("").starts_with(kProtobufType);
+    try {
+      const auto [method, role, handler] = RouteOf(request);
+      if (!handler)
+        return Refusal{404, 12,
+                       role.empty() ? "there is no such route" : std::format("this server lacks the {} role", role)}
+            .ToHttp(speaks_protobuf);
+      if (request.method == method || (request.method == "HEAD" && method == "GET")) return handler();
+      HttpResponse response = Refusal{405, 12, std::format("this route takes {}", method)}.ToHttp(speaks_protobuf);
+      response.headers.emplace_back("Allow", method);
+      return response;
+    } catch (const std::exception& error) {
+      return Refusal::Of(error).ToHttp();
+    }
+  }
+
+ private:
+  struct Route {
+    std::string_view method;
+    std::string_view missing_role;
+    std::function<HttpResponse()> handler;
+  };
+
+  Route RouteOf(const HttpRequest& request) {
+    const std::string& path = request.path;
+    const auto* otlp = std::ranges::find(kOtlpPaths, path);
+    if (otlp != kOtlpPaths.end() || path.starts_with(kLinesPath)) {
+      if (ingest_ == nullptr) return {.missing_role = "ingest"};
+      if (otlp == kOtlpPaths.end())
+        return {"POST", "", [&] { return ingest_->PostLines(path.substr(kLinesPath.size()), request); }};
+      return {"POST", "",
+              [&, otlp] { return ingest_->PostOtlp(static_cast<Signal>(otlp - kOtlpPaths.begin()), request); }};
+    }
+    if (path == "/api/v1/query" || path == "/api/v1/command") {
+      if (queries_ == nullptr) return {.missing_role = "query"};
+      return {"POST", "",
+              [&] { return path == "/api/v1/query" ? queries_->PostQuery(request) : queries_->PostCommand(request); }};
+    }
+    if (path == "/healthz") return {"GET", "", [] { return HttpResponse{200, kTextType, "ok\n"}; }};
+    if (path == "/readyz") return {"GET", "", [&] { return Readiness(); }};
+    if (path == "/metrics") return {"GET", "", [&] { return AllMetrics(request); }};
+    return {};
+  }
+
+  HttpResponse Readiness() const {
+    if (is_draining_) return {503, kTextType, "shutting down\n"};
+    if (ingest_ != nullptr && !ingest_->ingest().writer().IsHealthy())
+      return {503, kTextType, "storage is failing or slow\n"};
+    return {200, kTextType, "ready\n"};
+  }
+
+  HttpResponse AllMetrics(const HttpRequest& request) {
+    const AccessToken token = gate_.Admit(request);
+    token.Require(TokenScope::kRead, "read metrics");
+    gate_.RightsOf(token).RequireWholeLake("read metrics");
+    Metrics& metrics = lake_.parts().shared->metrics;
+    if (ingest_ != nullptr) metrics.Set(kBufferedBytes, {}, static_cast<double>(ingest_->ingest().budget().used()));
+    if (queries_ != nullptr) metrics.Set(kRunningQueries, {}, queries_->running());
+    std::string text = metrics.Text();
+    try {
+      text += StatusAsMetrics(ReadStatus(lake_.parts(), /*counts_non_json=*/false));
+    } catch (const Error& error) {
+      // The process's own numbers matter most when the lake cannot be read.
+      text += std::format("# The lake's status is missing: {}\n", Printable(error.what(), false));
+    }
+    return {200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)};
+  }
+
+  Lake& lake_;
+  Gate& gate_;
+  IngestFront* ingest_;
+  QueryFront* queries_;
+  std::atomic<bool> is_draining_ = false;
+};
+
+void PrepareProcess() {
+  std::signal(SIGPIPE, SIG_IGN);
+  // The usual soft limit on open files is below kConnectionsMax.
+  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
+Node NodeOf(LakeParts& lake, const ServerOptions& options, const std::string& address) {
+  const auto name = [](Role role) { return kRoleNames.at(std::to_underlying(role)); };
+  return {.id = lake.shared->ids.Next(),
+          .host = HostName(),
+          .pid = getpid(),
+          .roles = Join(options.roles | std::views::transform(name), "\n"),
+          .address = (options.tls ? "https://" : "http://") + address,
+          .version = INGOT_VERSION,
+          .started_ms = lake.catalog.database().NowMs()};
+}
+
+}  // namespace
+
+void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, const ServerOptions& options,
+           CommandParser parse_command, const Cancellation& stop) {
+  PrepareProcess();
+  Log log = options.LogOf("server");
+  EnsureLandingTable(lake.parts(), kDefaultTelemetryTable, TableKind::kTelemetry);
+  if (options.roles.contains(Role::kQuery) || options.roles.contains(Role::kTasks)) lake.parts().engine.UseAllThreads();
+  Gate gate(std::move(catalog), options);
+  std::optional<IngestFront> ingest;
+  std::optional<QueryFront> queries;
+  if (options.roles.contains(Role::kIngest)) ingest.emplace(lake, gate, clock, options);
+  if (options.roles.contains(Role::kQuery)) queries.emplace(lake, gate, options, std::move(parse_command));
+  Router router(lake, gate, ingest ? &*ingest : nullptr, queries ? &*queries : nullptr);
+  HttpServer http(options.listen, options.http_port, options.tls,
+                  [&](const HttpRequest& request) { return router.Handle(request); });
+  std::optional<GrpcServer> grpc;
+  if (ingest) grpc.emplace(*ingest, options);
+  Log::Fields fields = {{"http", HostAndPort(options.listen, http.port())},
+                        {"auth", gate.needs_token() ? "token" : "none"},
+                        {"tls", options.tls ? "on" : "off"}};
+  if (grpc) fields["grpc"] = HostAndPort(options.listen, grpc->port());
+  Background background(lake, options, NodeOf(lake.parts(), options, fields["http"]));
+  log.Info("listening", fields);
+  if (!IsLoopback(options.listen) && !gate.needs_token())
+    log.Warn("with --auth none, whoever can reach the ports may do anything");
+  if (!IsLoopback(options.listen) && gate.needs_token() && !options.tls)
+    log.Warn("without --tls-cert, tokens cross the network in the clear");
+
+  while (stop.Pause(kHeartbeatMs)) {
+  }
+  log.Note("draining");
+  router.BeginDraining();
+  if (ingest) ingest->ingest().writer().Close();
+  grpc.reset();
+  if (queries) queries->Drain();
+  const bool has_closed = http.Stop(kLastRepliesMs);
+  background.Finish();
+  log.Note("stopped");
+  // A client that neither sends nor reads would keep its thread for minutes.
+  if (!has_closed) std::_Exit(0);
+}
+
+}  // namespace ingot

@@ -1,0 +1,77 @@
+#include "server/streamed_work.h"
+
+#include <chrono>
+#include <utility>
+
+namespace ingot {
+namespace {
+
+constexpr size_t kBufferBytes = 64 << 10;
+constexpr std::chrono::milliseconds kWatchInterval(50);
+
+}  // namespace
+
+StreamedWork::StreamedWork(std::function<void(StreamedWork&)> work,
+                           std::function<std::optional<std::string>()> reason_to_stop)
+    : reason_to_stop_(std::move(reason_to_stop)), thread_([this, work = std::move(work)] {
+        std::exception_ptr error;
+        try {
+          work(*this);
+        } catch (...) {
+          error = std::current_exception();
+        }
+        const std::scoped_lock lock(mutex_);
+        pending_.error = error;
+        pending_.is_last = is_ready_ = true;
+        changed_.notify_all();
+      }) {}
+
+StreamedWork::~StreamedWork() {
+  // Again and again, as DuckDB forgets an interruption that comes just before a query.
+  for (bool ended = false; !ended;) {
+    Stop("the client has left");
+    std::unique_lock lock(mutex_);
+    ended = changed_.wait_for(lock, kWatchInterval, [&] { return pending_.is_last; });
+  }
+  thread_.join();
+}
+
+void StreamedWork::Write(std::string_view bytes) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return pending_.bytes.size() < kBufferBytes || cancellation_.IsCancelled(); });
+  if (pending_.bytes.size() >= kBufferBytes) cancellation_.FailIfCancelled();
+  pending_.bytes += bytes;
+  if (pending_.bytes.size() < kBufferBytes) return;
+  is_ready_ = true;
+  changed_.notify_all();
+}
+
+void StreamedWork::Flush() {
+  const std::scoped_lock lock(mutex_);
+  is_ready_ |= !pending_.bytes.empty();
+  changed_.notify_all();
+}
+
+void StreamedWork::Warn(std::string_view message) {
+  const std::scoped_lock lock(mutex_);
+  pending_.warnings.emplace_back(message);
+}
+
+StreamedWork::Output StreamedWork::Next() {
+  while (true) {
+    if (const std::optional<std::string> reason = reason_to_stop_()) Stop(*reason);
+    std::unique_lock lock(mutex_);
+    if (!changed_.wait_for(lock, kWatchInterval, [&] { return is_ready_; })) continue;
+    is_ready_ = pending_.is_last;
+    changed_.notify_all();
+    return std::exchange(pending_, {.is_last = pending_.is_last});
+  }
+}
+
+void StreamedWork::Stop(const std::string& reason) {
+  cancellation_.Cancel(reason);
+  const std::scoped_lock lock(mutex_);
+  changed_.notify_all();
+}
+
+}  // namespace ingot

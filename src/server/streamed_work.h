@@ -1,0 +1,54 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/cancellation.h"
+
+namespace ingot {
+
+// Work on a thread of its own, whose output a connection's thread sends on. That leaves the latter free to notice that
+// the work should stop.
+class StreamedWork {
+ public:
+  // `reason_to_stop` is asked now and then, by whoever waits in Next.
+  StreamedWork(std::function<void(StreamedWork&)> work, std::function<std::optional<std::string>()> reason_to_stop);
+  StreamedWork(const StreamedWork&) = delete;
+  StreamedWork& operator=(const StreamedWork&) = delete;
+  // Cancels the work, and waits for it.
+  ~StreamedWork();
+
+  // For the work. Write waits while the buffer is full, and fails with kCancelled.
+  void Write(std::string_view bytes);
+  void Flush();
+  void Warn(std::string_view message);
+  Cancellation& cancellation() { return cancellation_; }
+
+  struct Output {
+    std::string bytes;
+    std::vector<std::string> warnings;
+    bool is_last = false;
+    std::exception_ptr error;  // With the last.
+  };
+
+  // Waits for a full buffer, a Flush or the end.
+  Output Next();
+
+ private:
+  void Stop(const std::string& reason);
+
+  std::function<std::optional<std::string>()> reason_to_stop_;
+  Cancellation cancellation_;
+  std::mutex mutex_;  // Guards the next three.
+  std::condition_variable changed_;
+  Output pending_;
+  bool is_ready_ = false;
+  std::thread thread_;
+};
+
+}  // namespace ingot

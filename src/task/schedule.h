@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "catalog/catalog.h"
+#include "query/engine.h"
+
+namespace ingot {
+
+// The latest tick of a schedule up to a time, if it has not been run.
+std::optional<int64_t> DueTick(const Snapshot& snapshot, const Trigger& trigger, int64_t time_ms);
+
+// A task upstream of the tables that `task` reads, which has yet to deliver what was committed before a tick.
+std::optional<std::string> UpstreamLaggard(Engine& engine, const Snapshot& snapshot, const Trigger& scheduled,
+                                           int64_t tick_ms);
+
+}  // namespace ingot
