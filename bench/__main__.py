@@ -13,7 +13,7 @@ from bench.process import BenchmarkError
 
 def main() -> int:
     available = modules_in(scenarios)
-    summaries = [f"  {name:10}{(module.__doc__ or '').splitlines()[0]}" for name, module in available.items()]
+    summaries = [f"  {name:11}{(module.__doc__ or '').splitlines()[0]}" for name, module in available.items()]
     parser = argparse.ArgumentParser(
         prog="./run bench",
         description=__doc__,

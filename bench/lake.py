@@ -19,14 +19,18 @@ class Lake:
     def ingot(self, *arguments: str | Path) -> process.Finished:
         return process.run(INGOT, "--lake", self.folder, *arguments)
 
+    def integer(self, select: str) -> int:
+        (row,) = json.loads(self.ingot("sql", "--format", "json", select).stdout)
+        (value,) = row.values()
+        return int(value or 0)
+
     def row_count(self, table: str) -> int:
-        (row,) = json.loads(self.ingot("sql", "--format", "json", f"SELECT count(*) AS n FROM {table}").stdout)
-        return int(row["n"])
+        return self.integer(f"SELECT count(*) FROM {table}")
 
     def restored_sha256(self, table: str, source: Path) -> str:
         digest = hashlib.sha256()
         command: list[str | Path] = [INGOT, "--lake", self.folder, "restore", table, source]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as restore:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=process.environment()) as restore:
             assert restore.stdout is not None
             while chunk := restore.stdout.read(READ_BYTES):
                 digest.update(chunk)

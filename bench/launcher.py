@@ -1,10 +1,11 @@
 """Usage: launcher.py FD COMMAND... Runs the command and writes its wall seconds, CPU seconds and peak KiB to FD.
 
 On Linux a child's peak RSS starts from its parent's. Starting the command from this bare interpreter keeps that floor
-at a few MB, however much the benchmark itself has grown.
+at a few MB, however much the benchmark itself has grown. SIGTERM is passed on to the command.
 """
 
 import os
+import signal
 import sys
 import time
 
@@ -13,7 +14,9 @@ def main() -> int:
     report_fd, command = int(sys.argv[1]), sys.argv[2:]
     os.set_inheritable(report_fd, False)
     started = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+    pid = os.posix_spawnp(command[0], command, os.environ)
+    signal.signal(signal.SIGTERM, lambda number, _: os.kill(pid, number))
+    _, status, usage = os.wait4(pid, 0)
     wall_seconds = time.perf_counter() - started
     os.write(report_fd, f"{wall_seconds} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}".encode())
     exit_code = os.waitstatus_to_exitcode(status)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.paths import ROOT
 
-PACKAGES = ("gxx_linux-64", "libduckdb", "libarrow", "simdjson", "python", "pyarrow-core")
+PACKAGES = ("gxx_linux-64", "libduckdb", "libarrow", "simdjson", "cpp-httplib", "libgrpc", "python", "pyarrow-core")
 
 
 def processor() -> str:

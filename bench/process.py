@@ -1,11 +1,14 @@
 """Run a command and measure what it used."""
 
+import os
 import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from bench.paths import BENCH_DIR
 
@@ -22,21 +25,35 @@ class Finished:
     peak_rss_bytes: int
 
 
+def launch_command(command: Sequence[str | Path], report: IO[bytes]) -> list[str]:
+    """Wraps `command` so that it leaves its usage in `report`, whose descriptor the caller must pass on."""
+    return [sys.executable, "-I", "-S", str(BENCH_DIR / "launcher.py"), str(report.fileno()), *map(str, command)]
+
+
+def environment() -> dict[str, str]:
+    """Our own, without the variables that would change Ingot's default settings."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("INGOT_")}
+
+
+def read_report(report: IO[bytes], stdout: str = "") -> Finished:
+    report.seek(0)
+    wall_seconds, cpu_seconds, peak_rss_kib = report.read().split()
+    return Finished(stdout, float(wall_seconds), float(cpu_seconds), int(peak_rss_kib) * 1024)
+
+
 def run(*command: str | Path) -> Finished:
     with tempfile.TemporaryFile() as report:
-        launcher = [sys.executable, "-I", "-S", str(BENCH_DIR / "launcher.py"), str(report.fileno())]
-        arguments = [str(argument) for argument in command]
         result = subprocess.run(
-            [*launcher, *arguments],
+            launch_command(command, report),
             check=False,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
+            env=environment(),
             pass_fds=[report.fileno()],
         )
         if result.returncode != 0:
-            raise BenchmarkError(f"{shlex.join(arguments)} exited with {result.returncode}\n{result.stderr.rstrip()}")
-        report.seek(0)
-        wall_seconds, cpu_seconds, peak_rss_kib = report.read().split()
-    return Finished(result.stdout, float(wall_seconds), float(cpu_seconds), int(peak_rss_kib) * 1024)
+            words = shlex.join(map(str, command))
+            raise BenchmarkError(f"{words} exited with {result.returncode}\n{result.stderr.rstrip()}")
+        return read_report(report, result.stdout)

@@ -1,0 +1,95 @@
+"""Two kinds of load: a steady rate, to measure latency, and as much as the server takes."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+
+from bench.otlp.clients import JSON, PROTOBUF, Exporter, HttpClient
+from bench.otlp.records import BATCH_NANOS, BATCH_RECORDS, INSTANCES, earliest_nanos
+from bench.process import BenchmarkError
+
+POLL_PAUSE_SECONDS = 0.025
+RETRY_PAUSE_SECONDS = 0.05
+PATIENCE_SECONDS = 30
+LEAD_SECONDS = 0.1  # For the threads to start.
+
+COMPLETE_BATCHES = f"""
+    SELECT CAST(attributes->>'sequence' AS BIGINT) // {BATCH_RECORDS} AS batch
+      FROM telemetry WHERE timestamp >= make_timestamp(CAST(:since_micros AS BIGINT))
+     GROUP BY batch HAVING count(*) = {BATCH_RECORDS}"""
+
+
+@dataclass(frozen=True)
+class Latencies:
+    """Seconds for each request, from the time at which it was due to be sent."""
+
+    acknowledged: list[float]
+    queryable: list[float]
+
+
+def deliver(exporter: Exporter, request: bytes) -> None:
+    deadline = time.perf_counter() + PATIENCE_SECONDS
+    while not exporter.export(request):
+        if time.perf_counter() > deadline:
+            raise BenchmarkError(f"the server refused a request for {PATIENCE_SECONDS} s")
+        time.sleep(RETRY_PAUSE_SECONDS)
+
+
+def poll_until_all_seen(address: str, due: Sequence[float], senders: Sequence[Future[list[float]]]) -> list[float]:
+    """A batch counts as seen at the end of the first query whose result has all of its records."""
+    latencies: dict[int, float] = {}
+    oldest_unseen = 0
+    with closing(HttpClient(address, JSON)) as client:
+        while oldest_unseen < len(due):
+            rows = client.query(COMPLETE_BATCHES, since_micros=earliest_nanos(oldest_unseen) // 1000)
+            now = time.perf_counter()
+            for row in rows:
+                latencies.setdefault(row["batch"], now - due[row["batch"]])
+            if now > due[oldest_unseen] + PATIENCE_SECONDS:
+                for sender in filter(Future.done, senders):
+                    sender.result()  # Its error is the better explanation.
+                raise BenchmarkError(f"batch {oldest_unseen} was not queryable after {PATIENCE_SECONDS} s")
+            while oldest_unseen in latencies:
+                oldest_unseen += 1
+            time.sleep(POLL_PAUSE_SECONDS)
+    return list(latencies.values())
+
+
+def steady(address: str, requests: Sequence[bytes]) -> Latencies:
+    """Sends on a timetable that the server cannot slow down: a request that leaves late has its wait counted."""
+    start = time.perf_counter() + LEAD_SECONDS
+    due = [start + number * BATCH_NANOS / 10**9 for number in range(len(requests))]
+
+    def send(instance: int) -> list[float]:
+        latencies = []
+        with closing(HttpClient(address, PROTOBUF)) as client:
+            for number in range(instance, len(requests), INSTANCES):
+                time.sleep(max(0, due[number] - time.perf_counter()))
+                deliver(client, requests[number])
+                latencies.append(time.perf_counter() - due[number])
+        return latencies
+
+    with ThreadPoolExecutor(INSTANCES) as threads:
+        senders = [threads.submit(send, instance) for instance in range(INSTANCES)]
+        queryable = poll_until_all_seen(address, due, senders)
+        return Latencies([latency for sender in senders for latency in sender.result()], queryable)
+
+
+def saturate(connect: Callable[[], Exporter], requests: Sequence[bytes], seconds: float) -> int:
+    """Goes round `requests`, each connection sending as soon as it has its reply. Returns the records acknowledged."""
+    deadline = time.perf_counter() + seconds
+    pending = itertools.cycle(requests)
+
+    def send(_: int) -> int:
+        records = 0
+        with closing(connect()) as exporter:
+            while time.perf_counter() < deadline:
+                deliver(exporter, next(pending))
+                records += BATCH_RECORDS
+        return records
+
+    with ThreadPoolExecutor(INSTANCES) as threads:
+        return sum(threads.map(send, range(INSTANCES)))
