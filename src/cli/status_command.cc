@@ -48,9 +48,14 @@ TextResult AsRows(const LakeStatus& status) {
     TextResult::Cells& row = result.rows.emplace_back(result.columns.size());
     row[0] = "stream";
     row[1] = stream.stream_tid;
-    row[kStateColumn] = stream.trouble.empty() ? Count(stream.objects, "unpublished object") : "damaged";
+    row[kStateColumn] = stream.trouble.empty() ? "unpublished" : "damaged";
+    row[kStateColumn + 1] = Number(stream.objects);
     row[kLagColumn] = Seconds(status.now_ms - stream.oldest_ms);
     if (!stream.trouble.empty()) row.back() = stream.trouble;
+  }
+  if (status.rerouted_rows > 0) {
+    result.rows.push_back({"rerouted", std::nullopt, Number(status.rerouted_rows)});
+    result.rows.back().resize(result.columns.size());
   }
   for (const Node& node : status.nodes) {
     TextResult::Cells& row = result.rows.emplace_back(result.columns.size());

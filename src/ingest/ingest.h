@@ -9,9 +9,9 @@ namespace ingot {
 // Checks requests and puts them in a stream. It needs no catalog. Thread-safe.
 class Ingest {
  public:
-  Ingest(ObjectStore& store, IdSource& ids, const Clock& clock, Metrics& metrics, Reporter& reporter,
+  Ingest(ObjectStore& store, IdSource& ids, Pace& pace, const Clock& clock, Metrics& metrics, Reporter& reporter,
          int64_t memory_bytes)
-      : clock_(clock), metrics_(metrics), budget_(memory_bytes), writer_(store, ids, metrics, reporter) {}
+      : clock_(clock), metrics_(metrics), budget_(memory_bytes), writer_(store, ids, pace, metrics, reporter) {}
 
   MemoryBudget& budget() { return budget_; }
   StreamWriter& writer() { return writer_; }

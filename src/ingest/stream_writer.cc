@@ -11,11 +11,14 @@ namespace {
 constexpr Metric kWrites = {"ingot_stream_writes_total", "Objects written to the stream"};
 constexpr Metric kWriteSeconds = {"ingot_stream_write_seconds", "Time to make a stream object durable"};
 
+constexpr int64_t kPaceWaitMsMax = 1000;
+
 }  // namespace
 
-StreamWriter::StreamWriter(ObjectStore& store, IdSource& ids, Metrics& metrics, Reporter& reporter)
+StreamWriter::StreamWriter(ObjectStore& store, IdSource& ids, Pace& pace, Metrics& metrics, Reporter& reporter)
     : store_(store),
       ids_(ids),
+      pace_(pace),
       metrics_(metrics),
       reporter_(reporter),
       tid_(ids.Next()),
@@ -46,6 +49,7 @@ bool StreamWriter::IsHealthy() {
 }
 
 void StreamWriter::WriteUntilClosed() {
+  metrics_.Count(kWrites, {{"outcome", "failed"}}, 0);
   for (std::vector<std::string> entries = TakeBatch(); !entries.empty(); entries = TakeBatch()) {
     const std::optional<Error> error = Write(std::move(entries), false);
     std::unique_lock lock(mutex_);
@@ -67,11 +71,17 @@ void StreamWriter::WriteUntilClosed() {
 
 std::vector<std::string> StreamWriter::TakeBatch() {
   std::unique_lock lock(mutex_);
-  has_work_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
+  do {
+    has_work_.wait(lock, [&] { return closing_ || !waiting_.empty(); });
+    for (const int64_t end_ms = SteadyMs() + kPaceWaitMsMax; !closing_ && pace_.IsAhead() && SteadyMs() < end_ms;) {
+      has_work_.wait_for(lock, std::chrono::milliseconds(5));
+    }
+  } while (!closing_ && waiting_.empty());
   std::vector<std::string> entries;
   for (int64_t bytes = 0; !waiting_.empty(); waiting_.pop_front()) {
     bytes += waiting_.front().row_bytes;
     if (!entries.empty() && bytes > kStreamObjectBytesMax) break;
+    pace_.Wrote(waiting_.front().row_bytes);
     entries.push_back(std::move(waiting_.front().entry));
     being_written_.push_back(std::move(waiting_.front()));
   }

@@ -11,6 +11,7 @@
 #include "base/metrics.h"
 #include "base/reporter.h"
 #include "ingest/memory_budget.h"
+#include "ingest/pace.h"
 #include "store/object_store.h"
 
 namespace ingot {
@@ -21,7 +22,7 @@ using Acknowledge = std::function<void(const std::optional<Error>& error)>;
 // Stores requests in this process's stream, as many at a time as have come during the write before. Thread-safe.
 class StreamWriter {
  public:
-  StreamWriter(ObjectStore& store, IdSource& ids, Metrics& metrics, Reporter& reporter);
+  StreamWriter(ObjectStore& store, IdSource& ids, Pace& pace, Metrics& metrics, Reporter& reporter);
   StreamWriter(const StreamWriter&) = delete;
   StreamWriter& operator=(const StreamWriter&) = delete;
   ~StreamWriter() { Close(); }
@@ -51,6 +52,7 @@ class StreamWriter {
 
   ObjectStore& store_;
   IdSource& ids_;
+  Pace& pace_;
   Metrics& metrics_;
   Reporter& reporter_;
   // The writing thread's own.

@@ -1,5 +1,6 @@
 #include "lake/follow.h"
 
+#include <algorithm>
 #include <map>
 
 #include "base/text.h"
@@ -59,8 +60,7 @@ class Follower {
     for (const auto& part : tail.parts)
       marks[part->move.stream_tid] = std::max(marks[part->move.stream_tid], part->move.to.rows);
     if (version != version_ || marks != stream_marks_) {
-      RunQuery(engine_, snapshot, {Sql(snapshot.now_ms)}, sink_, {},
-               [&](const Table& read) { return tail.RowsOf(read.id); });
+      RunQuery(engine_, snapshot, {Sql(tail)}, sink_, {}, [&](const Table& read) { return tail.RowsOf(read.id); });
     }
     version_ = version;
     stream_marks_ = std::move(marks);
@@ -68,10 +68,13 @@ class Follower {
   }
 
  private:
-  std::string Sql(int64_t now_ms) const {
+  std::string Sql(const Unpublished& tail) const {
     std::vector<std::string> conditions = filters_;
-    // An unpublished line has no time yet but the present.
-    if (table_.time_column == "ingest_ms" && now_ms < options_.until_ms.value_or(INT64_MAX)) {
+    // Unpublished lines have no time yet, so they go by when the first of them came.
+    const auto is_in_time = [&](const auto& part) {
+      return part->move.first_received_ms < options_.until_ms.value_or(INT64_MAX);
+    };
+    if (table_.time_column == "ingest_ms" && std::ranges::any_of(tail.parts, is_in_time)) {
       for (std::string& bound : std::span(conditions).subspan(options_.where ? 1 : 0))
         bound = std::format("({} OR ingest_ms IS NULL)", bound);
     }

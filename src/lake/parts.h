@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/reporter.h"
 #include "catalog/catalog.h"
+#include "ingest/pace.h"
 #include "nursery/nursery.h"
 #include "query/engine.h"
 #include "store/object_store.h"
@@ -33,6 +34,7 @@ struct SharedParts {
   IdSource ids;
   FreshSegmentSlot fresh;
   Metrics metrics;
+  Pace pace;
   Engine engine;
   Nursery nursery;
 };

@@ -198,6 +198,20 @@ class ScriptRunner {
       return written;
     });
     ReportStats(result.stats);
+    for (const int64_t table_id : std::set(result.facts.tables.begin(), result.facts.tables.end()))
+      WarnOfTail(table_id);
+  }
+
+  // Whoever has just seen such rows in a SELECT would take them for lost.
+  void WarnOfTail(int64_t table_id) {
+    RetryConflicts([&] {
+      const Snapshot snapshot = lake_.catalog.Pin();
+      const Table* table = snapshot.definitions->FindTable(table_id);
+      if (table == nullptr || TailAbove(lake_, snapshot, *table).RowsOf(table_id).empty()) return;
+      lake_.reporter.Warn(std::format(
+          "{} has rows that are not yet published, which a write does not read; ingot maintain publishes them now",
+          table->name));
+    });
   }
 
   std::optional<IdempotencyKey> KeyOf(SqlText statement) const {

@@ -62,18 +62,30 @@ Unpublished TailAbove(LakeParts& lake, const Snapshot& snapshot, const Table& ta
 }
 
 bool PublishIfDue(LakeParts& lake, int64_t interval_ms) {
-  Unpublished unpublished = CatchUp(lake);
-  const int64_t now_ms = lake.catalog.database().NowMs();
-  const auto has_waited = [&](const auto& part) {
-    return std::abs(now_ms - part->move.first_received_ms) >= interval_ms;
-  };
-  if (unpublished.bytes >= lake.shared->nursery.bytes_max() / 4 || std::ranges::any_of(unpublished.parts, has_waited)) {
-    unpublished.parts.clear();
-    unpublished = PublishHeld(lake);
-    if (unpublished.is_cut_short) return true;
+  Pace& pace = lake.shared->pace;
+  const int64_t bytes_max = lake.shared->nursery.bytes_max();
+  try {
+    pace.AllowLead(bytes_max / 2);
+    int64_t written = pace.written();
+    Unpublished unpublished = CatchUp(lake);
+    const int64_t now_ms = lake.catalog.database().NowMs();
+    const auto has_waited = [&](const auto& part) {
+      return std::abs(now_ms - part->move.first_received_ms) >= interval_ms;
+    };
+    if (std::max(unpublished.bytes, pace.lead()) >= bytes_max / 4 ||
+        std::ranges::any_of(unpublished.parts, has_waited)) {
+      unpublished.parts.clear();
+      written = pace.written();
+      unpublished = PublishHeld(lake);
+      if (unpublished.is_cut_short) return true;
+    }
+    if (unpublished.parts.empty()) pace.Published(written);
+    if (!unpublished.troubles.empty()) throw Error(ErrorKind::kCorrupt, unpublished.troubles.front());
+    return pace.lead() >= bytes_max / 4;
+  } catch (...) {
+    pace.AllowLead(INT64_MAX);
+    throw;
   }
-  if (!unpublished.troubles.empty()) throw Error(ErrorKind::kCorrupt, unpublished.troubles.front());
-  return false;
 }
 
 void PublishAll(LakeParts& lake) {

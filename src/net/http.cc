@@ -186,6 +186,7 @@ HttpResponse Post(const HttpPost& post, const ByteReceiver& receive) {
   HttpResponse response;
   request.response_handler = [&](const httplib::Response& head) {
     response.status = head.status;
+    response.content_type = head.get_header_value("Content-Type");
     return true;
   };
   request.content_receiver = [&](const char* data, size_t size, size_t, size_t) {
@@ -194,9 +195,13 @@ HttpResponse Post(const HttpPost& post, const ByteReceiver& receive) {
     return true;
   };
   const httplib::Result result = client.send(request);
-  if (!result)
-    Fail(ErrorKind::kUnavailable, "the connection to {} failed: {}", post.server, httplib::to_string(result.error()));
-  return response;
+  if (result) return response;
+  const char* hint = "";
+  if (result.error() == httplib::Error::SSLServerVerification) hint = "; --tls-ca names the certificate to trust";
+  if (result.error() == httplib::Error::Read && response.content_type.empty() && post.server.starts_with("http:"))
+    hint = "; does it expect https?";
+  Fail(ErrorKind::kUnavailable, "the connection to {} failed: {}{}", post.server, httplib::to_string(result.error()),
+       hint);
 }
 
 }  // namespace ingot

@@ -60,4 +60,8 @@ Publication Publish(const RunServices& services, const Snapshot& snapshot, const
   return publication;
 }
 
+void StartPublicationMetrics(Metrics& metrics) {
+  for (const Metric& metric : {kPublications, kPublishedRows, kReroutedRows}) metrics.Count(metric, {}, 0);
+}
+
 }  // namespace ingot

@@ -18,4 +18,7 @@ struct Publication {
 // kConflict if the parts are outdated.
 Publication Publish(const RunServices& services, const Snapshot& snapshot, const Unpublished& unpublished);
 
+// So that the first publication shows as an increase.
+void StartPublicationMetrics(Metrics& metrics);
+
 }  // namespace ingot

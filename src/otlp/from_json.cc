@@ -40,7 +40,9 @@ std::optional<Number> Parse(std::string_view text) {
 std::string_view NumberText(ondemand::value& value) {
   if (Get(value.type()) == ondemand::json_type::string) return Get(value.get_string());
   const std::string_view token = value.raw_json_token();
-  return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+  const std::string_view number = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+  if (!IsJsonNumber(number)) Expected("a number");
+  return number;
 }
 
 template <typename Integer>
@@ -87,8 +89,32 @@ uint64_t WireNumber(const FieldSchema& field, ondemand::value& value) {
   }
 }
 
+// simdjson refuses a document for one byte that is not UTF-8, and the Collector passes such bytes on. So each goes
+// through it as one of the escapes \udc80 to \udcff, which stand for no character.
+std::string WithStrayBytesEscaped(std::string_view json) {
+  std::string escaped;
+  while (!json.empty()) {
+    size_t length = 1;
+    while (length <= 4 && !IsValidUtf8(json.substr(0, length))) ++length;
+    escaped += length <= 4 ? std::string(json.substr(0, length))
+                           : std::format("\\udc{:02x}", static_cast<uint8_t>(json.front()));
+    json.remove_prefix(length <= 4 ? length : 1);
+  }
+  return escaped;
+}
+
+void RestoreStrayBytes(std::string_view text, std::string& restored) {
+  for (restored.clear(); !text.empty();) {
+    const bool is_stray = text.starts_with("\xED\xB2") || text.starts_with("\xED\xB3");
+    restored += is_stray ? static_cast<char>(text[1] << 6 | (text[2] & 0x3F)) : text.front();
+    text.remove_prefix(is_stray ? 3 : 1);
+  }
+}
+
 class Transcoder {
  public:
+  explicit Transcoder(bool has_stray_bytes) : has_stray_bytes_(has_stray_bytes) {}
+
   std::string Run(const MessageSchema& schema, ondemand::object request) {
     try {
       Fields(schema, request);
@@ -113,7 +139,11 @@ class Transcoder {
       const auto field = std::ranges::find_if(schema.fields, [&](const FieldSchema& known) {
         return known.number != 0 && (known.json_name == key || known.name == key);
       });
-      if (field == schema.fields.end()) continue;
+      if (field == schema.fields.end()) {
+        if (validator_.Extract(Get(member.value().raw_json())) == JsonKind::kInvalid)
+          Expected(std::format("valid JSON for {}", key));
+        continue;
+      }
       path_.emplace_back(&*field, -1);
       if (!Get(member.value().is_null())) Values(*field, member.value());
       path_.pop_back();
@@ -140,7 +170,9 @@ class Transcoder {
         !absl::WebSafeBase64Unescape(text, &scratch_)) {
       Expected("base64");
     }
-    AppendBytesField(field.number, field.type == FieldType::kString ? text : scratch_, out_);
+    const bool is_text = field.type == FieldType::kString;
+    if (is_text && has_stray_bytes_) RestoreStrayBytes(text, scratch_);
+    AppendBytesField(field.number, is_text && !has_stray_bytes_ ? text : scratch_, out_);
   }
 
   void Message(const FieldSchema& field, ondemand::object object) {
@@ -153,6 +185,8 @@ class Transcoder {
     out_.replace(length_place, 1, length);
   }
 
+  bool has_stray_bytes_;
+  JsonExtractor validator_;
   std::string out_;
   std::string scratch_;
   std::vector<std::pair<const FieldSchema*, int64_t>> path_;  // With the index, in a repeated field.
@@ -163,11 +197,14 @@ class Transcoder {
 std::string RequestFromJson(Signal signal, std::string& json) {
   if (json.starts_with(kByteOrderMark)) json.erase(0, kByteOrderMark.size());
   if (json.empty()) return "";
+  const bool has_stray_bytes = !IsValidUtf8(json);
+  if (has_stray_bytes) json = WithStrayBytesEscaped(json);
   json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
   try {
     ondemand::parser parser;
     ondemand::document document = Get(parser.iterate(json.data(), json.size(), json.capacity()));
-    std::string request = Transcoder().Run(RequestSchema(signal), Get(document.get_object(), "an object"));
+    std::string request =
+        Transcoder(has_stray_bytes).Run(RequestSchema(signal), Get(document.get_object(), "an object"));
     if (!document.at_end()) Fail(ErrorKind::kInvalid, "more data follows the document");
     return request;
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "lake/streams.h"
+#include "nursery/publication.h"
 #include "task/schedule.h"
 #include "task/task_runner.h"
 
@@ -53,6 +54,7 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
     };
   });
   if (options.roles.contains(Role::kNursery)) {
+    StartPublicationMetrics(lake.parts().shared->metrics);
     Start("nursery", kNurseryPauseMs,
           [this](LakeParts& parts) { return [&] { return PublishIfDue(parts, options_.publish_interval_ms); }; });
   }
@@ -84,6 +86,7 @@ void Background::Finish() {
 void Background::Start(std::string_view role, int64_t pause_ms, const std::function<Step(LakeParts&)>& make_step) {
   threads_.emplace_back([this, role = std::string(role), pause_ms, make_step] {
     Log log = options_.LogOf(role);
+    lake_.parts().shared->metrics.Count(kFailures, {{"role", role}}, 0);
     LakeParts parts = {lake_.parts().shared, log};
     const Step step = make_step(parts);
     std::string last_failure;

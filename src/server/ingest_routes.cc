@@ -42,8 +42,8 @@ IngestFront::IngestFront(Lake& lake, Gate& gate, const Clock& clock, const Serve
     : lake_(lake),
       gate_(gate),
       log_(options.LogOf("ingest")),
-      ingest_(*lake.parts().shared->store, lake.parts().shared->ids, clock, lake.parts().shared->metrics, log_,
-              options.ingest_bytes) {}
+      ingest_(*lake.parts().shared->store, lake.parts().shared->ids, lake.parts().shared->pace, clock,
+              lake.parts().shared->metrics, log_, options.ingest_bytes) {}
 
 HttpResponse IngestFront::PostOtlp(Signal signal, const HttpRequest& request) {
   const std::string header = Lower(request.Header("content-type").value_or(""));
@@ -57,10 +57,13 @@ HttpResponse IngestFront::PostOtlp(Signal signal, const HttpRequest& request) {
     } else if (!CompressionOf(request)) {
       refusal = Unsupported(kOtherEncoding);
     } else {
-      Stored([&](const Acknowledge& acknowledge) {
+      const int64_t records = Stored([&](const Acknowledge& acknowledge) {
         const auto accept = is_protobuf ? &Ingest::AcceptProtobuf : &Ingest::AcceptJson;
         return (ingest_.*accept)(signal, BodyOf(request, ingest_.budget()), sender, acknowledge);
       });
+      // The protocol has it succeed, but it is mostly other JSON, or another signal's.
+      if (records == 0 && !is_protobuf)
+        WarnNowAndThen(std::format("a request to {} held no {} records", request.path, RecordNoun(signal)), {});
     }
   } catch (const std::exception& error) {
     refusal = Refusal::Of(error);
@@ -112,10 +115,14 @@ void IngestFront::Tally(const char* protocol, std::optional<Signal> signal, cons
   const Labels labels = {
       {"protocol", protocol}, {"signal", RecordNoun(signal)}, {"outcome", refusal ? refusal->outcome : "ok"}};
   lake_.parts().shared->metrics.Count(kRequests, labels);
-  // Clients retry, so one a second tells the story.
-  if (!refusal || SteadyMs() < silent_until_ms_) return;
+  if (refusal) WarnNowAndThen("refused a request: " + refusal->message, labels);
+}
+
+// Clients retry, so one a second tells the story.
+void IngestFront::WarnNowAndThen(const std::string& message, const Log::Fields& fields) {
+  if (SteadyMs() < silent_until_ms_) return;
   silent_until_ms_ = SteadyMs() + 1000;
-  log_.Write("warning", "refused a request: " + refusal->message, labels);
+  log_.Write("warning", message, fields);
 }
 
 RequestBody BodyOf(const HttpRequest& request, MemoryBudget& budget) {

@@ -24,6 +24,7 @@ class IngestFront {
   void Tally(const char* protocol, std::optional<Signal> signal, const std::optional<Refusal>& refusal);
 
  private:
+  void WarnNowAndThen(const std::string& message, const Log::Fields& fields);
   std::string TableForLines(const std::string& table, const AccessToken& token, Sender& sender);
 
   Lake& lake_;

@@ -22,6 +22,9 @@ constexpr Metric kRunningQueries = {"ingot_queries_running", "Queries and comman
 // In the order of Signal.
 constexpr std::array<std::string_view, 3> kOtlpPaths = {"/v1/logs", "/v1/traces", "/v1/metrics"};
 constexpr std::string_view kLinesPath = "/api/v1/lines/";
+constexpr auto kRoutes =
+    "there is no such route; there are /v1/logs, /v1/traces, /v1/metrics, /api/v1/lines/TABLE, /api/v1/query, "
+    "/metrics, /healthz and /readyz";
 constexpr auto kTextType = "text/plain; charset=utf-8";
 constexpr int64_t kLastRepliesMs = 2000;
 
@@ -37,9 +40,8 @@ class Router {
     try {
       const auto [method, role, handler] = RouteOf(request);
       if (!handler)
-        return Refusal{404, 12,
-                       role.empty() ? "there is no such route" : std::format("this server lacks the {} role", role)}
-            .ToHttp(speaks_protobuf);
+        return Refusal{404, 12, role.empty() ? kRoutes : std::format("this server lacks the {} role", role)}.ToHttp(
+            speaks_protobuf);
       if (request.method == method || (request.method == "HEAD" && method == "GET")) return handler();
       HttpResponse response = Refusal{405, 12, std::format("this route takes {}", method)}.ToHttp(speaks_protobuf);
       response.headers.emplace_back("Allow", method);

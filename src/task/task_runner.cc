@@ -145,10 +145,12 @@ bool TaskRunner::RunTick(const Snapshot& pinned, const Trigger& trigger, int64_t
   return true;
 }
 
-void TaskRunner::Execute(const std::string& task_name, const Arguments& arguments) {
+void TaskRunner::Execute(const std::string& task_name, Arguments arguments) {
   const Snapshot pinned = services_.catalog.Pin();
   const Task& named = pinned.definitions->GetTask(task_name);
   CheckArguments(named, arguments);
+  if (std::ranges::contains(OwnParameters(named), kScheduledTime))
+    arguments.try_emplace(kScheduledTime, TimestampInSql(pinned.now_ms));
   if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
     InTurn(named.id, [&](const Snapshot& snapshot, const Task& task) {
       WriteRequest request = RequestFor(task, arguments);

@@ -29,7 +29,7 @@ class TaskRunner {
   void KeepGoing() { back_off_.emplace(); }
 
   // Runs a task now, on its pending window unless `arguments` give one. Fails if the task does.
-  void Execute(const std::string& task_name, const Arguments& arguments);
+  void Execute(const std::string& task_name, Arguments arguments);
 
   // Runs the task's open rejects through its present SQL. Returns how many there were.
   int64_t RetryRejects(const std::string& task_name);
