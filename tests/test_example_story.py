@@ -13,7 +13,7 @@ from harness import BINARY, CLOUDRUN, TIMEOUT_SECONDS, Lake, environment, ingot
 
 def test_story_repairs_all_three_mishaps(lake: Lake) -> None:
     story = subprocess.run(
-        [CLOUDRUN / "story.sh", BINARY, lake.folder, "--scale", "0.2", "--hours", "8"],
+        [CLOUDRUN / "story.sh", BINARY, lake.folder, "--scale", "0.4", "--hours", "3"],
         env=environment({"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}),
         capture_output=True,
         text=True,
