@@ -6,11 +6,13 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "serving")
+pytest.register_assert_rewrite("harness", "serving", "upkeep")
 
 import harness  # noqa: E402
 import serving  # noqa: E402
-from faults.store import FaultyStore, build_library  # noqa: E402
+from faults.clock import Clock  # noqa: E402
+from faults.preloading import build_library  # noqa: E402
+from faults.store import FaultyStore  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -50,12 +52,17 @@ def serve(lake: harness.Lake) -> Iterator[serving.Serve]:
 
 @pytest.fixture(scope="session")
 def store_faults_library(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    return build_library(tmp_path_factory.mktemp("faults"))
+    return build_library("store_faults", tmp_path_factory.mktemp("faults"))
 
 
 @pytest.fixture
 def store(lake: harness.Lake, store_faults_library: Path) -> FaultyStore:
     return FaultyStore(lake, store_faults_library)
+
+
+@pytest.fixture(scope="session")
+def clock(tmp_path_factory: pytest.TempPathFactory) -> Clock:
+    return Clock(build_library("clock_shift", tmp_path_factory.mktemp("faults")))
 
 
 @pytest.fixture(scope="session")

@@ -1,23 +1,15 @@
-"""Builds and controls store_faults.c."""
+"""Controls store_faults.c."""
 
 import glob
-import subprocess
-import sys
 from pathlib import Path
 
 from harness import Lake, wait_until
 
-# What a fault can hit. A stream's folder is synced after the rename, when the object can already be read.
+# What a fault can hit. A folder is synced after the rename, when the object can already be read.
 STREAM_OBJECTS = "streams/*/*"
 STREAM_FOLDERS = "streams/*"
 SEGMENTS = "tables/*/*"
-
-
-def build_library(folder: Path) -> Path:
-    compiler = Path(sys.prefix) / "bin" / "x86_64-conda-linux-gnu-gcc"
-    source, library = Path(__file__).with_name("store_faults.c"), folder / "store_faults.so"
-    subprocess.run([compiler, "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-o", library, source], check=True)
-    return library
+SEGMENT_FOLDERS = "tables/*"
 
 
 class FaultyStore:
@@ -29,11 +21,11 @@ class FaultyStore:
         self._controls.mkdir()
         self.env = {"LD_PRELOAD": str(library), "STORE_FAULTS": str(self._controls)}
 
-    def stall(self, pattern: str) -> None:
-        self._begin("stall", pattern)
+    def stall(self, pattern: str, other_lake: Lake | None = None) -> None:
+        self._begin("stall", other_lake or self._lake, pattern)
 
     def fail(self, pattern: str) -> None:
-        self._begin("fail", pattern)
+        self._begin("fail", self._lake, pattern)
 
     def wait_until_met(self) -> None:
         wait_until((self._controls / "met").exists)
@@ -42,5 +34,5 @@ class FaultyStore:
         for name in ("stall", "fail", "met"):
             (self._controls / name).unlink(missing_ok=True)
 
-    def _begin(self, fault: str, pattern: str) -> None:
-        (self._controls / fault).write_text(f"{glob.escape(str(self._lake.path))}/{pattern}")
+    def _begin(self, fault: str, lake: Lake, pattern: str) -> None:
+        (self._controls / fault).write_text(f"{glob.escape(str(lake.path))}/{pattern}")

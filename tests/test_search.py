@@ -1,0 +1,115 @@
+"""`ingot search`."""
+
+import pytest
+
+from harness import Argument, Lake
+from serving import NEVER_PUBLISH, Serve
+from upkeep import maintain
+
+NOTES = """
+CREATE TABLE notes (seen TIMESTAMP, n INT, title VARCHAR, "the doc" JSON);
+INSERT INTO notes VALUES ('2026-03-03', 3, 'Disk full', '{"host":"alpha"}'),
+                         ('2026-03-01', 1, 'disk', '{"host":"beta"}');
+INSERT INTO notes VALUES ('2026-03-02', 2, NULL, '{"text":"no\\ndisk on ALPHA"}'), ('2026-03-04', 4, 'disks', NULL);
+"""
+
+
+@pytest.fixture(scope="module")
+def filled(module_lake: Lake) -> Lake:
+    """Each table has a merged segment, and `app` a fresh one too."""
+    module_lake.sql(NOTES + "CREATE TABLE numbers (n INT)")
+    module_lake.land_lines("app", ["error one", "errors", "it's an ERROR: two"])
+    module_lake.land_lines("app", [f"tick {n}" for n in range(150)])
+    maintain(module_lake)
+    module_lake.land_lines("app", ["error three \x1b[31m"])
+    return module_lake
+
+
+def lines(lake: Lake, *args: Argument) -> list[str]:
+    return lake.run("search", *args).text.splitlines()
+
+
+def notes(lake: Lake, *args: Argument) -> list[int]:
+    return [row["n"] for row in lake.run("search", "notes", *args, "--format", "json").json()]
+
+
+def test_bronze_lines_come_newest_first_with_control_characters_escaped(filled: Lake) -> None:
+    newest, *older = lines(filled, "app", "error")
+
+    assert older == ["it's an ERROR: two", "error one"]
+    assert newest.startswith("error three ")
+    assert "\x1b" not in newest
+
+
+@pytest.mark.parametrize("words", [["two", "error"], ["two error"], ["it's"], ["two'); --"]])
+def test_every_word_must_be_there_and_punctuation_only_parts_them(filled: Lake, words: list[str]) -> None:
+    assert lines(filled, "app", *words) == ["it's an ERROR: two"]
+
+
+def test_the_file_name_of_a_bronze_row_is_not_searched(filled: Lake) -> None:
+    done = filled.run("search", "app", "input")
+
+    assert (done.text, "no row of app" in done.stderr) == ("", True)
+
+
+def test_other_tables_are_searched_in_all_their_text_columns_by_time(filled: Lake) -> None:
+    assert notes(filled, "disk") == [3, 2, 1]
+    assert notes(filled, "disk", "alpha") == [3, 2]
+    assert notes(filled, "absent") == []
+
+
+def test_where_since_and_until_narrow_it(filled: Lake) -> None:
+    assert notes(filled, "disk", "--where", "n = 1 OR n = 4") == [1]
+    assert notes(filled, "disk", "--since", "2026-03-02T00:00:00Z") == [3, 2]
+    assert notes(filled, "disk", "--until", "2026-03-02T00:00:00Z") == [1]
+    assert len(lines(filled, "app", "error", "--since", "1d")) == 3
+    assert lines(filled, "app", "error", "--until", "1d") == []
+
+
+def test_the_limit_keeps_the_newest_and_says_so(filled: Lake) -> None:
+    done = filled.run("search", "app", "tick")
+
+    assert done.text.splitlines() == [f"tick {n}" for n in range(149, 49, -1)]
+    assert "--limit" in done.stderr
+    assert lines(filled, "app", "tick", "--limit", 1) == ["tick 149"]
+    assert len(lines(filled, "app", "tick", "--limit", 1000)) == 150
+
+
+def test_stats_show_that_it_uses_the_index(filled: Lake) -> None:
+    for table in ("app", "notes"):
+        assert "the index skipped 1 of 1 row group" in filled.run("search", table, "absent", "--stats").stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "status", "message"),
+    [
+        (["app"], 2, "error:"),
+        (["app", "?!"], 2, "there is no word in '?!'"),
+        (["app", "error", "--limit", "-1"], 2, "--limit"),
+        (["app", "error", "--since", "lately"], 2, "--since"),
+        (["app", "error", "--where", "nothing = 1"], 1, "nothing"),
+        (["app", "error", "--where", "true; DROP TABLE app"], 1, ";"),
+        (["missing", "error"], 1, "missing"),
+        (["numbers", "1"], 1, "no text column"),
+    ],
+)
+def test_a_wrong_request_is_explained(filled: Lake, args: list[str], status: int, message: str) -> None:
+    done = filled.run("search", *args, status=status)
+
+    assert (done.text, message in done.stderr) == ("", True), done.stderr
+
+
+def test_unpublished_rows_come_first_and_count_towards_the_limit(lake: Lake, serve: Serve) -> None:
+    lake.land_lines("app", ["error 1", "error 2"])
+    server = serve(*NEVER_PUBLISH)
+    server.send_lines("app", ["error 3", "fine", "error 4"])
+    server.send_logs("an error", "fine")
+
+    assert lines(lake, "app", "error") == ["error 4", "error 3", "error 2", "error 1"]
+    assert lines(lake, "app", "error", "--limit", 1) == ["error 4"]
+    assert [row["entry"] for row in lake.run("search", "app", "error", "--limit", 3, "--format", "json").json()] == [
+        "error 4",
+        "error 3",
+        "error 2",
+    ]
+    assert ["an error" in line for line in lines(lake, "telemetry", "error")] == [True]
