@@ -25,6 +25,7 @@ PARTS = (
     "ingest",
     "nursery",
     "task",
+    "janitor",
     "lake",
     "formats",
     "server",

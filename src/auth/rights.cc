@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "files/find_files.h"
 
 namespace ingot {
 
@@ -42,6 +43,15 @@ void Rights::RequireFile(const std::optional<std::string>& path_or_glob) const {
     Fail(ErrorKind::kDenied,
          "over the network, READ_JSONL takes only a literal, absolute path below a folder that the server was given "
          "with --allow-read");
+  }
+  for (const std::filesystem::path& file : FindFiles(path)) {
+    const auto really_holds_it = [&](const std::filesystem::path& allowed) {
+      return std::filesystem::weakly_canonical(file).native().starts_with(
+          (std::filesystem::weakly_canonical(allowed) / "").native());
+    };
+    if (std::ranges::none_of(*folders, really_holds_it)) {
+      Fail(ErrorKind::kDenied, "{} is a link that leads out of the folders given with --allow-read", file.native());
+    }
   }
 }
 

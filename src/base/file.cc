@@ -92,6 +92,17 @@ struct stat File::Stat() const {
 
 bool File::TryLock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0; }
 
+void File::Mark(int64_t position) const {
+  struct flock range = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = position, .l_len = 1};
+  if (fcntl(descriptor_, F_OFD_SETLK, &range) != 0) FailWithErrno("lock", name_);
+}
+
+std::optional<int64_t> File::FindMark(int64_t first, int64_t last) const {
+  struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = first, .l_len = last - first + 1};
+  if (fcntl(descriptor_, F_OFD_GETLK, &range) != 0) FailWithErrno("test the locks of", name_);
+  return range.l_type == F_UNLCK ? std::nullopt : std::optional<int64_t>(range.l_start);
+}
+
 void SyncDirectory(const std::filesystem::path& directory) { File::Open(directory, O_RDONLY | O_DIRECTORY).Sync(); }
 
 void CreateDirectoriesDurably(const std::filesystem::path& directory) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -39,6 +40,11 @@ class File {
 
   // Takes an exclusive lock that ends with this file or this process.
   bool TryLock() const;
+
+  // Likewise a shared lock on one position, which need not be within the file.
+  void Mark(int64_t position) const;
+  // Some position from `first` to `last` that another open file has marked.
+  std::optional<int64_t> FindMark(int64_t first, int64_t last) const;
 
   const std::string& name() const { return name_; }
 

@@ -25,4 +25,6 @@ std::string Hasher::Digest() const { return Hex(XXH3_128bits_digest(state_.get()
 
 void Hasher::Free::operator()(XXH3_state_s* state) const { XXH3_freeState(state); }
 
+uint64_t ShortHashOf(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
 }  // namespace ingot

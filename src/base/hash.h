@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,6 +11,9 @@ namespace ingot {
 
 // XXH3-128 as 32 hex digits, the same as `xxh128sum` prints. It tells contents apart; it is not a signature.
 std::string HashOf(std::string_view bytes);
+
+// XXH3-64.
+uint64_t ShortHashOf(std::string_view bytes);
 
 class Hasher {
  public:

@@ -15,6 +15,14 @@ constexpr size_t kViewDepthMax = 32;
 constexpr int64_t kSegmentBytesMax = 64 << 20;
 constexpr int64_t kRowGroupBytesMax = 8 << 20;
 
+// A merge holds its rows in memory, twice while it sorts them.
+constexpr int64_t kMergedBytesMax = 128 << 20;
+constexpr size_t kMergedSegmentsMax = 1000;
+constexpr size_t kMergePiecesMax = 64;
+constexpr int64_t kResurrectMs = int64_t{7} * 24 * 3'600'000;
+// The catalog keeps this many runs and commits, and up to as many again before it moves those to segments.
+constexpr int64_t kRecentHistoryRows = 1000;
+
 // A landing up to this size is handed to its tasks in memory.
 constexpr int64_t kFreshSegmentBytesMax = 16 << 20;
 

@@ -4,15 +4,14 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "catalog/definition_rows.h"
 #include "catalog/schema.h"
 
 namespace ingot {
 namespace {
 
-int64_t DefinitionsRevision(Database& database) {
-  return database.Query("SELECT definitions_revision FROM lake", {}).at(0).Int(0);
-}
+constexpr auto kSnapshotHolds = "snapshots";
 
 }  // namespace
 
@@ -27,7 +26,8 @@ Catalog::Catalog(std::unique_ptr<Database> database) : database_(std::move(datab
 
 Snapshot Catalog::Pin() {
   const std::scoped_lock lock(mutex_);
-  Snapshot snapshot;
+  // Held first, or its segments could go between the read and the hold.
+  Snapshot snapshot = {.hold = database_->Hold(kSnapshotHolds, LakeVersion(*database_))};
   database_->Transaction(Access::kRead, [&] {
     const Row lake = database_->Query("SELECT definitions_revision, version FROM lake", {}).at(0);
     snapshot.version = lake.Int(1);
@@ -35,9 +35,15 @@ Snapshot Catalog::Pin() {
       definitions_ = std::make_shared<const Definitions>(ReadDefinitions(*database_));
     }
     snapshot.definitions = definitions_;
-    for (const Row& row : database_->Query(
-             "SELECT id, generation, version, row_count, first_replacement FROM tables WHERE dropped_ms IS NULL", {})) {
-      snapshot.tables[row.Int(0)] = {row.Int(1), row.Int(2), row.Int(3), row.OptionalInt(4)};
+    for (const Row& row :
+         database_->Query(R"(SELECT id, generation, version, row_count, first_replacement, retention_ms,
+                                                     merge_span_ms, expired_version, retracted
+                                                FROM tables WHERE dropped_ms IS NULL)",
+                          {})) {
+      TableState& state = snapshot.tables[row.Int(0)];
+      state = {row.Int(1),         row.Int(2),         row.Int(3), row.OptionalInt(4),
+               row.OptionalInt(5), row.OptionalInt(6), row.Int(7)};
+      for (const std::string& version : Split(row.Text(8), ',')) state.retracted.push_back(std::stoll(version));
     }
     for (const Row& row :
          database_->Query("SELECT task_id, table_id, version, last_run_ms, tick_ms FROM windows", {})) {
@@ -48,12 +54,15 @@ Snapshot Catalog::Pin() {
   return snapshot;
 }
 
+int64_t Catalog::OldestPinnedVersion() {
+  const int64_t version = LakeVersion(*database_);
+  return database_->LowestHeld(kSnapshotHolds, 0, version).value_or(version);
+}
+
 void Catalog::Define(const Snapshot& before, const Snapshot& after) {
   Check(after.definitions->revision == before.definitions->revision + 1);
   database_->Transaction(Access::kWrite, [&] {
-    if (DefinitionsRevision(*database_) != before.definitions->revision) {
-      Fail(ErrorKind::kConflict, "another process changed the definitions");
-    }
+    RequireDefinitions(*database_, before.definitions->revision);
     WriteDefinitions(*database_, *before.definitions, *after.definitions);
     for (const auto& [key, window] : after.windows) {
       if (before.windows.contains(key)) continue;
@@ -64,12 +73,27 @@ void Catalog::Define(const Snapshot& before, const Snapshot& after) {
 }
 
 std::unique_ptr<AdvisoryLock> Catalog::AwaitTurn(int64_t table_id) {
+  return AwaitLock(std::format("table-{}", table_id), kTurnWaitMsMax);
+}
+
+std::unique_ptr<AdvisoryLock> Catalog::AwaitLock(const std::string& name, int wait_ms) {
   constexpr int kPollMs = 2;
-  for (int waited_ms = 0; waited_ms < kTurnWaitMsMax; waited_ms += kPollMs) {
-    if (auto lock = database_->TryLock(std::format("table-{}", table_id))) return lock;
+  for (int waited_ms = 0; waited_ms < wait_ms; waited_ms += kPollMs) {
+    if (auto lock = database_->TryLock(name)) return lock;
     std::this_thread::sleep_for(std::chrono::milliseconds(kPollMs));
   }
   return nullptr;
+}
+
+void RequireDefinitions(Database& database, int64_t revision) {
+  if (database.Query("SELECT definitions_revision FROM lake", {}).at(0).Int(0) != revision) {
+    Fail(ErrorKind::kConflict, "another process changed the definitions");
+  }
+}
+
+void SetWindow(Database& database, WindowKey key, int64_t version) {
+  database.Query("UPDATE windows SET version = $3 WHERE task_id = $1 AND table_id = $2",
+                 {key.task_id, key.table_id, version});
 }
 
 }  // namespace ingot

@@ -9,6 +9,7 @@
 
 #include "catalog/database.h"
 #include "catalog/definitions.h"
+#include "catalog/segments.h"
 
 namespace ingot {
 
@@ -18,6 +19,16 @@ struct TableState {
   int64_t rows = 0;  // Stored ones: old versions of keys and superseded lines count.
   // Before this version no key was updated or deleted, so a read has no old versions to hide.
   std::optional<int64_t> first_replacement;
+  std::optional<int64_t> retention_ms;
+  std::optional<int64_t> merge_span_ms;  // If it has been set.
+  int64_t expired_version = 0;           // The highest of a row that has expired.
+  std::vector<int64_t> retracted;        // The landings whose rows no read gives, in order.
+
+  // The longest time that a merged segment may cover.
+  std::optional<int64_t> MergeSpanMs() const {
+    return merge_span_ms.or_else(
+        [&] { return retention_ms.transform([](int64_t ms) { return std::max<int64_t>(1, ms / 10); }); });
+  }
 };
 
 // How far a task has read a table.
@@ -34,16 +45,19 @@ struct WindowKey {
   auto operator<=>(const WindowKey&) const = default;
 };
 
-// The lake at one moment. Segments are looked up later by version, which gives the same moment as tables only grow.
+// The lake at one moment. Its segments are looked up later, by the versions that added and retired them, and are not
+// deleted for as long as a copy of it lives.
 struct Snapshot {
   std::shared_ptr<const Definitions> definitions;
   int64_t now_ms = 0;
   int64_t version = 0;  // The highest committed.
+  std::shared_ptr<AdvisoryLock> hold;
   std::map<int64_t, TableState> tables;
   std::map<WindowKey, Window> windows;
 
   // Empty for a table that is defined but not yet stored.
   TableState StateOf(int64_t table_id) const;
+  Generation GenerationOf(int64_t table_id) const { return {table_id, StateOf(table_id).generation}; }
   Window WindowOf(const Trigger& trigger) const;
   // A schedule owes the ticks after this time.
   int64_t LastTickOf(const Trigger& trigger) const {
@@ -60,6 +74,9 @@ class Catalog {
 
   Snapshot Pin();
 
+  // No snapshot, now or later, is of a lower version.
+  int64_t OldestPinnedVersion();
+
   // Stores the definitions and new windows of `after`, a changed copy of `before` whose revision is one higher. Fails
   // with kConflict if the definitions have changed since `before` was pinned.
   void Define(const Snapshot& before, const Snapshot& after);
@@ -68,10 +85,17 @@ class Catalog {
   // The commit alone keeps writers apart, so after a long wait this returns null and the caller goes ahead.
   std::unique_ptr<AdvisoryLock> AwaitTurn(int64_t table_id);
 
+  // Null if it is still taken after the wait.
+  std::unique_ptr<AdvisoryLock> AwaitLock(const std::string& name, int wait_ms);
+
  private:
   std::unique_ptr<Database> database_;
   std::mutex mutex_;
   std::shared_ptr<const Definitions> definitions_;  // The last read. Guarded by mutex_.
 };
+
+// Inside a transaction. The first fails with kConflict if the definitions have changed.
+void RequireDefinitions(Database& database, int64_t revision);
+void SetWindow(Database& database, WindowKey key, int64_t version);
 
 }  // namespace ingot

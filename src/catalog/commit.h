@@ -28,6 +28,14 @@ struct TableWrite {
   int64_t bytes = 0;
 };
 
+// Other segments for rows that a table has, or for fewer of them. It makes no version of the table.
+struct TableRewrite {
+  Generation generation;
+  std::vector<int64_t> retired_ids;
+  std::vector<int64_t> added_ids;  // Pending.
+  int64_t added_rows = 0;          // Less those retired.
+};
+
 struct SourceMove {
   Source source;  // As it is to be.
   SourcePart part;
@@ -53,6 +61,8 @@ struct TaskOutcome {
   std::vector<int64_t> retried_rejects;
   std::vector<Reject> rejects;
   std::string reject_scope;  // See StoreRejects.
+  bool is_by_hand = false;   // It was given its window, so a rebuild would not write its rows again.
+  bool is_staged = false;
 };
 
 // Every change to a lake's data is one of these. It ends its run, whose tid is also the commit's id.
@@ -60,11 +70,17 @@ struct Commit {
   std::string tid;
   RunTotals totals;
   std::vector<TableWrite> writes;
+  std::vector<TableRewrite> rewrites;
   std::optional<SourceMove> source;
   std::optional<TaskOutcome> task;
   std::vector<StreamMove> streams;
   std::optional<IdempotencyKey> idempotency_key;
+  // The rarer changes, made before the others in the same transaction and given its version.
+  std::vector<std::function<void(Database&, int64_t version)>> steps;
 };
+
+// Inside a transaction that writes.
+int64_t AllocateVersion(Database& database);
 
 // Applies all of `commit` durably and returns its version, or applies nothing and fails with kConflict because
 // something that it relied on has changed. Applying a commit again only returns its version.

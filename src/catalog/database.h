@@ -64,6 +64,17 @@ class Database {
 
   // Null while another holds the lock.
   virtual std::unique_ptr<AdvisoryLock> TryLock(const std::string& name) = 0;
+
+  // Tells all users of the lake that a number below 2^62 is in use, which any may do at once. It writes nothing. Null
+  // where nobody could be told, as in a lake that is read-only.
+  virtual std::unique_ptr<AdvisoryLock> Hold(const std::string& kind, int64_t number) = 0;
+  // The lowest that is held from `first` to `last`.
+  virtual std::optional<int64_t> LowestHeld(const std::string& kind, int64_t first, int64_t last) = 0;
+
+  // What the database's own check of its files finds wrong.
+  virtual std::vector<std::string> CheckIntegrity() = 0;
+  // Writes the present state as a new SQLite file.
+  virtual void CopyTo(const std::string& file) = 0;
 };
 
 }  // namespace ingot

@@ -51,12 +51,15 @@ void WriteTables(Database& database, const Definitions& before, const Definition
   for (const Table& table : std::views::values(before.tables)) {
     if (after.FindTable(table.id) != nullptr) continue;
     database.Query("UPDATE tables SET dropped_ms = $2 WHERE id = $1", {table.id, database.NowMs()});
-    database.Query("DELETE FROM windows WHERE table_id = $1", {table.id});
   }
   for (const Table& table : std::views::values(after.tables)) {
     if (const Table* old = before.FindTable(table.name); old != nullptr && *old == table) continue;
+    if (!database.Query("SELECT 1 FROM tables WHERE id = $1 AND purged = 1", {table.id}).empty()) {
+      Fail(ErrorKind::kConflict, "{} was purged meanwhile", table.name);
+    }
     database.Query(
-        "INSERT INTO tables (id, name, kind, shape) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET shape = $4",
+        "INSERT INTO tables (id, name, kind, shape) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET shape = $4, "
+        "dropped_ms = NULL",
         {table.id, table.name, std::string(KindName(table.kind)), EncodeShape(table)});
   }
 }
@@ -80,7 +83,8 @@ void WriteTasks(Database& database, const Definitions& before, const Definitions
 Definitions ReadDefinitions(Database& database) {
   const Row lake = database.Query("SELECT definitions_revision, next_definition_id FROM lake", {}).at(0);
   Definitions definitions = {.revision = lake.Int(0), .next_id = lake.Int(1)};
-  for (const Row& row : database.Query("SELECT id, name, kind, shape FROM tables WHERE dropped_ms IS NULL", {})) {
+  for (const Row& row :
+       database.Query("SELECT id, name, kind, shape FROM tables WHERE id > 0 AND dropped_ms IS NULL", {})) {
     definitions.tables[row.Text(1)] = DecodeTable(row);
   }
   for (const Row& row : database.Query("SELECT name, text FROM views JOIN code ON hash = code_hash", {})) {
@@ -126,6 +130,16 @@ std::string StoreCode(Database& database, const std::string& text) {
   std::string hash = HashOf(text);
   database.Query("INSERT INTO code VALUES ($1, $2) ON CONFLICT DO NOTHING", {hash, text});
   return hash;
+}
+
+std::vector<DeletedTable> DeletedTables(Database& database) {
+  std::vector<DeletedTable> tables;
+  for (const Row& row : database.Query("SELECT id, name, kind, shape, dropped_ms FROM tables WHERE dropped_ms IS NOT "
+                                       "NULL AND purged = 0 ORDER BY dropped_ms, id",
+                                       {})) {
+    tables.push_back({DecodeTable(row), row.Int(4)});
+  }
+  return tables;
 }
 
 }  // namespace ingot

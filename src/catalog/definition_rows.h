@@ -16,4 +16,12 @@ void WriteDefinitions(Database& database, const Definitions& before, const Defin
 // Keeps SQL for as long as the lake lasts, and returns the hash by which runs name it.
 std::string StoreCode(Database& database, const std::string& text);
 
+struct DeletedTable {
+  Table table;
+  int64_t deleted_ms;
+};
+
+// Those not yet purged, oldest first.
+std::vector<DeletedTable> DeletedTables(Database& database);
+
 }  // namespace ingot

@@ -31,6 +31,9 @@ int64_t LastRejectId(Database& database);
 
 int64_t CountOpenRejects(Database& database, int64_t task_id);
 
+// How many SwapRejects would leave open.
+int64_t CountRejectsAfterSwap(Database& database, int64_t task_id, int64_t kept_version);
+
 // Returns how many were open.
 int64_t DismissRejects(Database& database, int64_t task_id);
 
@@ -38,12 +41,23 @@ std::optional<SourceLine> OriginOf(Database& database, const Reject& reject);
 
 // The rest are for the commit.
 
-// Fails with kConflict if one is not open any more.
-void CloseRetriedRejects(Database& database, std::span<const int64_t> ids);
+// Fails with kConflict if one is not open any more. Returns the version at which the first was set aside.
+std::optional<int64_t> CloseRetriedRejects(Database& database, std::span<const int64_t> ids);
 
-// Leaves out rows that an earlier run with the same `scope` has set aside, as a task may read a row again and again.
-void StoreRejects(Database& database, int64_t task_id, const std::string& run_tid, std::span<const Reject> rejects,
-                  const std::string& scope);
+struct RejectingRun {
+  int64_t task_id;
+  std::string tid;
+  int64_t version;
+  std::string scope;
+  bool is_staged;
+};
+
+// Leaves out rows that an earlier run with the same scope has set aside, as a task may read a row again and again. A
+// rebuild leaves out those that have been dismissed.
+void StoreRejects(Database& database, const RejectingRun& run, std::span<const Reject> rejects);
+
+// Puts a rebuild's rejects in the place of those that a task has set aside after a version.
+void SwapRejects(Database& database, int64_t task_id, int64_t kept_version);
 
 // Closes the rejects that came from a line which has been superseded.
 void CloseSupersededRejects(Database& database, const std::string& origin_tid, int64_t origin_row);

@@ -58,8 +58,24 @@ std::optional<int64_t> CommitOfRun(Database& database, const std::string& tid);
 
 std::map<std::string, std::string> InstanceOfRun(Database& database, const std::string& tid);
 
+// To be held from before a run starts until it has ended.
+std::unique_ptr<AdvisoryLock> HoldRun(Database& database, const std::string& tid);
+
+// Ends the runs that nobody holds, and returns how many there were. A stream has no end but its own.
+int64_t MarkDeadRuns(Database& database);
+
+struct ArchivedCommit {
+  int64_t generation;
+  int64_t version;
+  std::string tid;
+};
+
+// All of a table's.
+using ArchiveReader = std::function<const std::vector<ArchivedCommit>&(int64_t table_id)>;
+
 // The runs that wrote what a run read, given its stored inputs.
-std::vector<std::string> PreviousTids(Database& database, const std::string& inputs_json);
+std::vector<std::string> PreviousTids(Database& database, const std::string& inputs_json,
+                                      const ArchiveReader& read_archive);
 
 struct TaskFailures {
   int64_t count = 0;  // Since the task last succeeded.

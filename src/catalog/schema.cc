@@ -158,15 +158,14 @@ Migration RunTables() {
   };
 }
 
-Migration FirstFormat() {
+Migration Joined(std::initializer_list<Migration> parts) {
   Migration all;
-  for (const Migration& part : {DefinitionTables(), DataTables(), RunTables()})
-    all.insert(all.end(), part.begin(), part.end());
+  for (const Migration& part : parts) all.insert(all.end(), part.begin(), part.end());
   return all;
 }
 
 // Streams, tokens, nodes and schedules.
-Migration SecondFormat() {
+Migration ServerTables() {
   return {
       "ALTER TABLE lake ADD COLUMN tokens_revision BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE triggers ADD COLUMN schedule TEXT NOT NULL DEFAULT ''",
@@ -179,7 +178,6 @@ Migration SecondFormat() {
            rerouted_rows BIGINT NOT NULL,
            closed BIGINT NOT NULL,
            version BIGINT NOT NULL))",
-      "CREATE INDEX streams_by_version ON streams (version)",
       R"(CREATE TABLE published_objects (  -- Until they are deleted.
            stream_tid TEXT NOT NULL,
            first_offset BIGINT NOT NULL,
@@ -214,6 +212,78 @@ Migration SecondFormat() {
   };
 }
 
+// Segments that are merged and retired.
+Migration RetiringSegments() {
+  return {
+      "ALTER TABLE segments ADD COLUMN first_version BIGINT",
+      "ALTER TABLE segments ADD COLUMN added_version BIGINT",
+      "ALTER TABLE segments ADD COLUMN retired_version BIGINT NOT NULL DEFAULT 9223372036854775807",
+      "ALTER TABLE segments ADD COLUMN retired_ms BIGINT",
+      "ALTER TABLE segments ADD COLUMN level BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE segments ADD COLUMN row_bytes BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE segments ADD COLUMN index_bytes BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE segments ADD COLUMN index_checksum TEXT NOT NULL DEFAULT ''",
+      // Their size in memory was not recorded. Too much is safer than too little.
+      "UPDATE segments SET first_version = version, added_version = version, row_bytes = 20 * bytes + 100 * row_count",
+      "DROP INDEX segments_by_version",
+      "CREATE INDEX segments_by_version ON segments (table_id, retired_version, version)",
+      "ALTER TABLE published_objects ADD COLUMN version BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE tables ADD COLUMN retention_ms BIGINT",
+      "ALTER TABLE tables ADD COLUMN merge_span_ms BIGINT",
+      "ALTER TABLE tables ADD COLUMN expired_version BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE tables ADD COLUMN retracted TEXT NOT NULL DEFAULT ''",
+      "ALTER TABLE tables ADD COLUMN purged BIGINT NOT NULL DEFAULT 0",
+      R"(INSERT INTO tables (id, name, kind, shape)
+         VALUES (-1, 'system.service_tracker', 'archive', ''), (-2, 'system.commits', 'archive', ''))",
+  };
+}
+
+// Generations of a table, and what has been taken out of its past.
+Migration Rebuilds() {
+  return {
+      "ALTER TABLE commits RENAME TO old_commits",
+      R"(CREATE TABLE commits (
+           table_id BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           parent_version BIGINT NOT NULL,
+           tid TEXT,  -- NULL in a row that sums up commits which are told elsewhere.
+           row_count BIGINT NOT NULL,
+           replaced_rows BIGINT NOT NULL,
+           bytes BIGINT NOT NULL,
+           PRIMARY KEY (table_id, generation, version)))",
+      "INSERT INTO commits SELECT table_id, 1, version, parent_version, tid, row_count, replaced_rows, bytes FROM "
+      "old_commits",
+      "DROP TABLE old_commits",
+      R"(CREATE TABLE staged_tables (
+           id BIGINT PRIMARY KEY,
+           generation BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           row_count BIGINT NOT NULL,
+           first_replacement BIGINT))",
+      R"(CREATE TABLE writers (
+           table_id BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           writer BIGINT NOT NULL,
+           first_version BIGINT NOT NULL,
+           last_version BIGINT NOT NULL,
+           PRIMARY KEY (table_id, generation, writer)))",
+      R"(INSERT INTO writers
+         SELECT table_id, 1, coalesce(task_id, 0), min(version), max(version) FROM commits JOIN runs USING (tid)
+          WHERE table_id IN (SELECT id FROM tables WHERE kind IN ('plain', 'keyed'))
+          GROUP BY table_id, coalesce(task_id, 0))",
+      R"(CREATE TABLE losses (
+           table_id BIGINT NOT NULL,
+           cause TEXT NOT NULL,  -- 'retention', 'retraction' or 'rebuild'.
+           generation BIGINT NOT NULL,
+           intact_version BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           PRIMARY KEY (table_id, cause, generation)))",
+      "ALTER TABLE rejects ADD COLUMN version BIGINT NOT NULL DEFAULT 0",
+      "UPDATE rejects SET version = coalesce((SELECT commit_version FROM runs WHERE tid = run_tid), rejected_ms)",
+  };
+}
+
 int64_t FormatVersion(Database& database, int64_t newest) {
   const int64_t found =
       database.HasTable("lake") ? database.Query("SELECT format_version FROM lake", {}).at(0).Int(0) : 0;
@@ -235,7 +305,8 @@ std::string ForDatabase(std::string_view statement, const Database& database) {
 }  // namespace
 
 std::span<const Migration> Migrations() {
-  static const std::vector<Migration> kMigrations = {FirstFormat(), SecondFormat()};
+  static const std::vector<Migration> kMigrations = {Joined({DefinitionTables(), DataTables(), RunTables()}),
+                                                     ServerTables(), Joined({RetiringSegments(), Rebuilds()})};
   return kMigrations;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -61,6 +62,11 @@ std::vector<Source> AllSources(Database& database, int64_t table_id);
 
 // The sources that a file could begin with, given the hash of its first line.
 std::vector<Source> SourcesBeginningLike(Database& database, int64_t table_id, const std::string& head_hash);
+
+// Whether the landing that last added to it is among a table's retracted ones.
+inline bool IsRetracted(const Source& source, const std::vector<int64_t>& retracted) {
+  return std::ranges::binary_search(retracted, source.version);
+}
 
 // In order, beginning with those of the sources that it continues.
 std::vector<SourcePart> PartsOf(Database& database, const Source& source);

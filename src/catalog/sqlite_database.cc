@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -14,6 +15,8 @@
 
 namespace ingot {
 namespace {
+
+constexpr auto kInMemory = ":memory:";
 
 class FileLock final : public AdvisoryLock {
  public:
@@ -87,15 +90,56 @@ class SqliteDatabase final : public Database {
   int64_t NowMs() override { return clock_.NowMs(); }
 
   std::unique_ptr<AdvisoryLock> TryLock(const std::string& name) override {
-    const std::filesystem::path folder = file_.parent_path() / "locks";
-    std::error_code reported_by_open;
-    std::filesystem::create_directory(folder, reported_by_open);
-    File file = File::Open(folder / name, O_RDWR | O_CREAT);
+    File file = OpenLockFile(name);
     return file.TryLock() ? std::make_unique<FileLock>(std::move(file)) : nullptr;
   }
 
+  std::unique_ptr<AdvisoryLock> Hold(const std::string& kind, int64_t number) override {
+    if (file_ == kInMemory) return nullptr;
+    try {
+      File file = OpenLockFile(kind);
+      file.Mark(number);
+      return std::make_unique<FileLock>(std::move(file));
+    } catch (const Error&) {
+      if (access(file_.parent_path().c_str(), W_OK) == 0) throw;
+      return nullptr;
+    }
+  }
+
+  std::optional<int64_t> LowestHeld(const std::string& kind, int64_t first, int64_t last) override {
+    const File file = OpenLockFile(kind);
+    std::optional<int64_t> lowest;
+    for (; first <= last; last = *lowest - 1) {
+      const std::optional<int64_t> found = file.FindMark(first, last);
+      if (!found) break;
+      lowest = found;
+    }
+    return lowest;
+  }
+
+  std::vector<std::string> CheckIntegrity() override {
+    std::vector<std::string> faults;
+    for (const Row& row : Query("PRAGMA integrity_check", {})) {
+      if (row.Text(0) != "ok") faults.push_back(row.Text(0));
+    }
+    return faults;
+  }
+
+  void CopyTo(const std::string& file) override { Query("VACUUM INTO $1", {file}); }
+
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
+
+  File OpenLockFile(const std::string& name) const {
+    const std::filesystem::path path = file_.parent_path() / "locks" / name;
+    try {
+      return File::Open(path, O_RDONLY | O_CREAT);
+    } catch (const Error&) {
+      std::error_code reported_by_open;
+      std::filesystem::create_directory(path.parent_path(), reported_by_open);
+      return File::Open(path, O_RDONLY | O_CREAT);
+    }
+  }
 
   void Execute(const char* sql) {
     if (const int code = sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr)) FailWith(code);
@@ -166,7 +210,7 @@ std::unique_ptr<Database> OpenSqlite(const std::filesystem::path& file, const Cl
 }
 
 std::unique_ptr<Database> OpenSqliteInMemory(const Clock& clock) {
-  return std::make_unique<SqliteDatabase>(":memory:", clock);
+  return std::make_unique<SqliteDatabase>(kInMemory, clock);
 }
 
 }  // namespace ingot

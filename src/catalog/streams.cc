@@ -10,14 +10,6 @@ StreamCursor CursorOf(Database& database, const std::string& stream_tid) {
   return rows.empty() ? StreamCursor{} : StreamCursor{{rows[0].Int(0), rows[0].Int(1)}, rows[0].Int(2)};
 }
 
-std::map<std::string, int64_t> StreamsMovedAfter(Database& database, int64_t version) {
-  std::map<std::string, int64_t> offsets;
-  for (const Row& row : database.Query("SELECT tid, objects FROM streams WHERE version > $1", {version})) {
-    offsets[row.Text(0)] = row.Int(1);
-  }
-  return offsets;
-}
-
 void MoveStream(Database& database, const StreamMove& move, int64_t version, const std::string& publication_tid) {
   if (CursorOf(database, move.stream_tid).published != move.from) {
     Fail(ErrorKind::kConflict, "the commit was refused: another process published the stream meanwhile");
@@ -34,18 +26,18 @@ void MoveStream(Database& database, const StreamMove& move, int64_t version, con
                                        version = $6
                      WHERE tid = $1)",
       {move.stream_tid, move.to.offset, move.to.rows, move.rerouted_rows, int64_t{move.closes ? 1 : 0}, version});
-  database.Query("INSERT INTO published_objects VALUES ($1, $2, $3, $4)",
-                 {move.stream_tid, move.from.offset, move.to.offset, now_ms});
+  database.Query("INSERT INTO published_objects VALUES ($1, $2, $3, $4, $5)",
+                 {move.stream_tid, move.from.offset, move.to.offset, now_ms, version});
   database.Query(
       "UPDATE runs SET rows_in = $2, rows_out = $2, status = $3, finished_ms = $4 WHERE tid = $1",
       {move.stream_tid, move.to.rows, move.closes ? "succeeded" : "running", move.closes ? Cell(now_ms) : Cell()});
 }
 
-std::vector<PublishedObjects> ObjectsPublishedBy(Database& database, int64_t time_ms) {
+std::vector<PublishedObjects> ObjectsPublishedBy(Database& database, int64_t version, int64_t time_ms) {
   std::vector<PublishedObjects> all;
   for (const Row& row : database.Query(R"(SELECT stream_tid, first_offset, end_offset FROM published_objects
-                                           WHERE published_ms <= $1 ORDER BY published_ms, first_offset)",
-                                       {time_ms})) {
+                                           WHERE published_ms <= $1 AND version <= $2 ORDER BY published_ms, first_offset)",
+                                       {time_ms, version})) {
     all.push_back({row.Text(0), row.Int(1), row.Int(2)});
   }
   return all;

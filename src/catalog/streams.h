@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -27,9 +26,6 @@ struct StreamCursor {
 // At its start if nothing of it has been published.
 StreamCursor CursorOf(Database& database, const std::string& stream_tid);
 
-// The first unpublished offset of each stream that has been published since a version.
-std::map<std::string, int64_t> StreamsMovedAfter(Database& database, int64_t version);
-
 struct StreamMove {
   std::string stream_tid;
   StreamPosition from;
@@ -50,7 +46,7 @@ struct PublishedObjects {
 };
 
 // Those still stored, oldest first.
-std::vector<PublishedObjects> ObjectsPublishedBy(Database& database, int64_t time_ms);
+std::vector<PublishedObjects> ObjectsPublishedBy(Database& database, int64_t version, int64_t time_ms);
 void ForgetObjects(Database& database, const PublishedObjects& deleted);
 
 int64_t CountReroutedRows(Database& database);

@@ -48,6 +48,12 @@ struct Table {
   // Its rows arrive as they are, from files or streams: SQL neither writes it nor changes its columns.
   bool IsLanding() const { return kind == TableKind::kBronze || kind == TableKind::kTelemetry; }
 
+  // Whether the token index covers it.
+  bool IsSearched(const Column& column) const {
+    if (kind == TableKind::kBronze) return column.name == "entry";
+    return id >= 0 && column.id < kIngestMsField && (column.type == "VARCHAR" || column.type == "JSON");
+  }
+
   // Ignores case. Null if there is none.
   const Column* FindColumn(std::string_view column_name) const;
 
@@ -57,6 +63,12 @@ struct Table {
 
 Table BronzeTable(std::string name);
 Table TelemetryTable(std::string name);
+
+// The tables that hold the older rows of system.service_tracker and system.commits. They have no definition.
+constexpr int64_t kArchivedRuns = -1;
+constexpr int64_t kArchivedCommits = -2;
+
+inline bool IsArchive(int64_t table_id) { return table_id < 0; }
 
 // Takes the rows of a stream that no other table takes.
 constexpr auto kDefaultTelemetryTable = "telemetry";

@@ -35,6 +35,16 @@ std::optional<TokenScope> ScopeFor(const std::string& verb);
 
 void RunLand(const Command& command);
 void RunRestore(const Command& command);
+void RunSearch(const Command& command);
+void RunFields(const Command& command);
+void RunRebuild(const Command& command);
+void RunRetract(const Command& command);
+void RunRetention(const Command& command);
+void RunMergeSpan(const Command& command);
+void RunTableDelete(const Command& command);
+void RunTableResurrect(const Command& command);
+void RunCheck(const Command& command);
+void RunBackup(const Command& command);
 void RunServe(const Command& command);
 void RunTail(const Command& command);
 void RunTokenCreate(const Command& command);

@@ -11,8 +11,8 @@ namespace ingot {
 namespace {
 
 // In the order of FileState.
-constexpr std::array<std::string_view, 7> kStateNames = {"new",    "unchanged", "grown", "rotated",
-                                                         "edited", "renamed",   "copy"};
+constexpr std::array<std::string_view, 8> kStateNames = {"new",    "unchanged", "grown", "rotated",
+                                                         "edited", "renamed",   "copy",  "retracted"};
 
 TextResult Details(const std::vector<LandOutcome>& outcomes) {
   TextResult details = {.columns = {{"source"},
@@ -44,6 +44,7 @@ std::string Summary(const std::string& table, const std::vector<LandOutcome>& ou
       ++failed;
       continue;
     }
+    if (outcome.landed->state == FileState::kRetracted) continue;
     ++(outcome.landed->state == FileState::kUnchanged ? unchanged : files);
     lines += outcome.landed->lines;
     bytes += outcome.landed->bytes;
@@ -62,7 +63,7 @@ void RunWatch(const Command& command, const std::string& table) {
     Fail(ErrorKind::kUsage, "--watch is for files, and has no --dry-run");
   const WatchOptions watch = {options.paths,
                               {options.include, options.exclude, options.lake},
-                              {options.append},
+                              {options.append, false, options.replace},
                               options.tasks,
                               options.idle_ms};
   const StopSignal stop;
@@ -83,6 +84,7 @@ void RunLand(const Command& command) {
     Fail(ErrorKind::kUsage, "{} is a file, and not a table; the table comes first: ingot land TABLE PATH…",
          options.table);
   }
+  if (options.append && options.replace) Fail(ErrorKind::kUsage, "give either --append or --replace");
   if (options.pipe_name.empty()) Fail(ErrorKind::kUsage, "--source-name is empty");
   if (options.watch) return RunWatch(command, table);
   const std::vector<LandInput> inputs =
@@ -91,7 +93,7 @@ void RunLand(const Command& command) {
   if (inputs.empty() && command.terminal.failed()) return;
   const std::vector<LandOutcome> outcomes =
       command.Open(options.dry_run ? IfMissing::kPretendEmpty : IfMissing::kCreate)
-          .Land(table, inputs, {options.append, options.dry_run}, options.tasks);
+          .Land(table, inputs, {options.append, options.dry_run, options.replace}, options.tasks);
   if (options.dry_run) {
     Details(outcomes).WriteTo(*command.Results());
   } else {

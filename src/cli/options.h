@@ -39,6 +39,7 @@ struct Options {
   std::vector<std::string> exclude;
   std::string pipe_name = "-";
   bool append = false;
+  bool replace = false;
   bool watch = false;
   int64_t idle_ms = 5000;
 
@@ -58,8 +59,22 @@ struct Options {
   bool check = false;
   std::optional<int64_t> max_lag_ms;
 
-  // tail
+  // tail, and its filter for search
   FollowOptions follow;
+
+  // search and fields
+  std::vector<std::string> words;
+  int64_t limit = 100;
+  int64_t sample = 100'000;
+  bool as_sql = false;
+
+  // table
+  std::optional<int64_t> duration_ms;
+  bool immediate = false;
+
+  // rebuild and retract
+  bool force = false;
+  bool undo = false;
 
   // token
   std::optional<TokenScope> scope;

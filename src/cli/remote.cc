@@ -40,9 +40,16 @@ void ForEachSentOption(AnyOptions& options, const Visit& visit) {
   visit("max_lag_ms", options.max_lag_ms);
   visit("grace_ms", options.serving.grace_ms);
   visit("rows", options.follow.last_rows);
-  visit("where", options.follow.where);
-  visit("since_ms", options.follow.since_ms);
-  visit("until_ms", options.follow.until_ms);
+  visit("where", options.follow.filter.where);
+  visit("since_ms", options.follow.filter.since_ms);
+  visit("until_ms", options.follow.filter.until_ms);
+  visit("words", options.words);
+  visit("limit", options.limit);
+  visit("sample", options.sample);
+  visit("as_sql", options.as_sql);
+  visit("duration_ms", options.duration_ms);
+  visit("immediate", options.immediate);
+  visit("force", options.force);
   visit("scope", options.scope);
   visit("allowed_tables", options.allowed_tables);
   visit("token_name", options.token_name);
@@ -70,7 +77,8 @@ Options ParseSentOptions(std::string_view body) {
     Fail(ErrorKind::kInvalid, "this route is for ingot --server; programs use /api/v1/query: {}", error.what());
   }
   const bool has_known_scope = !options.scope || static_cast<size_t>(*options.scope) < kScopeNames.size();
-  if (!has_known_scope || options.serving.grace_ms < 0) Fail(ErrorKind::kInvalid, "an option is out of range");
+  if (!has_known_scope || options.serving.grace_ms < 0 || options.duration_ms.value_or(0) < 0)
+    Fail(ErrorKind::kInvalid, "an option is out of range");
   return options;
 }
 
@@ -157,10 +165,12 @@ ServedCommand ParseServedCommand(std::string_view body, const AccessToken& token
   const std::optional<TokenScope> scope = ScopeFor(options.verb);
   if (!scope) Fail(ErrorKind::kInvalid, "'{}' is not a verb that this server runs", options.verb);
   token.Require(*scope, "run " + options.verb);
-  // These two check each table that they use.
-  if (options.verb != "sql" && options.verb != "tail")
+  constexpr auto kCheckTheirTables = std::to_array<std::string_view>({"sql", "tail", "search", "fields"});
+  if (!std::ranges::contains(kCheckTheirTables, options.verb))
     Rights{.tables = token.Confinement()}.RequireWholeLake("run " + options.verb);
-  return {options.verb == "tail", [options, &clock](const std::function<Lake(Reporter&)>& open, StreamedWork& work) {
+  const bool is_endless =
+      options.verb == "tail" || options.verb == "rebuild" || options.verb == "maintain" || options.verb == "check";
+  return {is_endless, [options, &clock](const std::function<Lake(Reporter&)>& open, StreamedWork& work) {
             FrameWriter frames(work);
             try {
               RunCommand({options, frames, clock, open, &work.cancellation()});

@@ -37,7 +37,8 @@ void RunServe(const Command& command) {
   const ServerOptions serving = ServerOptionsFrom(options);
   const StopSignal stop;
   Log log = serving.LogOf("server");
-  const EngineOptions engine = {options.engine.MemoryLimitBytes() / 2, options.engine.threads};
+  const EngineOptions engine = {options.engine.MemoryLimitBytes() / 2, options.engine.threads,
+                                options.engine.scans_everything};
   Lake lake = Lake::Open(options.lake, IfMissing::kCreate, engine, command.clock, log);
   const auto parse_command = [&](std::string_view body, const AccessToken& token) {
     return ParseServedCommand(body, token, command.clock);

@@ -9,6 +9,7 @@ namespace {
 constexpr CellKind kNumber = CellKind::kNumber;
 constexpr size_t kStateColumn = 6;
 constexpr size_t kLagColumn = 9;
+constexpr size_t kErrorColumn = 12;
 
 std::optional<std::string> Number(std::optional<int64_t> value) {
   return value.transform([](int64_t number) { return std::to_string(number); });
@@ -32,17 +33,20 @@ TextResult AsRows(const LakeStatus& status) {
                                    {"lag_seconds", kNumber},
                                    {"failures", kNumber},
                                    {"rejects", kNumber},
-                                   {"error"}}};
+                                   {"error"},
+                                   {"held_rows", kNumber}}};
   for (const TableStatus& table : status.tables) {
     result.rows.push_back({"table", table.name, Number(table.rows), table.last_commit_ms.transform(FormatTime),
                            Seconds(table.age_ms), Number(table.non_json_lines)});
     result.rows.back().resize(result.columns.size());
+    result.rows.back().back() = Number(table.held_rows);
   }
   for (const TaskStatus& task : status.tasks) {
     result.rows.push_back({"task", task.name, std::nullopt, std::nullopt, std::nullopt, std::nullopt, task.state,
                            Number(task.backlog_commits), Number(task.backlog_rows), Seconds(task.lag_ms),
                            Number(task.failures.count), Number(task.rejects),
-                           task.failures.count > 0 ? std::optional(task.failures.last_error) : std::nullopt});
+                           task.failures.count > 0 ? std::optional(task.failures.last_error) : std::nullopt,
+                           std::nullopt});
   }
   for (const StreamBacklog& stream : status.streams) {
     TextResult::Cells& row = result.rows.emplace_back(result.columns.size());
@@ -51,7 +55,7 @@ TextResult AsRows(const LakeStatus& status) {
     row[kStateColumn] = stream.trouble.empty() ? "unpublished" : "damaged";
     row[kStateColumn + 1] = Number(stream.objects);
     row[kLagColumn] = Seconds(status.now_ms - stream.oldest_ms);
-    if (!stream.trouble.empty()) row.back() = stream.trouble;
+    if (!stream.trouble.empty()) row[kErrorColumn] = stream.trouble;
   }
   if (status.rerouted_rows > 0) {
     result.rows.push_back({"rerouted", std::nullopt, Number(status.rerouted_rows)});
@@ -74,6 +78,10 @@ void PrintForPeople(const Command& command, const LakeStatus& status) {
     tables.rows.push_back({table.name, std::string(KindName(table.kind)), Number(table.rows),
                            table.age_ms ? FormatDuration(*table.age_ms) + " ago" : "never",
                            Number(table.non_json_lines).value_or("-")});
+    if (table.held_rows > 0) {
+      advice.push_back(std::format("retention of {} holds back {} that task {} has yet to read", table.name,
+                                   Count(table.held_rows, "row"), table.holding_task));
+    }
     if (table.non_json_lines > 0) {
       advice.push_back(
           std::format("{0} has {1} that its tasks cannot read as JSON: SELECT source, line, entry FROM {0} "

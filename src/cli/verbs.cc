@@ -57,7 +57,10 @@ class VerbDeclarer {
     AddLand();
     AddSql();
     AddTail();
+    AddSearch();
     AddServe();
+    AddRebuild();
+    AddTable();
     AddOthers();
     AddTokens();
     return verbs_;
@@ -66,7 +69,10 @@ class VerbDeclarer {
  private:
   CLI::App& AddVerb(CLI::App& parent, const std::string& name, const std::string& help) {
     CLI::App& verb = *parent.add_subcommand(name, help);
-    verbs_[&parent == &app_ ? name : parent.get_name() + " " + name] = &verb;
+    std::string path = name;
+    for (const CLI::App* above = &parent; above != &app_; above = above->get_parent())
+      path = above->get_name() + " " + path;
+    verbs_[path] = &verb;
     const auto common = [](CLI::Option* option) { return option->group("COMMON OPTIONS"); };
     common(verb.add_option("--lake", options_.lake, "The lake's folder (default ./lake)")->type_name("DIR"));
     std::vector<std::string> formats = {"table", "csv", "json", "ndjson"};
@@ -83,6 +89,8 @@ class VerbDeclarer {
     common(verb.add_option("--threads", options_.engine.threads, "Threads for queries and tasks (default one a core)")
                ->check(CLI::Range(1, 1024).description(""))
                ->type_name("N"));
+    common(verb.add_flag("--no-pruning", options_.engine.scans_everything,
+                         "Read every segment, without bounds or index, to compare"));
     common(verb.add_option("--server", options_.server, "Work through a server, not on the lake's files")
                ->type_name("URL"));
     common(verb.add_option("--token", options_.token, "For --server; INGOT_TOKEN keeps it out of the process list")
@@ -110,6 +118,7 @@ class VerbDeclarer {
     land.add_option("--source-name", options_.pipe_name, "The source that piped lines belong to (default -)")
         ->type_name("NAME");
     land.add_flag("--append", options_.append, "Land an edited file again, whole, beside the rows already there");
+    land.add_flag("--replace", options_.replace, "Retract what was landed of an edited file, then land it");
     land.add_flag("--watch", options_.watch, "Keep landing what appears or grows, until interrupted");
     AddDuration(land, "--idle", options_.idle_ms, "For --watch: when an unfinished last line is landed (default 5s)");
     land.add_flag("--dry-run", options_.dry_run, "Say what would be landed");
@@ -140,7 +149,8 @@ class VerbDeclarer {
     AddDuration(status, "--max-lag", options_.max_lag_ms,
                 "For --check: the oldest that a backlog, or a bronze table's last commit, may be");
 
-    AddGrace(AddVerb(app_, "maintain", "Do once what a server does in the background: publish, run tasks, clean up"));
+    AddGrace(AddVerb(app_, "maintain",
+                     "Do once what a server does in the background: publish, run tasks, merge, expire, delete"));
 
     CLI::App& rejects =
         *app_.add_subcommand("rejects", "Retry or dismiss the rows that a task has set aside")->require_subcommand(1);
@@ -150,12 +160,72 @@ class VerbDeclarer {
       action->add_option("TASK", options_.task, "The task's name")->required()->type_name("");
     }
 
-    CLI::App& table = *app_.add_subcommand("table", "List the tables, or show one")->require_subcommand(1);
-    AddVerb(table, "list", "List the tables");
-    AddVerb(table, "show", "Show a table's columns")
-        .add_option("TABLE", options_.table, "The table's name")
+    AddVerb(app_, "check", "Verify the catalog and every object; exit with 1 on damage");
+    AddVerb(app_, "backup", "Write a consistent copy of the lake, also while it is in use")
+        .add_option("DEST", options_.to, "A folder that is missing or empty")
         ->required()
         ->type_name("");
+  }
+
+  CLI::App& AddVerbOnTable(CLI::App& parent, const std::string& name, const std::string& help) {
+    CLI::App& verb = AddVerb(parent, name, help);
+    verb.add_option("TABLE", options_.table, "The table's name")->required()->type_name("");
+    return verb;
+  }
+
+  void AddTable() {
+    CLI::App& table = *app_.add_subcommand("table", "List, show, delete or resurrect tables, and set their retention")
+                           ->require_subcommand(1);
+    AddVerb(table, "list", "List the tables");
+    AddVerbOnTable(table, "show", "Show a table's columns");
+    const auto add_setting = [&](const std::string& name, const std::string& help,
+                                 const std::string& clear_help) -> CLI::App& {
+      CLI::App& setting = *table.add_subcommand(name, help)->require_subcommand(1);
+      CLI::App& set = AddVerbOnTable(setting, "set", help);
+      AddDuration(set, "DURATION", options_.duration_ms, "Such as 12h or 30d");
+      set.get_option("DURATION")->required()->type_name("");
+      AddVerbOnTable(setting, "clear", clear_help);
+      return set;
+    };
+    add_setting("retention", "How long a table keeps rows, by its time column", "Keep all rows")
+        .add_flag("--dry-run", options_.dry_run, "Only say how many rows would go");
+    add_setting("merge-span", "The longest time that a merged segment may cover",
+                "Go back to a tenth of the retention");
+    AddVerbOnTable(table, "delete", "Hide a table now, and remove it after 7 days")
+        .add_flag("--immediate", options_.immediate, "Skip the 7 days, so that it cannot be resurrected");
+    AddVerbOnTable(table, "resurrect", "Bring back a table deleted in the last 7 days");
+  }
+
+  void AddRebuild() {
+    CLI::App& rebuild = AddVerbOnTable(app_, "rebuild", "Derive a table and all below it again, with today's tasks");
+    AddTime(rebuild, "--since", options_.follow.filter.since_ms, "Keep the rows that the tables had at this time");
+    CLI::App& retract = AddVerbOnTable(app_, "retract", "Take a wrong file out of a bronze table and all below it");
+    retract.add_option("SOURCE", options_.source, "The path that the file was landed from")->required()->type_name("");
+    retract.add_option("--source-version", options_.source_version, "An earlier version of a rotated file")
+        ->type_name("N");
+    retract.add_flag("--undo", options_.undo, "Bring it back");
+    for (CLI::App* verb : {&rebuild, &retract}) {
+      verb->add_flag("--dry-run", options_.dry_run, "Do all the work and report it, but change nothing");
+      verb->add_flag("--force", options_.force, "Go on although rows would be lost that no task can write again");
+    }
+  }
+
+  void AddSearch() {
+    CLI::App& search = AddVerbOnTable(app_, "search", "Find the rows that hold all the words, newest first");
+    search.add_option("WORD", options_.words, "Whole words, in any case")->required()->type_name("");
+    RowFilter& filter = options_.follow.filter;
+    search.add_option("--where", filter.where, "Only rows for which this SQL is true")->type_name("EXPR");
+    AddTime(search, "--since", filter.since_ms, "Only rows from this time on: 10m for 10 minutes ago, or RFC 3339");
+    AddTime(search, "--until", filter.until_ms, "Only rows before this time");
+    search.add_flag("--stats", options_.stats, "Say what was pruned and read");
+    CLI::App& fields =
+        AddVerbOnTable(app_, "fields", "List the JSON paths in a table, with types, frequency and an example");
+    fields.add_flag("--sql", options_.as_sql, "Print a table, task and trigger that make columns of them");
+    for (CLI::Option* count :
+         {search.add_option("--limit", options_.limit, "At most this many rows (default 100)"),
+          fields.add_option("--sample", options_.sample, "Look at this many of the newest rows (default 100000)")}) {
+      count->check(CLI::Range(1, 1'000'000'000).description(""))->type_name("N");
+    }
   }
 
   void AddGrace(CLI::App& verb) {
@@ -163,16 +233,15 @@ class VerbDeclarer {
   }
 
   void AddTail() {
-    CLI::App& tail = AddVerb(app_, "tail", "Show a table's last rows, then each new one");
+    CLI::App& tail = AddVerbOnTable(app_, "tail", "Show a table's last rows, then each new one");
     FollowOptions& follow = options_.follow;
-    tail.add_option("TABLE", options_.table, "The table's name")->required()->type_name("");
     tail.add_option("-n,--rows", follow.last_rows, "How many of the last rows to begin with (default 10)")
-        ->check(CLI::NonNegativeNumber.description(""))
+        ->check(CLI::Range(0, 1'000'000'000).description(""))
         ->type_name("N");
-    tail.add_option("--where", follow.where, "Only rows for which this SQL is true")->type_name("EXPR");
-    AddTime(tail, "--since", follow.since_ms,
+    tail.add_option("--where", follow.filter.where, "Only rows for which this SQL is true")->type_name("EXPR");
+    AddTime(tail, "--since", follow.filter.since_ms,
             "Begin with all rows from this time on: 10m for 10 minutes ago, or RFC 3339");
-    AddTime(tail, "--until", follow.until_ms, "Only rows before this time, and stop then");
+    AddTime(tail, "--until", follow.filter.until_ms, "Only rows before this time, and stop then");
   }
 
   void AddServe() {

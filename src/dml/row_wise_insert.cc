@@ -54,10 +54,16 @@ bool LoosenFromWindow(duckdb::SelectNode& select, const Table& table) {
   return stands_alone;
 }
 
+// A plan is kept for long, and reads no segment.
+Snapshot WithoutHold(Snapshot snapshot) {
+  snapshot.hold = nullptr;
+  return snapshot;
+}
+
 }  // namespace
 
 struct RowWiseInsert::Plan {
-  Plan(Engine& engine, const Snapshot& snapshot) : session(engine, snapshot) {}
+  Plan(Engine& engine, Snapshot snapshot) : session(engine, WithoutHold(std::move(snapshot))) {}
 
   void Prepare(const WriteRequest& request, const Table& input) {
     WriteStatement statement = ParseWrite(request.sql);
@@ -102,7 +108,7 @@ std::optional<WriteResult> RowWiseInsert::TryExecute(Engine& engine, const Snaps
       plan_->Prepare(request, input);
     }
     if (!plan_->prepared) return std::nullopt;
-    plan_->session.MoveOn(snapshot, *fresh);
+    plan_->session.MoveOn(WithoutHold(snapshot), *fresh);
     ChangeSink sink(plan_->session, *plan_->target, run, /*skips_conflicts=*/false, /*guarded=*/false);
     plan_->session.Stream(*plan_->prepared, [&](duckdb::DataChunk& chunk) { sink.Add(chunk); });
     run.commit().writes.push_back(sink.Finish().value());

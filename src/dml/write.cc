@@ -59,9 +59,10 @@ class WriteExecution {
       PassWithoutBadRows();
       result_.rejects = CopyRejects(session_, definitions.GetTable(input_.table_id), request_.replayed);
     }
+    for (const std::string& warning : result_.facts.warnings) session_.Warn(warning);
     result_.stats = session_.stats();
     RunTotals& totals = run_.commit().totals;
-    totals.rows_in = request_.window_rows.value_or(result_.stats.rows_in_segments_read);
+    totals.rows_in = request_.window_rows.value_or(result_.stats.RowsInSegmentsRead());
     totals.rows_rejected = std::ssize(result_.rejects);
     totals.rows_skipped = result_.counts.skipped;
     totals.bytes_read = result_.stats.bytes_read;

@@ -13,8 +13,8 @@ class RequestBody {
  public:
   explicit RequestBody(MemoryBudget& budget) : memory_(budget) {}
 
-  static void CheckSize(size_t bytes);
-
+  // Makes room for all at once, so that of many large requests some get through rather than a part of each.
+  void Expect(size_t bytes);
   void Append(std::string_view bytes);
   // Fails with kInvalid if it is damaged.
   void Decompress(Compression compression);
@@ -24,6 +24,7 @@ class RequestBody {
 
  private:
   std::string bytes_;
+  size_t charged_ = 0;
   Reservation memory_;
 };
 

@@ -48,6 +48,18 @@ bool HasValidEscapes(std::string_view json) {
   return true;
 }
 
+bool TakeEscape(std::string_view& text, std::string& out) {
+  if (CodeUnit(text)) {
+    AppendUtf8(TakeCodePoint(text), out);
+    return true;
+  }
+  const size_t letter = text.size() < 2 ? std::string_view::npos : kEscapeLetters.find(text[1]);
+  if (letter == std::string_view::npos) return false;
+  out += kEscapedCharacters[letter];
+  text.remove_prefix(2);
+  return true;
+}
+
 std::string_view UnescapeJson(std::string_view body, std::string& scratch) {
   size_t at = body.find('\\');
   if (at == std::string_view::npos) return body;
@@ -55,12 +67,7 @@ std::string_view UnescapeJson(std::string_view body, std::string& scratch) {
   for (; at != std::string_view::npos; at = body.find('\\')) {
     scratch += body.substr(0, at);
     body.remove_prefix(at);
-    if (body[1] == 'u') {
-      AppendUtf8(TakeCodePoint(body), scratch);
-    } else {
-      scratch += kEscapedCharacters[kEscapeLetters.find(body[1])];
-      body.remove_prefix(2);
-    }
+    if (!TakeEscape(body, scratch)) break;
   }
   return scratch += body;
 }

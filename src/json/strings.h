@@ -12,6 +12,9 @@ bool HasValidEscapes(std::string_view json);
 // The result is `body` itself or lies in `scratch`.
 std::string_view UnescapeJson(std::string_view body, std::string& scratch);
 
+// If `text` begins with a valid escape, moves past it and appends what it stands for.
+bool TakeEscape(std::string_view& text, std::string& out);
+
 // Appends `text` as a JSON string, quotes included.
 void AppendJsonString(std::string_view text, std::string& out);
 

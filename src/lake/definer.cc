@@ -149,8 +149,14 @@ void Definer::DropTable(const Drop& statement) {
       FailAt(statement.name.offset, "the trigger {} is on {}; drop it first", trigger.name, table.name);
     }
   }
-  std::erase_if(snapshot_.windows, [&](const auto& window) { return window.first.table_id == table.id; });
   definitions_->tables.erase(statement.name.text);
+}
+
+void Definer::Resurrect(Table table) {
+  const std::string name = table.name;
+  CheckNameIsFree({name}, ObjectKind::kTable);
+  definitions_->tables[name] = std::move(table);
+  Record("create", ObjectKind::kTable, name);
 }
 
 void Definer::CheckNameIsFree(const Name& name, ObjectKind kind) const {

@@ -20,6 +20,9 @@ class Definer {
   // moved ahead of a statement that reads or writes rows.
   bool Apply(const Definition& definition);
 
+  // Brings back a table that was dropped.
+  void Resurrect(Table table);
+
   // Fails if a view or task that worked before does not work with the changes.
   void CheckDependents();
 

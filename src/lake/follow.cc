@@ -7,54 +7,23 @@
 #include "lake/streams.h"
 #include "query/query.h"
 #include "sql/names.h"
-#include "sql/token_cursor.h"
 
 namespace ingot {
 namespace {
 
 constexpr int64_t kLookMs = 200;
 
-class Continuation final : public ResultSink {
- public:
-  explicit Continuation(ResultSink& sink) : sink_(sink) {}
-
-  void Begin(std::span<const ResultColumn> columns) override {
-    if (!std::exchange(has_begun_, true)) sink_.Begin(columns);
-  }
-  void Row(ResultRow row) override { sink_.Row(row); }
-
- private:
-  ResultSink& sink_;
-  bool has_begun_ = false;
-};
-
-// Fails unless it can stand between parentheses and be nothing but a condition.
-std::string AsCondition(const std::string& text) {
-  const std::vector<Token> tokens = Tokenize({text});
-  if (tokens.empty()) Fail(ErrorKind::kUsage, "--where is empty");
-  TokenCursor cursor(tokens);
-  const SqlText condition = cursor.TakeUntil({";"}, "a condition");
-  cursor.ExpectEnd();
-  return std::format("({})", condition.text);
-}
-
 class Follower {
  public:
   Follower(LakeParts& lake, Table table, const FollowOptions& options, ResultSink& sink)
-      : lake_(lake), engine_(lake.EngineForCaller()), table_(std::move(table)), options_(options), sink_(sink) {
-    const auto time_is = [&](std::string_view comparison, int64_t ms) {
-      filters_.push_back(std::format("{} {} {}", QuoteName(table_.time_column), comparison,
-                                     table_.time_column == "ingest_ms" ? std::to_string(ms) : TimestampInSql(ms)));
-    };
-    if (options.where) filters_.push_back(AsCondition(*options.where));
-    if (options.since_ms) time_is(">=", *options.since_ms);
-    if (options.until_ms) time_is("<", *options.until_ms);
-  }
+      : lake_(lake), engine_(lake.EngineForCaller()), table_(std::move(table)), options_(options), sink_(sink) {}
 
   // Returns the time of the look.
   int64_t Look() {
     const Snapshot snapshot = lake_.catalog.Pin();
-    const Unpublished tail = TailAbove(lake_, snapshot, snapshot.definitions->GetTable(table_.id));
+    if (snapshot.definitions->FindTable(table_.id) == nullptr)
+      Fail(ErrorKind::kNotFound, "{} has been dropped", table_.name);
+    const Unpublished tail = TailAbove(lake_, snapshot, table_);
     const int64_t version = snapshot.StateOf(table_.id).version;
     std::map<std::string, int64_t> marks = stream_marks_;
     for (const auto& part : tail.parts)
@@ -69,21 +38,13 @@ class Follower {
 
  private:
   std::string Sql(const Unpublished& tail) const {
-    std::vector<std::string> conditions = filters_;
-    // Unpublished lines have no time yet, so they go by when the first of them came.
-    const auto is_in_time = [&](const auto& part) {
-      return part->move.first_received_ms < options_.until_ms.value_or(INT64_MAX);
-    };
-    if (table_.time_column == "ingest_ms" && std::ranges::any_of(tail.parts, is_in_time)) {
-      for (std::string& bound : std::span(conditions).subspan(options_.where ? 1 : 0))
-        bound = std::format("({} OR ingest_ms IS NULL)", bound);
-    }
+    std::vector<std::string> conditions = options_.filter.Conditions(table_, tail);
     if (version_) conditions.push_back(std::format("(ingest_ms > {} OR ingest_ms IS NULL)", *version_));
     for (const auto& [tid, rows] : stream_marks_)
       conditions.push_back(std::format("NOT (tid = {} AND origin_row <= {})", QuoteString(tid), rows));
     std::string rows = std::format("FROM {} WHERE {}", NameInSql(table_.name),
                                    conditions.empty() ? "true" : Join(conditions, " AND "));
-    if (!version_ && !options_.since_ms) {
+    if (!version_ && !options_.filter.since_ms) {
       rows = std::format("FROM ({} ORDER BY ingest_ms DESC NULLS FIRST, tid DESC, origin_row DESC LIMIT {})", rows,
                          options_.last_rows);
     }
@@ -95,7 +56,6 @@ class Follower {
   Table table_;
   const FollowOptions& options_;
   Continuation sink_;
-  std::vector<std::string> filters_;
   // What has been looked at: all up to a version, and each stream up to a row, whether it is published by now or not.
   std::optional<int64_t> version_;
   std::map<std::string, int64_t> stream_marks_;
@@ -111,7 +71,7 @@ void Follow(LakeParts& lake, const std::string& table, const FollowOptions& opti
     for (bool goes_on = true; goes_on;) {
       const int64_t looked_ms = RetryConflicts([&] { return follower.Look(); });
       caught_up();
-      goes_on = looked_ms < options.until_ms.value_or(INT64_MAX) && stop.Pause(kLookMs);
+      goes_on = looked_ms < options.filter.until_ms.value_or(INT64_MAX) && stop.Pause(kLookMs);
     }
   });
 }

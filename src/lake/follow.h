@@ -6,15 +6,14 @@
 
 #include "base/cancellation.h"
 #include "lake/parts.h"
+#include "lake/row_filter.h"
 #include "query/result.h"
 
 namespace ingot {
 
 struct FollowOptions {
   int64_t last_rows = 10;  // To begin with, unless there is a `since_ms`.
-  std::optional<std::string> where;
-  std::optional<int64_t> since_ms;
-  std::optional<int64_t> until_ms;
+  RowFilter filter;
 };
 
 // Gives `sink` a table's last rows and then each new one, once, until `stop` is cancelled or `until_ms` has passed.

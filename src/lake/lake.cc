@@ -1,10 +1,13 @@
 #include "lake/lake.h"
 
+#include <fcntl.h>
+
 #include <ranges>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "catalog/sqlite_database.h"
+#include "janitor/janitor.h"
 #include "lake/streams.h"
 #include "landing/restore.h"
 #include "store/folder_store.h"
@@ -81,9 +84,11 @@ void Lake::Restore(const RestoreRequest& request, const std::function<void(std::
 std::vector<Lake::RestoredFile> Lake::RestoreTo(const RestoreRequest& request, const std::filesystem::path& folder) {
   Database& database = parts_->catalog.database();
   const Table table = BronzeTableNamed(request.table);
-  const std::vector<Source> sources =
+  std::vector<Source> sources =
       request.source ? std::vector{GetSourceNamed(database, table, *request.source, request.source_version)}
                      : AllSources(database, table.id);
+  const std::vector<int64_t> retracted = parts_->catalog.Pin().StateOf(table.id).retracted;
+  if (!request.source) std::erase_if(sources, [&](const Source& source) { return IsRetracted(source, retracted); });
   int64_t bytes_total = 0;
   for (const Source& source : sources) bytes_total += source.bytes;
   std::vector<RestoredFile> restored;
@@ -104,8 +109,37 @@ void Lake::Maintain(int64_t grace_ms) {
   TaskRunner tasks(parts_->services(), parts_->engine, parts_->reporter);
   tasks.RunAllDue(start_ms);
   tasks.ReportTotals();
+  Janitor(parts_->services(), parts_->engine, parts_->reporter, grace_ms).RunToTheEnd();
   if (const int64_t deleted = DeleteStreamObjects(*parts_, grace_ms))
     parts_->reporter.Note("deleted " + Count(deleted, "published stream object"));
+}
+
+std::vector<TableChange> Lake::Retract(const RestoreRequest& request, bool undo, const RebuildOptions& options) {
+  const Table table = BronzeTableNamed(request.table);
+  const Source source =
+      GetSourceNamed(parts_->catalog.database(), table, request.source.value(), request.source_version);
+  return ingot::Retract(*parts_, table, source, undo, options);
+}
+
+BackupTotals Lake::Backup(const std::filesystem::path& folder) {
+  if (folder.native().contains("://")) Fail(ErrorKind::kUsage, "this release writes a backup to a folder only");
+  if (std::filesystem::exists(folder) &&
+      !(std::filesystem::is_directory(folder) && std::filesystem::is_empty(folder))) {
+    Fail(ErrorKind::kAlreadyExists, "{} is not empty; a backup needs a folder of its own", folder.native());
+  }
+  CreateDirectoriesDurably(folder);
+  // Under this name, a backup that was interrupted does not open as a lake.
+  const std::filesystem::path unfinished = std::filesystem::absolute(folder) / "catalog.unfinished";
+  const Snapshot keeps_objects = parts_->catalog.Pin();
+  parts_->catalog.database().CopyTo(unfinished);
+  FolderStore objects(folder);
+  const SystemClock clock;
+  const BackupTotals totals =
+      CompleteBackup(*OpenSqlite(unfinished, clock), *parts_->shared->store, objects, parts_->reporter);
+  File::Open(unfinished, O_RDONLY).Sync();
+  std::filesystem::rename(unfinished, CatalogFile(folder));
+  SyncDirectory(folder);
+  return totals;
 }
 
 Lake::RetryOutcome Lake::RetryRejects(const std::string& task, TaskTiming timing) {

@@ -8,11 +8,17 @@
 #include <vector>
 
 #include "auth/tokens.h"
+#include "janitor/backup.h"
+#include "janitor/check.h"
+#include "lake/fields.h"
 #include "lake/follow.h"
 #include "lake/land.h"
 #include "lake/parts.h"
+#include "lake/rebuilding.h"
 #include "lake/script.h"
+#include "lake/search.h"
 #include "lake/status.h"
+#include "lake/table_upkeep.h"
 #include "lake/watch.h"
 
 namespace ingot {
@@ -86,6 +92,28 @@ class Lake {
 
   // Does once, to the end, what a server does in the background.
   void Maintain(int64_t grace_ms);
+
+  void Search(const std::string& table, const SearchOptions& options, ResultSink& sink) {
+    ingot::Search(*parts_, table, options, sink);
+  }
+  FieldSurvey Fields(const std::string& table, int64_t rows_max) { return SurveyFields(*parts_, table, rows_max); }
+
+  ExpiryPlan SetRetention(const std::string& table, std::optional<int64_t> ms, bool dry_run) {
+    return SetTableRetention(*parts_, table, ms, dry_run);
+  }
+  void SetMergeSpan(const std::string& table, std::optional<int64_t> ms) { SetTableMergeSpan(*parts_, table, ms); }
+  void Delete(const std::string& table, bool immediate) { DeleteTable(*parts_, table, immediate); }
+  void Resurrect(const std::string& table) { ResurrectTable(*parts_, table); }
+
+  std::vector<TableChange> Rebuild(const std::string& table, const RebuildOptions& options) {
+    return RebuildTable(*parts_, table, options);
+  }
+  // `request` names a source.
+  std::vector<TableChange> Retract(const RestoreRequest& request, bool undo, const RebuildOptions& options);
+
+  CheckTotals Check() { return CheckLake(parts_->catalog, *parts_->shared->store, parts_->reporter); }
+  // Into a folder that is missing or empty.
+  BackupTotals Backup(const std::filesystem::path& folder);
 
   struct RetryOutcome {
     int64_t retried = 0;

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "lake/definer.h"
+#include "lake/rebuilding.h"
 #include "query/query.h"
 #include "sql/names.h"
 #include "task/task_runner.h"
@@ -18,8 +19,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kEditedError =
-    "it was edited: it has the first line that was landed, but not the same bytes after it. --append lands all of it "
-    "again as a new version, beside the rows already there";
+    "it was edited: it has the first line that was landed, but not the same bytes after it. --replace retracts what "
+    "was "
+    "landed of it first, and --append lands all of it again beside those rows";
 
 bool IsPipe(const std::string& path) {
   std::error_code absent;
@@ -39,7 +41,7 @@ InputFile Open(const LandInput& input) {
 }
 
 LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input, const LandOptions& options,
-                    const std::function<void(int64_t)>& progress) {
+                    bool replaces, const std::function<void(int64_t)>& progress) {
   LandOutcome outcome = {input.pipe_name.value_or(input.path)};
   try {
     progress(0);
@@ -48,7 +50,17 @@ LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input,
     const LandOptions of_file = {options.append_edited || input.was_replaced, options.dry_run};
     outcome.landed =
         waits ? LandedFile{FileState::kUnchanged} : LandFile(lake.services(), table, file, of_file, progress);
+    if (outcome.landed->refused && replaces && options.dry_run)
+      outcome.landed = LandFile(lake.services(), table, file, {.append_edited = true, .dry_run = true}, progress);
+    if (outcome.landed->refused && replaces) {
+      // Read to its end first: if it cannot be landed, the old rows stay.
+      LandFile(lake.services(), table, file, {.append_edited = true, .dry_run = true}, progress);
+      Retract(lake, table, FindSource(lake.catalog.database(), table.id, file.name()).value(), false, {});
+      lake.reporter.Note(std::format("{} was edited, and what was landed of it has been retracted", file.name()));
+      outcome.landed = LandFile(lake.services(), table, file, of_file, progress);
+    }
   } catch (const Error& error) {
+    outcome.landed.reset();
     outcome.error = error.what();
     outcome.may_pass_later = error.kind() == ErrorKind::kUnavailable || error.kind() == ErrorKind::kConflict;
   }
@@ -81,6 +93,9 @@ void Remark(LakeParts& lake, const Table& table, const std::string& source, cons
   } else if (landed.state == FileState::kCopy) {
     reporter.Warn(std::format("{} is a copy of {}, or begins with one: those lines are now in {} twice", source,
                               landed.original, table.name));
+  } else if (landed.state == FileState::kRetracted) {
+    reporter.Warn(
+        std::format("{} was skipped, as it has the content of {}, which was retracted", source, landed.original));
   } else if (landed.state == FileState::kRotated) {
     reporter.Note(std::format("{} has other content than before: it is version {}", source, landed.source_version));
   }
@@ -143,12 +158,13 @@ std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name,
   for (size_t turn = 0; !waiting.empty(); ++turn) {
     const LandInput& input = *waiting.front();
     waiting.pop_front();
-    LandOutcome outcome = LandOne(lake, table, input, options, [&](int64_t bytes) {
-      lake.reporter.Progress(input.path.native(), bytes_done + bytes, bytes_total);
-    });
+    const bool is_last_turn = turn >= inputs.size() || waiting.empty();
+    LandOutcome outcome =
+        LandOne(lake, table, input, options, options.replace_edited && is_last_turn,
+                [&](int64_t bytes) { lake.reporter.Progress(input.path.native(), bytes_done + bytes, bytes_total); });
     if (outcome.landed && outcome.landed->refused) {
       // It may be a new file with the old one's header line, and the old one may be yet to come under its new name.
-      if (turn < inputs.size() && !waiting.empty()) {
+      if (!is_last_turn) {
         waiting.push_back(&input);
         continue;
       }

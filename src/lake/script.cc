@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "lake/definer.h"
+#include "lake/scan_report.h"
 #include "lake/show.h"
 #include "lake/streams.h"
 #include "query/query.h"
@@ -246,15 +247,7 @@ class ScriptRunner {
     Show(engine_, lake_.catalog.Pin(), listing, sink_);
   }
 
-  void ReportStats(const ScanStats& stats) {
-    if (!options_.stats) return;
-    int64_t segments = 0;
-    for (const int64_t table_id : stats.tables) segments += CountLiveSegments(lake_.catalog.database(), table_id);
-    lake_.reporter.Note(std::format(
-        "read {} of {} ({} pruned), holding {}; {} from storage{}", stats.segments.size(), Count(segments, "segment"),
-        segments - std::ssize(stats.segments), Count(stats.rows_in_segments_read, "row"), ByteSize(stats.bytes_read),
-        stats.unpublished_rows > 0 ? "; and " + Count(stats.unpublished_rows, "unpublished row") : ""));
-  }
+  void ReportStats(const ScanStats& stats) { ReportScans(lake_, stats, options_.stats); }
 
   void RunFiredTasks() {
     if (!fired_.empty()) tasks_.RunDue(std::exchange(fired_, {}));

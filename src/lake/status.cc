@@ -5,7 +5,9 @@
 #include "base/cron.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "catalog/commit_log.h"
 #include "catalog/non_json_counts.h"
+#include "janitor/expiry.h"
 #include "query/query.h"
 #include "sql/names.h"
 #include "task/backlog.h"
@@ -58,6 +60,9 @@ TableStatus StatusOf(LakeParts& lake, const Snapshot& snapshot, const Table& tab
     status.last_commit_ms = state.version;
     status.age_ms = std::max<int64_t>(0, snapshot.now_ms - state.version);
   }
+  ExpiryPlan expiry = SurveyExpiry(lake.catalog.database(), snapshot, table);
+  status.held_rows = expiry.held_rows;
+  status.holding_task = std::move(expiry.holding_task);
   if (const auto test =
           counts_non_json && table.kind == TableKind::kBronze ? ExpectedJson(lake, snapshot, table) : std::nullopt) {
     status.json_test = *test;
@@ -77,7 +82,8 @@ TaskStatus StatusOf(Database& database, const Snapshot& snapshot, const Task& ta
       if (trigger->suspended || status.state == "manual") status.state = trigger->suspended ? "suspended" : "scheduled";
       continue;
     }
-    const CommitTotals backlog = SumCommits(database, trigger->table_id, Backlog(snapshot, *trigger));
+    const CommitTotals backlog =
+        SumCommits(database, snapshot.GenerationOf(trigger->table_id), Backlog(snapshot, *trigger));
     status.backlog_commits += backlog.commits;
     status.backlog_rows += backlog.rows;
     const bool owes = backlog.commits > 0 || trigger->IsScheduled();

@@ -19,6 +19,8 @@ struct TableStatus {
   std::optional<int64_t> age_ms;
   std::optional<int64_t> non_json_lines;  // Of a bronze table whose tasks take its lines to be JSON.
   std::string json_test;                  // What those lines are not, as in "JSON OBJECT".
+  int64_t held_rows = 0;                  // Past its retention, but kept for a task that has yet to read them.
+  std::string holding_task;
 };
 
 struct TaskStatus {

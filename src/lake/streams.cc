@@ -13,9 +13,6 @@ namespace {
 constexpr Metric kHeldBytes = {"ingot_nursery_bytes", "Memory taken by unpublished rows"};
 constexpr Metric kDeletedObjects = {"ingot_stream_objects_deleted_total", "Published stream objects deleted"};
 
-// No table has this id, so its turn is free to stand for publishing.
-constexpr int64_t kPublishingTurn = 0;
-
 Unpublished CatchUp(LakeParts& lake) {
   Unpublished unpublished = RetryConflicts([&] { return lake.shared->nursery.Above(lake.catalog.Pin()); });
   lake.shared->metrics.Set(kHeldBytes, {}, static_cast<double>(unpublished.bytes));
@@ -24,7 +21,7 @@ Unpublished CatchUp(LakeParts& lake) {
 
 // Returns how the streams stood, without their rows.
 Unpublished PublishHeld(LakeParts& lake) {
-  const auto turn = lake.catalog.AwaitTurn(kPublishingTurn);
+  const auto turn = lake.catalog.AwaitLock("publication", kTurnWaitMsMax);
   return RetryConflicts([&] {
     const Snapshot snapshot = lake.catalog.Pin();
     Unpublished unpublished = lake.shared->nursery.Above(snapshot);
@@ -103,7 +100,7 @@ void PublishAll(LakeParts& lake) {
 }
 
 int64_t DeleteStreamObjects(LakeParts& lake, int64_t grace_ms) {
-  const int64_t deleted = DeletePublishedObjects(lake.catalog.database(), *lake.shared->store, grace_ms);
+  const int64_t deleted = DeletePublishedObjects(lake.catalog, *lake.shared->store, grace_ms);
   lake.shared->metrics.Count(kDeletedObjects, {}, static_cast<double>(deleted));
   return deleted;
 }

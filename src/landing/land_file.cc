@@ -86,7 +86,16 @@ SupersededLine FragmentOf(Database& database, const Source& source) {
 LandedFile LandOnce(const RunServices& services, const Table& table, const InputFile& file, const LandOptions& options,
                     const std::function<void(int64_t)>& progress) {
   Database& database = services.catalog.database();
-  const Recognition recognition = Recognize(database, table.id, file);
+  Recognition recognition = Recognize(database, table.id, file);
+  if (recognition.state == FileState::kEdited || recognition.original) {
+    const std::vector<int64_t> retracted = services.catalog.Pin().StateOf(table.id).retracted;
+    const std::optional<Source>& original = recognition.original;
+    if (original && IsRetracted(*original, retracted)) {
+      if (HoldsExactly(file, *original)) return {.state = FileState::kRetracted, .original = original->name};
+    } else if (!original && IsRetracted(*recognition.latest, retracted)) {
+      recognition.state = FileState::kRotated;
+    }
+  }
   if (recognition.state == FileState::kUnchanged) {
     const Source& latest = *recognition.latest;
     if (!options.dry_run && !file.stamp().empty() && latest.file_stamp != file.stamp()) {

@@ -12,6 +12,7 @@ namespace ingot {
 struct LandOptions {
   bool append_edited = false;  // Land an edited file whole, as its source's next version.
   bool dry_run = false;
+  bool replace_edited = false;  // For the caller: retract what was landed of an edited file, and try again.
 };
 
 // A last line that was landed unterminated and has now been replaced.

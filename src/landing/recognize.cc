@@ -85,4 +85,9 @@ bool HoldBackFragment(Database& database, int64_t table_id, InputFile& file) {
                      });
 }
 
+bool HoldsExactly(const InputFile& file, const Source& source) {
+  LineReader lines = file.Lines();
+  return BeginsWith(lines, source) && lines.AtEnd();
+}
+
 }  // namespace ingot

@@ -14,8 +14,9 @@ enum class FileState {
   kGrown,
   kRotated,  // Another file under a known name.
   kEdited,
-  kRenamed,  // Begins with the bytes of a source that has left its place in the same folder.
-  kCopy,     // Begins with the bytes of any other source.
+  kRenamed,    // Begins with the bytes of a source that has left its place in the same folder.
+  kCopy,       // Begins with the bytes of any other source.
+  kRetracted,  // Has just the bytes of a source that was retracted.
 };
 
 struct Recognition {
@@ -29,5 +30,7 @@ Recognition Recognize(Database& database, int64_t table_id, const InputFile& fil
 // For a file that is still being written: leaves out its unfinished last line. False if it is best left for later, as
 // that would leave nothing, or less than has been landed.
 bool HoldBackFragment(Database& database, int64_t table_id, InputFile& file);
+
+bool HoldsExactly(const InputFile& file, const Source& source);
 
 }  // namespace ingot

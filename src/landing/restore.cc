@@ -6,8 +6,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/limits.h"
 #include "files/find_files.h"
 #include "landing/input_file.h"
+#include "landing/recognize.h"
 #include "query/query.h"
 #include "sql/names.h"
 
@@ -16,10 +18,24 @@ namespace {
 
 constexpr size_t kPieceBytes = 256 << 10;
 
-bool HoldsExactly(const std::filesystem::path& path, const Source& source) {
-  const InputFile file = InputFile::Open(path);
-  LineReader lines = file.Lines();
-  return lines.SkipTo(source.bytes) && lines.AtEnd() && lines.Hash() == source.hash;
+constexpr int64_t kBytesBesideLine = 100;
+
+// Before any byte is written.
+void CheckAllIsThere(Engine& engine, const Snapshot& snapshot, const Table& table, const Source& source,
+                     const std::vector<SourcePart>& parts) {
+  const TableState state = snapshot.StateOf(table.id);
+  for (const SourcePart& part : parts) {
+    if (std::ranges::binary_search(state.retracted, part.version)) {
+      Fail(ErrorKind::kNotFound, "{} has been retracted; ingot retract --undo brings it back", source.name);
+    }
+    if (part.version > state.expired_version || part.lines == 0) continue;
+    const std::string count = std::format("SELECT count(*) FROM {0} VERSION AS OF {1} WHERE ingest_ms = {1}",
+                                          NameInSql(table.name), part.version);
+    if (QueryInteger(engine, snapshot, count) < part.lines) {
+      Fail(ErrorKind::kNotFound, "{} cannot be restored, as lines of it have expired under the retention of {}",
+           source.name, table.name);
+    }
+  }
 }
 
 }  // namespace
@@ -40,6 +56,8 @@ Source GetSourceNamed(Database& database, const Table& table, const std::string&
 void RestoreSource(Engine& engine, const Table& table, const Source& source,
                    const std::function<void(std::string_view)>& write) {
   const Snapshot snapshot = engine.catalog().Pin();
+  const std::vector<SourcePart> parts = PartsOf(engine.catalog().database(), source);
+  CheckAllIsThere(engine, snapshot, table, source, parts);
   Hasher hasher;
   int64_t bytes = 0;
   std::string piece;
@@ -51,16 +69,22 @@ void RestoreSource(Engine& engine, const Table& table, const Source& source,
   };
   // It counts only if the line that it ends is not superseded.
   std::string late_ending;
-  for (const SourcePart& part : PartsOf(engine.catalog().database(), source)) {
+  for (const SourcePart& part : parts) {
     late_ending = part.supersedes_version ? "" : late_ending + part.late_ending;
     if (part.lines == 0) continue;
     piece += std::exchange(late_ending, "");
-    const std::string sql = std::format("SELECT raw, entry, eol FROM {} VERSION AS OF {} WHERE ingest_ms = {}",
-                                        NameInSql(table.name), source.version, part.version);
-    ForEachRow(engine, snapshot, sql, [&](ResultRow row) {
-      piece.append(row[0] ? *row[0] : *row[1]).append(*row[2]);
-      if (piece.size() >= kPieceBytes) flush();
-    });
+    // Merges keep no order among segments, so the lines are sorted, a segment's worth at a time.
+    const int64_t step = std::max<int64_t>(1, kSegmentBytesMax / (source.bytes / source.lines + kBytesBesideLine));
+    for (int64_t first = part.first_line; first < part.first_line + part.lines; first += step) {
+      const std::string sql = std::format(
+          "SELECT raw, entry, eol FROM {} VERSION AS OF {} WHERE ingest_ms = {} AND line BETWEEN {} AND {} ORDER BY "
+          "line",
+          NameInSql(table.name), source.version, part.version, first, first + step - 1);
+      ForEachRow(engine, snapshot, sql, [&](ResultRow row) {
+        piece.append(row[0] ? *row[0] : *row[1]).append(*row[2]);
+        if (piece.size() >= kPieceBytes) flush();
+      });
+    }
   }
   piece += late_ending;
   flush();
@@ -78,7 +102,7 @@ std::filesystem::path RestoreInto(Engine& engine, const Table& table, const Sour
     path += std::format(".~{}~", source.source_version);
   }
   if (std::filesystem::exists(path)) {
-    if (HoldsExactly(path, source)) return path;
+    if (HoldsExactly(InputFile::Open(path), source)) return path;
     Fail(ErrorKind::kAlreadyExists, "{} already exists, with other content", path.native());
   }
   CreateDirectoriesDurably(path.parent_path());

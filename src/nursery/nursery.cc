@@ -45,7 +45,6 @@ Unpublished Nursery::Above(const Snapshot& snapshot, bool wants_otlp) {
     const std::string& tid = tids[(rounds_ + index) % tids.size()];
     ReadOn(*snapshot.definitions, tid, streams_[tid], result);
   }
-  if (!result.is_cut_short && result.troubles.empty()) CheckNothingWasDeleted(snapshot);
   for (const Stream& stream : std::views::values(streams_)) {
     result.parts.insert(result.parts.end(), stream.parts.begin(), stream.parts.end());
   }
@@ -83,14 +82,6 @@ void Nursery::ReadOn(const Definitions& definitions, const std::string& tid, Str
   stream.parts.push_back(std::make_shared<const StreamPart>(splitter.Finish()));
   stream.end = stream.parts.back()->move.to;
   result.bytes += stream.parts.back()->bytes;
-}
-
-// An object that was not found is the end of its stream, unless it has been published and deleted since the snapshot.
-void Nursery::CheckNothingWasDeleted(const Snapshot& snapshot) {
-  for (const auto& [tid, published_offset] : StreamsMovedAfter(database_, snapshot.version)) {
-    const auto stream = streams_.find(tid);
-    if (stream == streams_.end() || stream->second.end.offset < published_offset) FailAsOutdated();
-  }
 }
 
 }  // namespace ingot

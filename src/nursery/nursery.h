@@ -46,7 +46,6 @@ class Nursery {
 
   void DropPublished(const Snapshot& snapshot, const std::string& tid, Stream& stream);
   void ReadOn(const Definitions& definitions, const std::string& tid, Stream& stream, Unpublished& result);
-  void CheckNothingWasDeleted(const Snapshot& snapshot);
 
   Database& database_;
   const ObjectStore& store_;

@@ -45,7 +45,8 @@ Publication Publish(const RunServices& services, const Snapshot& snapshot, const
   Run::Execute(services, {.service = "publish"}, [&](Run& run) {
     Commit& commit = run.commit();
     for (const int64_t table_id : table_ids) {
-      TableWriter writer(run, snapshot.definitions->GetTable(table_id), snapshot.StateOf(table_id).generation);
+      TableWriter writer(run, snapshot.definitions->GetTable(table_id), snapshot.StateOf(table_id).generation,
+                         SegmentUse::kPublished);
       for (const Batch& baby : unpublished.RowsOf(table_id)) writer.Append(baby);
       commit.writes.push_back(writer.Finish());
     }

@@ -38,13 +38,18 @@ std::vector<StreamBacklog> StreamBacklogs(Database& database, const ObjectStore&
   return backlogs;
 }
 
-int64_t DeletePublishedObjects(Database& database, ObjectStore& store, int64_t grace_ms) {
+int64_t DeletePublishedObjects(Catalog& catalog, ObjectStore& store, int64_t grace_ms) {
+  Database& database = catalog.database();
   int64_t deleted = 0;
-  for (const PublishedObjects& objects : ObjectsPublishedBy(database, database.NowMs() - grace_ms)) {
+  for (const PublishedObjects& objects :
+       ObjectsPublishedBy(database, catalog.OldestPinnedVersion(), database.NowMs() - grace_ms)) {
     for (int64_t offset = objects.first_offset; offset < objects.end_offset; ++offset, ++deleted) {
       store.Delete(StreamObjectKey(objects.stream_tid, offset));
     }
     ForgetObjects(database, objects);
+  }
+  for (const std::string& tid : store.List(kStreamsFolder)) {
+    store.DeleteLeftovers(StreamObjectKey(tid, CursorOf(database, tid).published.offset), grace_ms);
   }
   return deleted;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "catalog/database.h"
+#include "catalog/catalog.h"
 #include "store/object_store.h"
 
 namespace ingot {
@@ -20,7 +20,7 @@ struct StreamBacklog {
 // Of the streams that have unpublished objects.
 std::vector<StreamBacklog> StreamBacklogs(Database& database, const ObjectStore& store);
 
-// Deletes the stream objects published at least `grace_ms` ago, and returns how many.
-int64_t DeletePublishedObjects(Database& database, ObjectStore& store, int64_t grace_ms);
+// Deletes the stream objects published at least `grace_ms` ago and before every snapshot, and returns how many.
+int64_t DeletePublishedObjects(Catalog& catalog, ObjectStore& store, int64_t grace_ms);
 
 }  // namespace ingot

@@ -54,6 +54,7 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options, const Object
   RegisterReadJsonl(loader);
   RegisterJsonFunctions(loader);
   RegisterGuardFunctions(loader);
+  RegisterHasToken(loader);
 
   const auto result = duckdb::Connection(*database).Query(
       std::format("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET allowed_directories = [{}]; "
@@ -94,6 +95,8 @@ Engine Engine::CancelledBy(Cancellation& cancellation) const {
 }
 
 Catalog& Engine::catalog() { return shared_->catalog; }
+const ObjectStore& Engine::store() const { return shared_->store; }
+const EngineOptions& Engine::options() const { return shared_->options; }
 const FreshSegmentSlot& Engine::fresh() const { return shared_->fresh; }
 bool Engine::uses_all_threads() const { return shared_->uses_all_threads; }
 

@@ -23,6 +23,7 @@ namespace ingot {
 struct EngineOptions {
   std::optional<int64_t> memory_limit_bytes;  // Default: half of the machine's.
   std::optional<int> threads;                 // Default: one for each core.
+  bool scans_everything = false;              // Without bounds and index, which must change no answer.
 
   int64_t MemoryLimitBytes() const { return memory_limit_bytes ? *memory_limit_bytes : MemoryBytes() / 2; }
 };
@@ -42,6 +43,8 @@ class Engine {
   Cancellation* cancellation() const { return cancellation_; }
 
   Catalog& catalog();
+  const ObjectStore& store() const;
+  const EngineOptions& options() const;
   const FreshSegmentSlot& fresh() const;
   duckdb::DuckDB& duckdb();
 

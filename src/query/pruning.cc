@@ -1,6 +1,7 @@
 #include "query/pruning.h"
 
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
+#include <duckdb/planner/filter/dynamic_filter.hpp>
 #include <duckdb/planner/filter/expression_filter.hpp>
 #include <duckdb/planner/filter/list.hpp>
 
@@ -87,6 +88,12 @@ bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int6
       const auto& inner = filter.Cast<duckdb::OptionalFilter>().child_filter;
       return !inner || may_pass(inner);
     }
+    case TableFilterType::DYNAMIC_FILTER: {
+      const auto& moving = filter.Cast<duckdb::DynamicFilter>().filter_data;
+      if (!moving) return true;
+      const std::scoped_lock lock(moving->lock);
+      return !moving->initialized || may_pass(moving->filter);
+    }
     case TableFilterType::EXPRESSION_FILTER: {
       const std::optional<ExpressionType> test = TestOfColumn(*filter.Cast<duckdb::ExpressionFilter>().expr);
       if (test == ExpressionType::OPERATOR_IS_NULL) return bounds.nulls > 0;
@@ -113,6 +120,24 @@ void NarrowVersions(const duckdb::TableFilter& filter, VersionRange& versions) {
       type == ExpressionType::COMPARE_LESSTHANOREQUALTO) {
     versions.up_to = std::min(versions.up_to, value);
   }
+}
+
+std::optional<bool> WantsHighestFirst(const duckdb::TableFilter& filter) {
+  if (filter.filter_type == TableFilterType::OPTIONAL_FILTER) {
+    const auto& inner = filter.Cast<duckdb::OptionalFilter>().child_filter;
+    return inner ? WantsHighestFirst(*inner) : std::nullopt;
+  }
+  if (filter.filter_type == TableFilterType::CONJUNCTION_AND || filter.filter_type == TableFilterType::CONJUNCTION_OR) {
+    for (const auto& part : static_cast<const duckdb::ConjunctionFilter&>(filter).child_filters) {
+      if (const std::optional<bool> highest_first = WantsHighestFirst(*part)) return highest_first;
+    }
+  }
+  if (filter.filter_type != TableFilterType::DYNAMIC_FILTER) return std::nullopt;
+  const auto& moving = filter.Cast<duckdb::DynamicFilter>().filter_data;
+  if (!moving) return std::nullopt;
+  const std::scoped_lock lock(moving->lock);
+  const ExpressionType type = moving->filter->comparison_type;
+  return type == ExpressionType::COMPARE_GREATERTHAN || type == ExpressionType::COMPARE_GREATERTHANOREQUALTO;
 }
 
 }  // namespace ingot

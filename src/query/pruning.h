@@ -15,4 +15,7 @@ bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int6
 // Narrows `versions` by a filter on ingest_ms, so that the catalog need not list the other segments.
 void NarrowVersions(const duckdb::TableFilter& filter, VersionRange& versions);
 
+// If the filter has the bound of an ORDER BY with a LIMIT, which tightens as rows are read: whether that is descending.
+std::optional<bool> WantsHighestFirst(const duckdb::TableFilter& filter);
+
 }  // namespace ingot

@@ -67,7 +67,9 @@ ScanStats RunQuery(Engine& engine, const Snapshot& snapshot, SqlText sql, Result
                    const TailReader& read_tail) {
   auto statement = ParseStatement(sql);
   Session session(engine, snapshot, read_tail);
-  Planner(session, {parameters}).PlanQuery(QueryOf(*statement, sql.offset));
+  Planner planner(session, {parameters});
+  planner.PlanQuery(QueryOf(*statement, sql.offset));
+  for (const std::string& warning : planner.facts().warnings) session.Warn(warning);
   engine.UseAllThreads();
   FeedResult(session, std::move(statement), sink);
   return session.stats();

@@ -3,10 +3,12 @@
 #include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
 #include <duckdb/common/multi_file/multi_file_reader.hpp>
 #include <duckdb/common/multi_file/multi_file_states.hpp>
+#include <duckdb/optimizer/filter_combiner.hpp>
 
 #include "query/extensions.h"
-#include "query/pruning.h"
+#include "query/segment_picker.h"
 #include "query/session.h"
+#include "query/word_conditions.h"
 
 namespace ingot {
 namespace {
@@ -17,87 +19,123 @@ using duckdb::MultiFileList;
 using duckdb::OpenFileInfo;
 using duckdb::Value;
 
-constexpr column_t kSegmentColumnId = duckdb::MultiFileReader::COLUMN_IDENTIFIER_FILE_INDEX + 100;
-
-// The filters on a scan, by the index of the column among the stored ones, or kSegmentColumnId.
-using Filters = std::vector<std::pair<column_t, const duckdb::TableFilter*>>;
-
-bool MayHoldRows(const Segment& segment, const TableScan& scan, const Filters& filters) {
-  return std::ranges::all_of(filters, [&](const auto& entry) {
-    const auto& [column, filter] = entry;
-    if (column == kSegmentColumnId) return MayPass(*filter, {segment.id, segment.id}, segment.rows);
-    if (column >= scan.columns.size()) return true;
-    const int32_t field = scan.columns[column].id;
-    if (field == kIngestMsField) return MayPass(*filter, {segment.version, segment.version}, segment.rows);
-    const auto bounds = segment.bounds.find(field);
-    return bounds == segment.bounds.end() || MayPass(*filter, bounds->second, segment.rows);
-  });
+OpenFileInfo FileOf(const PickedSegment& picked) {
+  OpenFileInfo file(picked.path);
+  file.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
+  file.extended_info->options = {{"ingest_ms", Value::BIGINT(picked.segment->version)},
+                                 {kSegmentColumn, Value::BIGINT(picked.segment->id)}};
+  return file;
 }
 
-duckdb::vector<OpenFileInfo> ListSegments(Session& session, const TableScan& scan, const Filters& filters) {
-  VersionRange versions = {0, scan.up_to_version};
-  for (const auto& [column, filter] : filters) {
-    if (column < scan.columns.size() && scan.columns[column].id == kIngestMsField) NarrowVersions(*filter, versions);
-  }
-  duckdb::vector<OpenFileInfo> files;
-  std::vector<Segment> segments = LiveSegments(session.database(), scan.table_id, scan.state.generation, versions);
-  std::erase_if(segments, [&](const Segment& segment) { return !MayHoldRows(segment, scan, filters); });
-  for (const Segment& segment : segments) {
-    OpenFileInfo& file = files.emplace_back(std::string(kStoreScheme) + segment.object_key);
-    file.extended_info = duckdb::make_shared_ptr<duckdb::ExtendedOpenFileInfo>();
-    file.extended_info->options = {{"ingest_ms", Value::BIGINT(segment.version)},
-                                   {kSegmentColumn, Value::BIGINT(segment.id)}};
-  }
-  session.UpdateStats([&](ScanStats& stats) {
-    stats.tables.insert(scan.table_id);
-    for (const Segment& segment : segments) {
-      if (stats.segments.insert(segment.id).second) stats.rows_in_segments_read += segment.rows;
-    }
-  });
-  return files;
-}
-
-// All of a table's segments, listed only if a scan without filters asks.
+// A table's segments. They are picked only as the scan asks for them.
 class SegmentList final : public MultiFileList {
  public:
   SegmentList(Session& session, const TableScan& scan) : session_(session), scan_(scan) {}
 
   const TableScan& scan() const { return scan_; }
 
+  // While the query is planned.
+  duckdb::unique_ptr<MultiFileList> ComplexFilterPushdown(
+      duckdb::ClientContext& context, const duckdb::MultiFileOptions& /*options*/, duckdb::MultiFilePushdownInfo& info,
+      duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters) const override {
+    const auto field_of = [&](const duckdb::ColumnBinding& binding) -> std::optional<int32_t> {
+      const column_t column =
+          binding.table_index == info.table_index ? info.column_ids[binding.column_index] : kSegmentColumnId;
+      return column < scan_.columns.size() ? std::optional(scan_.columns[column].id) : std::nullopt;
+    };
+    auto list = Unstarted();
+    for (const auto& filter : filters) {
+      if (WordCondition words = WordsRequiredBy(*filter, field_of); !words.IsTrivial())
+        list->words_.parts.push_back(std::move(words));
+    }
+    if (session_.is_explaining()) list->AddFiltersToExplain(context, info, filters);
+    return list;
+  }
+
+  // When the scan starts.
   duckdb::unique_ptr<MultiFileList> DynamicFilterPushdown(duckdb::ClientContext& /*context*/,
                                                           const duckdb::MultiFileOptions& /*options*/,
                                                           const duckdb::vector<std::string>& /*names*/,
                                                           const duckdb::vector<duckdb::LogicalType>& /*types*/,
                                                           const duckdb::vector<column_t>& column_ids,
                                                           duckdb::TableFilterSet& filter_set) const override {
-    Filters filters;
-    for (const auto& [index, filter] : filter_set.filters) filters.emplace_back(column_ids[index], filter.get());
-    return make_uniq<duckdb::SimpleMultiFileList>(ListSegments(session_, scan_, filters));
+    auto list = Unstarted();
+    list->filters_.clear();
+    for (const auto& [index, filter] : filter_set.filters)
+      list->filters_.emplace_back(column_ids[index], filter->Copy());
+    return list;
   }
 
-  duckdb::vector<OpenFileInfo> GetAllFiles() const override { return All(); }
-  idx_t GetTotalFileCount() const override { return All().size(); }
+  duckdb::vector<OpenFileInfo> GetAllFiles() const override {
+    duckdb::vector<OpenFileInfo> files;
+    for (OpenFileInfo file = GetFile(0); !file.path.empty(); file = GetFile(files.size())) files.push_back(file);
+    return files;
+  }
+  // For the progress of the scan, so at most will do.
+  idx_t GetTotalFileCount() const override {
+    const std::scoped_lock lock(mutex_);
+    return Picker().candidates();
+  }
   duckdb::FileExpandResult GetExpandResult() const override { return duckdb::FileExpandResult::MULTIPLE_FILES; }
   duckdb::vector<OpenFileInfo> GetDisplayFileList(duckdb::optional_idx /*max*/) const override { return {}; }
-  duckdb::unique_ptr<MultiFileList> Copy() const override { return make_uniq<SegmentList>(session_, scan_); }
-
+  duckdb::unique_ptr<MultiFileList> Copy() const override { return Unstarted(); }
   duckdb::unique_ptr<duckdb::NodeStatistics> GetCardinality(duckdb::ClientContext& /*context*/) const override {
     return make_uniq<duckdb::NodeStatistics>(scan_.state.rows);
   }
 
+  duckdb::InsertionOrderPreservingMap<std::string> Explain() const {
+    duckdb::InsertionOrderPreservingMap<std::string> lines;
+    lines["Table"] = scan_.table_name;
+    if (!session_.is_explaining()) return lines;
+    ScanStats stats;
+    for (const auto unstarted = Unstarted(); unstarted->Picker().Next(stats);) {
+    }
+    lines["Segments"] =
+        std::format("{} of {}", stats.segments.size(), CountLiveSegments(session_.database(), scan_.table_id));
+    if (stats.indexed_groups > 0)
+      lines["Row groups skipped"] = std::format("{} of {}", stats.skipped_groups, stats.indexed_groups);
+    return lines;
+  }
+
  protected:
-  OpenFileInfo GetFile(idx_t index) const override { return index < All().size() ? All()[index] : OpenFileInfo(); }
+  OpenFileInfo GetFile(idx_t index) const override {
+    const std::scoped_lock lock(mutex_);
+    ScanStats stats = {.tables = {scan_.table_id}};
+    for (std::optional<PickedSegment> picked; index >= files_.size() && (picked = Picker().Next(stats));)
+      files_.push_back(FileOf(*picked));
+    session_.UpdateStats([&](ScanStats& all) { all.Add(stats); });
+    return index < files_.size() ? files_[index] : OpenFileInfo();
+  }
 
  private:
-  const duckdb::vector<OpenFileInfo>& All() const {
-    std::call_once(listed_, [&] { all_ = ListSegments(session_, scan_, {}); });
-    return all_;
+  duckdb::unique_ptr<SegmentList> Unstarted() const {
+    auto list = make_uniq<SegmentList>(session_, scan_);
+    list->words_ = words_;
+    for (const auto& [column, filter] : filters_) list->filters_.emplace_back(column, filter->Copy());
+    return list;
+  }
+
+  // EXPLAIN starts no scan, so it needs the filters that a scan would be given.
+  void AddFiltersToExplain(duckdb::ClientContext& context, const duckdb::MultiFilePushdownInfo& info,
+                           const duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters) {
+    duckdb::FilterCombiner combiner(context);
+    for (const auto& filter : filters) combiner.AddFilter(filter->Copy());
+    duckdb::vector<duckdb::FilterPushdownResult> results;
+    duckdb::TableFilterSet filter_set = combiner.GenerateTableScanFilters(info.column_indexes, results);
+    for (auto& [column, filter] : filter_set.filters) filters_.emplace_back(column, std::move(filter));
+  }
+
+  SegmentPicker& Picker() const {
+    return picker_ ? *picker_ : picker_.emplace(session_, scan_, std::move(Unstarted()->filters_), words_);
   }
 
   Session& session_;
   const TableScan& scan_;
-  mutable std::once_flag listed_;
-  mutable duckdb::vector<OpenFileInfo> all_;
+  ScanFilters filters_;
+  WordCondition words_;
+  mutable std::mutex mutex_;  // Guards the rest.
+  mutable std::optional<SegmentPicker> picker_;
+  mutable duckdb::vector<OpenFileInfo> files_;
 };
 
 struct SegmentReader final : duckdb::MultiFileReader {
@@ -151,10 +189,7 @@ duckdb::virtual_column_map_t VirtualColumns(duckdb::ClientContext& /*context*/,
 }
 
 duckdb::InsertionOrderPreservingMap<std::string> Explain(duckdb::TableFunctionToStringInput& input) {
-  const TableScan& scan = input.bind_data->Cast<duckdb::MultiFileBindData>().file_list->Cast<SegmentList>().scan();
-  duckdb::InsertionOrderPreservingMap<std::string> lines;
-  lines["Table"] = scan.table_name;
-  return lines;
+  return input.bind_data->Cast<duckdb::MultiFileBindData>().file_list->Cast<SegmentList>().Explain();
 }
 
 }  // namespace

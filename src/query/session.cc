@@ -8,6 +8,7 @@
 #include <duckdb/planner/binder.hpp>
 
 #include "query/extensions.h"
+#include "query/history.h"
 #include "query/system_tables.h"
 #include "segment/arrow_import.h"
 #include "segment/column_view.h"
@@ -56,9 +57,9 @@ std::optional<RowsInMemory> FindFreshRows(Engine& engine, const Snapshot& snapsh
                                           VersionRange versions) {
   std::shared_ptr<const FreshSegment> fresh = engine.fresh().Get();
   if (!fresh || table.kind != TableKind::kBronze) return std::nullopt;
-  const auto only =
-      OnlyLiveSegment(engine.catalog().database(), table.id, snapshot.StateOf(table.id).generation, versions);
-  if (!only || only->id != fresh->id) return std::nullopt;
+  const auto only = OnlyLiveSegment(engine.catalog().database(), snapshot.GenerationOf(table.id), versions);
+  if (!only || only->id != fresh->id || std::ranges::contains(snapshot.StateOf(table.id).retracted, only->version))
+    return std::nullopt;
   return RowsInMemory{fresh->batches, only->version, only->bytes};
 }
 
@@ -77,17 +78,26 @@ Session& Session::Of(duckdb::ClientContext& context) {
   return context.registered_state->Get<SessionState>(kStateKey)->session;
 }
 
-std::string Session::AddScan(const Table& table, int64_t up_to_version) {
+std::string Session::AddScan(const Table& table, int64_t up_to_version, bool needs_row_places) {
   TableScan scan = {table.id, table.name, snapshot_.StateOf(table.id), up_to_version, table.StoredColumns()};
   for (const Column& column : scan.columns) scan.types.push_back(TypeNamed(column.type));
+  scan.time_column = table.time_column;
+  scan.lake_version = snapshot_.version;
+  scan.needs_row_places = needs_row_places;
   scans_.push_back(std::move(scan));
   return std::format("{}('{}')", kScanFunction, scans_.size() - 1);
+}
+
+std::string Session::AddScanOf(const Table& table, std::vector<Segment> segments) {
+  std::string sql = AddScan(table, INT64_MAX, false);
+  scans_.back().segments = std::move(segments);
+  return sql;
 }
 
 std::optional<std::string> Session::AddFreshScan(const Table& table, VersionRange versions) {
   std::optional<RowsInMemory> rows = FindFreshRows(engine_, snapshot_, table, versions);
   if (!rows) return std::nullopt;
-  AddScan(table, versions.up_to);
+  AddScan(table, versions.up_to, false);
   ReadFromMemory(scans_.back(), std::move(*rows));
   return std::format("{}({})", kMemoryScanFunction, scans_.size() - 1);
 }
@@ -100,7 +110,7 @@ std::optional<std::string> Session::AddTailScan(const Table& table) {
     }
   }
   if (tails_[table.id].empty()) return std::nullopt;
-  AddScan(table, 0);
+  AddScan(table, 0, false);
   scans_.back().in_memory = {tails_[table.id]};
   return std::format("{}({})", kMemoryScanFunction, scans_.size() - 1);
 }
@@ -125,7 +135,7 @@ void Session::ReadFromMemory(TableScan& scan, RowsInMemory rows) {
 }
 
 std::string Session::AddSystemTable(const std::string& name) {
-  const SystemTable table = ReadSystemTable(name, snapshot_, database());
+  const SystemTable table = ReadSystemTable(name, snapshot_, engine_);
   ResultHeader header;
   for (const SystemTable::Field& column : table.columns) {
     header.names.push_back(column.name);
@@ -136,7 +146,17 @@ std::string Session::AddSystemTable(const std::string& name) {
     std::vector<Value>& values = rows.emplace_back();
     for (const Cell& cell : row.cells) values.push_back(ToValue(cell, header.types[values.size()]));
   }
-  return AddRows(MakeRowSet(header, rows));
+  const std::string recent_rows = AddRows(MakeRowSet(header, rows));
+  return table.archive_id ? WithArchive(table, recent_rows) : recent_rows;
+}
+
+std::string Session::WithArchive(const SystemTable& table, const std::string& recent_rows) {
+  const Table archive = ArchiveTable(*table.archive_id);
+  std::vector<Segment> segments = LiveSegments(database(), snapshot_.GenerationOf(archive.id), table.lake_version);
+  if (segments.empty()) return recent_rows;
+  return std::format("({} UNION ALL FROM {})",
+                     ArchivedRowsSql(archive.id, AddScanOf(archive, std::move(segments)), *snapshot_.definitions),
+                     recent_rows);
 }
 
 int64_t Session::JsonGroupNamed(const std::string& name) {
@@ -190,6 +210,7 @@ void Session::Stream(duckdb::unique_ptr<duckdb::SQLStatement> statement, const H
                      const ChunkVisitor& visit) {
   // DuckDB would quote this text in its errors, and look for the planned-away parameters.
   statement->query.clear();
+  is_explaining_ = statement->type == duckdb::StatementType::EXPLAIN_STATEMENT;
   statement->named_param_map.clear();
   Stream([&](bool streams) { return context().PendingQuery(std::move(statement), streams); }, begin, visit);
 }
@@ -267,6 +288,10 @@ const LogicalType& Session::TypeNamed(const std::string& sql) {
 ScanStats Session::stats() {
   const std::scoped_lock lock(stats_mutex_);
   return stats_;
+}
+
+void Session::Warn(std::string message) {
+  UpdateStats([&](ScanStats& stats) { stats.warnings.insert(std::move(message)); });
 }
 
 void Session::UpdateStats(const std::function<void(ScanStats&)>& update) {

@@ -11,6 +11,7 @@
 #include "query/row_failures.h"
 #include "query/scan_stats.h"
 #include "query/streaming.h"
+#include "query/system_tables.h"
 #include "query/tail_reader.h"
 #include "segment/encoder.h"
 #include "sql/duck.h"
@@ -36,6 +37,10 @@ struct TableScan {
   int64_t up_to_version;
   std::vector<Column> columns;
   duckdb::vector<duckdb::LogicalType> types;
+  std::string time_column;
+  int64_t lake_version = 0;
+  bool needs_row_places = false;                 // It may read kSegmentRowColumn.
+  std::optional<std::vector<Segment>> segments;  // If not all that were live.
   std::optional<RowsInMemory> in_memory;
 };
 
@@ -58,7 +63,7 @@ class Session final : public PlanHost {
   const Snapshot& snapshot() const override { return snapshot_; }
   Database& database() override { return engine_.catalog().database(); }
   const Rights& rights() const override { return engine_.rights(); }
-  std::string AddScan(const Table& table, int64_t up_to_version) override;
+  std::string AddScan(const Table& table, int64_t up_to_version, bool needs_row_places) override;
   std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) override;
   std::optional<std::string> AddTailScan(const Table& table) override;
   std::string AddSystemTable(const std::string& name) override;
@@ -67,6 +72,9 @@ class Session final : public PlanHost {
   const duckdb::LogicalType& TypeNamed(const std::string& sql) override;
   bool IsAggregate(const std::string& function) override;
   std::optional<int64_t> ParseTimeMs(const std::string& text) override;
+
+  // As AddScan, for some segments alone.
+  std::string AddScanOf(const Table& table, std::vector<Segment> segments);
 
   // Binds a planned query without running it.
   ResultHeader Describe(const duckdb::QueryNode& query);
@@ -93,7 +101,10 @@ class Session final : public PlanHost {
   Batch ToBatch(duckdb::DataChunk& chunk, const duckdb::vector<std::string>& names);
 
   duckdb::ClientContext& context() { return *connection_.context; }
+  Engine& engine() { return engine_; }
   ScanStats stats();
+  void Warn(std::string message);
+  bool is_explaining() const { return is_explaining_; }
 
   // For Ingot's functions inside DuckDB, on any thread.
   static Session& Of(duckdb::ClientContext& context);
@@ -107,6 +118,7 @@ class Session final : public PlanHost {
 
  private:
   void Stream(const StartQuery& start, const HeaderVisitor& begin, const ChunkVisitor& visit);
+  std::string WithArchive(const SystemTable& table, const std::string& recent_rows);
   void ReadFromMemory(TableScan& scan, RowsInMemory rows);
 
   Engine& engine_;
@@ -122,6 +134,7 @@ class Session final : public PlanHost {
   std::map<std::string, int64_t> json_group_indexes_;
   std::vector<duckdb::unique_ptr<duckdb::Expression>> guarded_expressions_;
   RowFailures failures_;
+  bool is_explaining_ = false;
   std::mutex stats_mutex_;
   ScanStats stats_;  // Guarded by stats_mutex_.
 };

@@ -1,8 +1,10 @@
 // Lets DuckDB read the lake's objects, as ingot://KEY, and do nothing else with them.
 #include <duckdb/common/file_opener.hpp>
 
+#include "base/text.h"
 #include "query/extensions.h"
 #include "query/session.h"
+#include "segment/row_groups.h"
 
 namespace ingot {
 namespace {
@@ -15,6 +17,23 @@ auto AsIoError(const Call& call) {
     return call();
   } catch (const Error& error) {
     throw duckdb::IOException(std::string(error.what()));
+  }
+}
+
+std::unique_ptr<ObjectReader> OpenSegment(const ObjectStore& store, std::string key) {
+  const bool reversed = key.ends_with(kReversedMark);
+  if (reversed) key.pop_back();
+  std::optional<std::vector<int>> groups;
+  if (const size_t mark = key.find(kGroupsMark); mark != std::string::npos) {
+    groups.emplace();
+    for (const std::string& group : Split(key.substr(mark + 1), ',')) groups->push_back(std::stoi(group));
+    key.resize(mark);
+  }
+  if (!groups && !reversed) return store.Open(key);
+  try {
+    return WithRowGroups(store.Open(key), std::move(groups), reversed);
+  } catch (const Error& error) {
+    Fail(error.kind(), "cannot read {}: {}", key, error.what());
   }
 }
 
@@ -39,7 +58,7 @@ class StoreFileSystem final : public duckdb::FileSystem {
   duckdb::unique_ptr<FileHandle> OpenFile(const std::string& path, duckdb::FileOpenFlags flags,
                                           duckdb::optional_ptr<duckdb::FileOpener> opener) override {
     if (flags.OpenForWriting()) throw duckdb::PermissionException("segments are never changed");
-    auto reader = AsIoError([&] { return store_.Open(path.substr(kStoreScheme.size())); });
+    auto reader = AsIoError([&] { return OpenSegment(store_, path.substr(kStoreScheme.size())); });
     Session& session = Session::Of(*duckdb::FileOpener::TryGetClientContext(opener));
     return duckdb::make_uniq<ObjectHandle>(*this, path, flags, std::move(reader), session);
   }

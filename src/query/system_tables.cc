@@ -6,9 +6,11 @@
 
 #include "base/cron.h"
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "catalog/nodes.h"
 #include "catalog/runs.h"
+#include "query/history.h"
 
 namespace ingot {
 namespace {
@@ -18,7 +20,7 @@ using Completion = void (*)(std::vector<Row>& rows, const Snapshot& snapshot, Da
 
 struct Recipe {
   std::string_view name;
-  std::string_view columns;  // "name TYPE, …", where the type is VARCHAR if none is given.
+  std::string_view columns;
   std::string_view sql;
   Completion complete = nullptr;
 };
@@ -29,6 +31,10 @@ void AddKeys(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*datab
     const Table& table = snapshot.definitions->GetTable(row.Text(0));
     row.cells.emplace_back(Join(table.key, "\n"));
     row.cells.emplace_back(table.time_column);
+    const TableState state = snapshot.StateOf(table.id);
+    for (const std::optional<int64_t> ms : {state.retention_ms, state.MergeSpanMs()}) {
+      row.cells.push_back(ms ? Cell(static_cast<double>(*ms) / 1000) : Cell());
+    }
   }
 }
 
@@ -51,8 +57,18 @@ void AddAutomaticViews(std::vector<Row>& rows, const Snapshot& snapshot, Databas
   std::ranges::sort(rows, {}, [](const Row& row) { return row.Text(0); });
 }
 
-void DerivePreviousTids(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& database) {
-  for (Row& row : rows) row.cells[1] = row.IsNull(1) ? "" : Join(PreviousTids(database, row.Text(1)), "\n");
+void MarkRetracted(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
+  constexpr size_t kVersionColumn = 6;
+  for (Row& row : rows) {
+    row.cells.back() = int64_t{
+        std::ranges::binary_search(snapshot.StateOf(row.Int(row.cells.size() - 1)).retracted, row.Int(kVersionColumn))
+            ? 1
+            : 0};
+  }
+}
+
+void AddPurgeTimes(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& /*database*/) {
+  for (Row& row : rows) row.cells.emplace_back(row.Int(2) + kResurrectMs);
 }
 
 void AddNextRuns(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
@@ -74,10 +90,10 @@ void ListNodes(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& d
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.tables",
      "table_name, kind, version BIGINT, rows BIGINT, segments BIGINT, bytes BIGINT, last_commit TIMESTAMP, "
-     "primary_key VARCHAR[], time_column",
+     "primary_key VARCHAR[], time_column, retention_seconds DOUBLE, merge_span_seconds DOUBLE",
      R"(SELECT name, kind, tables.version, tables.row_count, count(segments.id),
                CAST(coalesce(sum(bytes), 0) AS BIGINT), nullif(tables.version, 0)
-          FROM tables LEFT JOIN segments ON table_id = tables.id AND state = 'live'
+          FROM tables LEFT JOIN segments ON table_id = tables.id AND segments.generation = tables.generation AND state = 'live'
          WHERE dropped_ms IS NULL GROUP BY tables.id ORDER BY name)",
      AddKeys},
     {"system.columns",
@@ -85,23 +101,25 @@ constexpr auto kRecipes = std::to_array<Recipe>({
      ListColumns},
     {"system.views", "view_name, automatic BOOLEAN, sql",
      "SELECT name, 0, text FROM views JOIN code ON hash = code_hash", AddAutomaticViews},
-    {"system.segments", "table_name, object_key, version BIGINT, rows BIGINT, bytes BIGINT, tid, checksum, bounds JSON",
-     R"(SELECT name, object_key, segments.version, segments.row_count, bytes, tid, checksum, bounds
-          FROM segments JOIN tables ON tables.id = table_id
-         WHERE state = 'live' AND dropped_ms IS NULL ORDER BY name, segments.version, segments.id)"},
-    {"system.commits",
-     "table_name, version BIGINT, parent_version BIGINT, committed TIMESTAMP, tid, rows BIGINT, replaced_rows BIGINT, "
-     "bytes BIGINT",
-     R"(SELECT name, commits.version, parent_version, commits.version, tid, commits.row_count, replaced_rows, bytes
-          FROM commits JOIN tables ON tables.id = table_id WHERE dropped_ms IS NULL ORDER BY commits.version, name)"},
+    {"system.segments",
+     "table_name, object_key, version BIGINT, rows BIGINT, bytes BIGINT, tid, checksum, bounds JSON, first_version "
+     "BIGINT, level BIGINT, index_bytes BIGINT",
+     R"(SELECT name, object_key, segments.version, segments.row_count, bytes, tid, checksum, bounds, first_version, level,
+               index_bytes
+          FROM segments JOIN tables ON tables.id = table_id AND tables.generation = segments.generation
+         WHERE state = 'live' AND table_id > 0 AND dropped_ms IS NULL ORDER BY name, segments.version, segments.id)"},
+    {"system.deleted_tables", "table_name, rows BIGINT, deleted TIMESTAMP, purge_after TIMESTAMP",
+     "SELECT name, row_count, dropped_ms FROM tables WHERE dropped_ms IS NOT NULL AND purged = 0 ORDER BY dropped_ms",
+     AddPurgeTimes},
     {"system.sources",
      "table_name, source, source_version BIGINT, lines BIGINT, bytes BIGINT, hash, version BIGINT, landed TIMESTAMP, "
-     "continues",
+     "continues, retracted BOOLEAN",
      R"(SELECT tables.name, sources.name, sources.source_version, sources.lines, sources.bytes, sources.hash,
-               sources.version, sources.version, earlier.name
+               sources.version, sources.version, earlier.name, tables.id
           FROM sources JOIN tables ON tables.id = sources.table_id
                LEFT JOIN sources AS earlier ON earlier.id = sources.continues_id
-         WHERE dropped_ms IS NULL ORDER BY 1, 2, 3)"},
+         WHERE dropped_ms IS NULL ORDER BY 1, 2, 3)",
+     MarkRetracted},
     {"system.tasks", "task, target, on_error, version, sql",
      R"(SELECT tasks.name, tables.name, on_error, code_hash, text
           FROM tasks JOIN tables ON tables.id = target_id JOIN code ON hash = code_hash ORDER BY 1)"},
@@ -128,18 +146,14 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.closed_rejects",
      "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP, "
      "outcome",
-     R"(SELECT service, source, line, rejects.error, name, input, origin_tid, origin_row, run_tid, rejected_ms, state
-          FROM rejects JOIN runs ON tid = run_tid JOIN tables ON tables.id = table_id
-         WHERE state <> 'open' ORDER BY rejects.id)"},
-    {"system.service_tracker",
-     "tid, prev_tids VARCHAR[], service, version, instance JSON, status, error, started TIMESTAMP, finished TIMESTAMP, "
-     "rows_in BIGINT, rows_out BIGINT, rows_rejected BIGINT, rows_skipped BIGINT, cpu_seconds DOUBLE, "
-     "bytes_read BIGINT, bytes_written BIGINT, cost_usd DOUBLE, commit_version BIGINT, sql",
-     R"(SELECT tid, inputs, service, code_version, instance, status, error, started_ms, finished_ms, rows_in, rows_out,
-               rows_rejected, rows_skipped, cpu_seconds, bytes_read, bytes_written, NULL, commit_version, text
-          FROM runs LEFT JOIN code ON hash = code_version ORDER BY id)",
-     DerivePreviousTids},
+     R"(SELECT coalesce(tasks.name, service), source, line, rejects.error, tables.name, input, origin_tid, origin_row,
+               run_tid, rejected_ms, state
+          FROM rejects JOIN tables ON tables.id = table_id LEFT JOIN runs ON tid = run_tid
+               LEFT JOIN tasks ON tasks.id = rejects.task_id
+         WHERE state NOT IN ('open', 'staged') ORDER BY rejects.id)"},
 });
+
+}  // namespace
 
 std::vector<SystemTable::Field> ParseColumns(std::string_view columns) {
   std::vector<SystemTable::Field> fields;
@@ -151,12 +165,15 @@ std::vector<SystemTable::Field> ParseColumns(std::string_view columns) {
   return fields;
 }
 
-}  // namespace
-
-SystemTable ReadSystemTable(const std::string& name, const Snapshot& snapshot, Database& database) {
+SystemTable ReadSystemTable(const std::string& name, const Snapshot& snapshot, Engine& engine) {
+  if (name == "system.service_tracker") return ReadHistory(engine, kArchivedRuns, "true", {});
+  if (name == "system.commits") {
+    return ReadHistory(engine, kArchivedCommits, "dropped_ms IS NULL AND commits.generation <= tables.generation", {});
+  }
+  Database& database = engine.catalog().database();
   const auto* recipe = std::ranges::find(kRecipes, name, &Recipe::name);
   if (recipe == kRecipes.end()) {
-    Fail(ErrorKind::kNotFound, "there is no table named {}; there are {}", name,
+    Fail(ErrorKind::kNotFound, "there is no table named {}; there are system.service_tracker, system.commits, {}", name,
          Join(kRecipes | std::views::transform(&Recipe::name), ", "));
   }
   SystemTable table = {.columns = ParseColumns(recipe->columns)};

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "query/engine.h"
 
 namespace ingot {
 
@@ -17,9 +18,15 @@ struct SystemTable {
 
   std::vector<Field> columns;
   std::vector<Row> rows;
+  // If it has more rows in an archive, as that was at this version.
+  std::optional<int64_t> archive_id;
+  int64_t lake_version = 0;
 };
 
+// From "name TYPE, …", where the type is VARCHAR if none is given.
+std::vector<SystemTable::Field> ParseColumns(std::string_view columns);
+
 // Fails with kNotFound.
-SystemTable ReadSystemTable(const std::string& name, const Snapshot& snapshot, Database& database);
+SystemTable ReadSystemTable(const std::string& name, const Snapshot& snapshot, Engine& engine);
 
 }  // namespace ingot

@@ -20,6 +20,7 @@
 #include "base/limits.h"
 #include "segment/arrow_errors.h"
 #include "segment/sort.h"
+#include "segment/token_index.h"
 
 namespace ingot {
 namespace {
@@ -88,22 +89,29 @@ std::shared_ptr<arrow::util::ZstdCodecOptions> QuickZstd() {
   return options;
 }
 
+std::shared_ptr<arrow::util::ZstdCodecOptions> ThoroughZstd() {
+  auto options = std::make_shared<arrow::util::ZstdCodecOptions>();
+  options->compression_level = 6;
+  return options;
+}
+
 std::shared_ptr<parquet::WriterProperties> ChooseEncodings(const SegmentLayout& layout, const arrow::Table& table) {
   parquet::WriterProperties::Builder properties;
-  properties.compression(arrow::Compression::ZSTD)->codec_options(QuickZstd());
+  properties.compression(arrow::Compression::ZSTD)->codec_options(layout.is_for_long ? ThoroughZstd() : QuickZstd());
   properties.enable_store_decimal_as_integer()->disable_write_page_index();
   properties.set_size_statistics_level(parquet::SizeStatisticsLevel::None);
   for (int column = 0; column < table.num_columns(); ++column) {
     const SegmentField& field = layout.fields[column];
-    const arrow::Array& first = *table.column(column)->chunk(0);
-    if (field.ascends || first.type_id() == arrow::Type::TIMESTAMP) {
+    const auto values_in = [](const auto& chunk) { return chunk->length() - chunk->null_count(); };
+    const arrow::Array& fullest = **std::ranges::max_element(table.column(column)->chunks(), {}, values_in);
+    if (field.ascends || fullest.type_id() == arrow::Type::TIMESTAMP) {
       properties.disable_dictionary(field.name)->encoding(field.name, parquet::Encoding::DELTA_BINARY_PACKED);
-    } else if (arrow::is_binary_like(first.type_id())) {
-      const TextSample sample = Sample(static_cast<const arrow::BinaryArray&>(first));
+    } else if (arrow::is_binary_like(fullest.type_id())) {
+      const TextSample sample = Sample(static_cast<const arrow::BinaryArray&>(fullest));
       if (!sample.repeats) properties.disable_dictionary(field.name);
       // Bounds on whole lines and payloads cost time and never prune.
       if (!sample.is_constant && !sample.is_short) properties.disable_statistics(field.name);
-    } else if (arrow::is_floating(first.type_id())) {
+    } else if (arrow::is_floating(fullest.type_id())) {
       // Parquet's bounds leave NaN out, which DuckDB orders above all numbers: pruning would lose those rows.
       properties.disable_statistics(field.name);
     }
@@ -112,7 +120,7 @@ std::shared_ptr<parquet::WriterProperties> ChooseEncodings(const SegmentLayout& 
 }
 
 // Ends a row group after any stretch of rows that brings it to its size, so that a few long lines make a short group.
-std::vector<int64_t> RowGroupSizes(const arrow::Table& table) {
+std::vector<int64_t> RowGroupSizes(const arrow::Table& table, int64_t bytes_max) {
   std::vector<int64_t> row_bytes(table.num_rows(), int64_t{8} * table.num_columns());
   for (const auto& column : table.columns()) {
     if (!arrow::is_binary_like(column->type()->id())) continue;
@@ -125,7 +133,7 @@ std::vector<int64_t> RowGroupSizes(const arrow::Table& table) {
   std::vector<int64_t> sizes = {0};
   int64_t group_bytes = 0;
   for (const int64_t bytes : row_bytes) {
-    if (group_bytes >= kRowGroupBytesMax || sizes.back() == kRowGroupRowsMax) {
+    if (group_bytes >= bytes_max || sizes.back() == kRowGroupRowsMax) {
       sizes.push_back(0);
       group_bytes = 0;
     }
@@ -133,6 +141,29 @@ std::vector<int64_t> RowGroupSizes(const arrow::Table& table) {
     group_bytes += bytes;
   }
   return sizes;
+}
+
+// Of the rows themselves, where batches may be slices of larger ones.
+int64_t RowBytes(const arrow::Table& table) { return OrFail(arrow::util::ReferencedBufferSize(table)); }
+
+std::string IndexOf(const SegmentLayout& layout, const arrow::Table& table, const std::vector<int64_t>& group_sizes) {
+  TokenIndexBuilder index;
+  for (int column = 0; column < table.num_columns(); ++column) {
+    if (!layout.fields[column].is_indexed) continue;
+    for (int64_t first_row = 0; const int64_t rows : group_sizes) {
+      const auto group = table.column(column)->Slice(std::exchange(first_row, first_row + rows), rows);
+      for (const auto& chunk : group->chunks()) {
+        const auto& text = static_cast<const arrow::BinaryArray&>(*chunk);
+        if (text.null_count() == text.length()) continue;
+        for (int64_t row = 0; row < text.length(); ++row) {
+          if (text.IsValid(row)) index.Add(text.GetView(row));
+        }
+      }
+      index.EndGroup();
+    }
+    index.EndColumn(layout.fields[column].id);
+  }
+  return index.Finish();
 }
 
 std::optional<std::pair<Bound, Bound>> MinAndMax(const parquet::Statistics& statistics) {
@@ -191,13 +222,15 @@ EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch>
   const auto writer = OrFail(parquet::arrow::FileWriter::Open(*FileSchema(layout, *table), arrow::default_memory_pool(),
                                                               sink, ChooseEncodings(layout, *table)));
   int64_t first_row = 0;
-  for (const int64_t rows : RowGroupSizes(*table)) {
+  const std::vector<int64_t> group_sizes = RowGroupSizes(*table, layout.row_group_bytes);
+  for (const int64_t rows : group_sizes) {
     OrFail(writer->NewRowGroup());
     for (const auto& column : table->columns()) OrFail(writer->WriteColumnChunk(column, first_row, rows));
     first_row += rows;
   }
   OrFail(writer->Close());
-  return {OrFail(sink->Finish()), table->num_rows(), BoundsOf(*writer->metadata())};
+  return {OrFail(sink->Finish()), table->num_rows(), BoundsOf(*writer->metadata()), RowBytes(*table),
+          IndexOf(layout, *table, group_sizes)};
 }
 
 Batch BatchOf(std::vector<std::shared_ptr<arrow::Array>> columns) {

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/limits.h"
 #include "segment/bounds.h"
 
 namespace arrow {
@@ -24,17 +25,22 @@ struct SegmentField {
   int32_t id;
   std::string name;
   bool ascends = false;  // Mostly in small steps, like a line number.
+  bool is_indexed = false;
 };
 
 struct SegmentLayout {
   std::vector<SegmentField> fields;  // One for each column of the batches.
-  std::optional<int> sort_column;    // A timestamp or a date.
+  std::optional<int> sort_column;    // A timestamp, a date or a BIGINT.
+  int64_t row_group_bytes = kRowGroupBytesMax;
+  bool is_for_long = false;  // Worth more time for fewer bytes.
 };
 
 struct EncodedSegment {
   std::shared_ptr<arrow::Buffer> buffer;
   int64_t rows = 0;
   SegmentBounds bounds;
+  int64_t row_bytes = 0;
+  std::string index;  // Empty if no field is indexed.
 
   std::string_view bytes() const;
 };

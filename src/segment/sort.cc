@@ -80,4 +80,31 @@ std::vector<Batch> SortedBy(int column, std::span<const Batch> batches) {
   return {BatchOf(std::move(columns))};
 }
 
+std::vector<std::vector<Batch>> SplitBy(int column, std::span<const Batch> batches, TimeSplit split) {
+  constexpr int64_t kNull = std::numeric_limits<int64_t>::max();
+  std::vector<std::vector<Batch>> pieces;
+  if (batches.empty()) return pieces;
+  const std::vector<Batch> sorted = SortedBy(column, batches);
+  int64_t piece_start = 0;
+  for (const Batch& batch : sorted) {
+    int32_t taken = 0;
+    const auto take = [&](int32_t end) {
+      if (end > taken) pieces.back().push_back(batch->Slice(taken, end - taken));
+      taken = end;
+    };
+    for (const Place& place : PlacesOf(column, {&batch, 1})) {
+      const bool is_too_late = piece_start < split.cutoff
+                                   ? place.key >= split.cutoff
+                                   : static_cast<uint64_t>(place.key) - piece_start > static_cast<uint64_t>(split.span);
+      const bool is_first_null = place.key == kNull && piece_start != kNull;
+      if (!pieces.empty() && !is_first_null && (!is_too_late || pieces.size() >= kMergePiecesMax - 1)) continue;
+      take(place.row);
+      pieces.emplace_back();
+      piece_start = place.key;
+    }
+    take(static_cast<int32_t>(batch->num_rows()));
+  }
+  return pieces;
+}
+
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "janitor/janitor.h"
 #include "lake/streams.h"
 #include "nursery/publication.h"
 #include "task/schedule.h"
@@ -14,7 +15,7 @@ constexpr Metric kFailures = {"ingot_role_failures_total", "Rounds of a backgrou
 
 constexpr int64_t kNurseryPauseMs = 100;
 constexpr int64_t kTasksPauseMs = 100;
-constexpr int64_t kJanitorPauseMs = 1000;
+constexpr int64_t kJanitorPauseMs = 2000;
 constexpr int64_t kPauseAfterFailureMs = 1000;
 constexpr int64_t kRepeatFailureMs = 60'000;
 
@@ -68,10 +69,14 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
   }
   if (options.roles.contains(Role::kJanitor)) {
     Start("janitor", kJanitorPauseMs, [this](LakeParts& parts) {
-      return [&] {
-        DeleteStreamObjects(parts, options_.grace_ms);
-        return false;
-      };
+      // A merge is given up at once when the server stops.
+      parts.engine = parts.engine.CancelledBy(stop_);
+      return
+          [&, janitor = std::make_shared<Janitor>(parts.services(), parts.engine, parts.reporter, options_.grace_ms)] {
+            DeleteStreamObjects(parts, options_.grace_ms);
+            janitor->RunWhatIsDue();
+            return false;
+          };
     });
   }
 }
@@ -95,6 +100,7 @@ void Background::Start(std::string_view role, int64_t pause_ms, const std::funct
       try {
         wait_ms = step() ? 0 : pause_ms;
       } catch (const std::exception& error) {
+        if (KindOf(error) == ErrorKind::kCancelled) return;
         wait_ms = kPauseAfterFailureMs;
         parts.shared->metrics.Count(kFailures, {{"role", role}});
         if (error.what() == last_failure && SteadyMs() - last_failure_ms < kRepeatFailureMs) continue;

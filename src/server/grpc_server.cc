@@ -43,8 +43,10 @@ class ExportCall final : public grpc::ServerGenericBidiReactor {
     Guarded([&] {
       std::vector<grpc::Slice> slices;
       if (!has_message || !message_.Dump(&slices).ok()) Fail(ErrorKind::kInvalid, "the call has no message");
-      message_.Clear();
       body_.memory().Resize(0);
+      const size_t length = message_.Length();
+      message_.Clear();
+      body_.Expect(length);
       for (grpc::Slice& slice : slices) {
         body_.Append({reinterpret_cast<const char*>(slice.begin()), slice.size()});
         slice = {};

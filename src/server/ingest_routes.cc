@@ -132,7 +132,7 @@ RequestBody BodyOf(const HttpRequest& request, MemoryBudget& budget) {
   size_t announced = 0;
   const std::string length = request.Header("content-length").value_or("");
   std::from_chars(length.data(), length.data() + length.size(), announced);
-  RequestBody::CheckSize(announced);
+  body.Expect(announced);
   request.read_body([&](std::string_view bytes) { body.Append(bytes); });
   body.Decompress(*compression);
   return body;

@@ -15,6 +15,7 @@ namespace {
 constexpr Metric kQueries = {"ingot_queries_total", "Queries and commands that have ended"};
 constexpr Metric kQuerySeconds = {"ingot_query_seconds", "Time from a query's start to its last row"};
 
+constexpr auto kShuttingDown = "the server is shutting down";
 constexpr int64_t kDrainMs = 5000;
 constexpr size_t kWarningsMax = 8;
 
@@ -56,6 +57,8 @@ Refusal RefusalOf(const std::exception_ptr& error) {
     std::rethrow_exception(error);
   } catch (const std::exception& thrown) {
     Refusal refusal = Refusal::Of(thrown);
+    if (KindOf(thrown) == ErrorKind::kCancelled && refusal.message.starts_with(kShuttingDown))
+      return Refusal::Of(Error(ErrorKind::kUnavailable, kShuttingDown));
     // 413 would speak of the request's size.
     if (KindOf(thrown) == ErrorKind::kLimit) refusal.http_status = 400;
     return refusal;
@@ -113,12 +116,12 @@ void QueryFront::Drain() {
 
 HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
                                 const std::function<void(StreamedWork&)>& work) {
-  if (is_draining_) Fail(ErrorKind::kUnavailable, "the server is shutting down");
+  if (is_draining_) Fail(ErrorKind::kUnavailable, kShuttingDown);
   const auto reason_to_stop = [this, has_left = request.has_left, authorization = request.Header("authorization"),
                                has_time_limit = reply.has_time_limit,
                                start_ms = SteadyMs()]() -> std::optional<std::string> {
     if (has_left()) return "the client has left";
-    if (has_time_limit ? is_cancelling_ : is_draining_) return "the server is shutting down";
+    if (has_time_limit ? is_cancelling_ : is_draining_) return kShuttingDown;
     if (has_time_limit && SteadyMs() - start_ms > options_.query_timeout_ms) {
       return std::format("the query took longer than {}, which is the server's --query-timeout",
                          FormatDuration(options_.query_timeout_ms));

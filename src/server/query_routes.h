@@ -12,7 +12,7 @@ namespace ingot {
 
 // A verb of the command line, sent to a server.
 struct ServedCommand {
-  bool is_endless = false;  // It follows something, so the time limit is not for it.
+  bool is_endless = false;  // It takes as long as it takes: the time limit is not for it.
   // Writes what the client is to show. The function opens the lake with the caller's rights.
   std::function<void(const std::function<Lake(Reporter&)>& open, StreamedWork& work)> run;
 };

@@ -137,7 +137,8 @@ void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, co
   PrepareProcess();
   Log log = options.LogOf("server");
   EnsureLandingTable(lake.parts(), kDefaultTelemetryTable, TableKind::kTelemetry);
-  if (options.roles.contains(Role::kQuery) || options.roles.contains(Role::kTasks)) lake.parts().engine.UseAllThreads();
+  if (std::ranges::any_of(options.roles, [](Role role) { return role != Role::kIngest && role != Role::kNursery; }))
+    lake.parts().engine.UseAllThreads();
   Gate gate(std::move(catalog), options);
   std::optional<IngestFront> ingest;
   std::optional<QueryFront> queries;

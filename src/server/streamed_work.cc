@@ -29,7 +29,7 @@ StreamedWork::StreamedWork(std::function<void(StreamedWork&)> work,
 StreamedWork::~StreamedWork() {
   // Again and again, as DuckDB forgets an interruption that comes just before a query.
   for (bool ended = false; !ended;) {
-    Stop("the client has left");
+    cancellation_.Cancel("the client has left");
     std::unique_lock lock(mutex_);
     ended = changed_.wait_for(lock, kWatchInterval, [&] { return pending_.is_last; });
   }
@@ -38,8 +38,11 @@ StreamedWork::~StreamedWork() {
 
 void StreamedWork::Write(std::string_view bytes) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return pending_.bytes.size() < kBufferBytes || cancellation_.IsCancelled(); });
-  if (pending_.bytes.size() >= kBufferBytes) cancellation_.FailIfCancelled();
+  // The connection's thread may be stuck sending to a client that does not read.
+  while (!changed_.wait_for(lock, kWatchInterval, [&] { return pending_.bytes.size() < kBufferBytes; })) {
+    if (const std::optional<std::string> reason = reason_to_stop_()) cancellation_.Cancel(*reason);
+    cancellation_.FailIfCancelled();
+  }
   pending_.bytes += bytes;
   if (pending_.bytes.size() < kBufferBytes) return;
   is_ready_ = true;
@@ -59,19 +62,13 @@ void StreamedWork::Warn(std::string_view message) {
 
 StreamedWork::Output StreamedWork::Next() {
   while (true) {
-    if (const std::optional<std::string> reason = reason_to_stop_()) Stop(*reason);
+    if (const std::optional<std::string> reason = reason_to_stop_()) cancellation_.Cancel(*reason);
     std::unique_lock lock(mutex_);
     if (!changed_.wait_for(lock, kWatchInterval, [&] { return is_ready_; })) continue;
     is_ready_ = pending_.is_last;
     changed_.notify_all();
     return std::exchange(pending_, {.is_last = pending_.is_last});
   }
-}
-
-void StreamedWork::Stop(const std::string& reason) {
-  cancellation_.Cancel(reason);
-  const std::scoped_lock lock(mutex_);
-  changed_.notify_all();
 }
 
 }  // namespace ingot

@@ -16,7 +16,7 @@ namespace ingot {
 // the work should stop.
 class StreamedWork {
  public:
-  // `reason_to_stop` is asked now and then, by whoever waits in Next.
+  // `reason_to_stop` is asked now and then, by whoever waits.
   StreamedWork(std::function<void(StreamedWork&)> work, std::function<std::optional<std::string>()> reason_to_stop);
   StreamedWork(const StreamedWork&) = delete;
   StreamedWork& operator=(const StreamedWork&) = delete;
@@ -40,8 +40,6 @@ class StreamedWork {
   Output Next();
 
  private:
-  void Stop(const std::string& reason);
-
   std::function<std::optional<std::string>()> reason_to_stop_;
   Cancellation cancellation_;
   std::mutex mutex_;  // Guards the next three.

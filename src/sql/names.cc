@@ -57,4 +57,9 @@ std::string TimestampInSql(int64_t epoch_ms) {
   return std::format("TIMESTAMP '{}{}'", FormatTime(epoch_ms - ms), ms == 0 ? "" : std::format(".{:03}", ms));
 }
 
+std::string TimeCondition(const Table& table, std::string_view comparison, int64_t epoch_ms) {
+  return std::format("{} {} {}", ColumnInSql(table.time_column), comparison,
+                     table.time_column == "ingest_ms" ? std::to_string(epoch_ms) : TimestampInSql(epoch_ms));
+}
+
 }  // namespace ingot

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "catalog/table.h"
+
 // The names of tables, views, tasks and triggers: one to three parts, in lower case, joined by dots.
 namespace ingot {
 
@@ -19,5 +21,8 @@ std::string NameInSql(std::string_view dotted_name);
 std::string ColumnInSql(const std::string& column);
 
 std::string TimestampInSql(int64_t epoch_ms);
+
+// Compares a table's time column with a time.
+std::string TimeCondition(const Table& table, std::string_view comparison, int64_t epoch_ms);
 
 }  // namespace ingot

@@ -37,6 +37,7 @@ struct PlanFacts {
   RunInputs inputs;
   std::vector<int64_t> tables;  // Those read, in the order they are named.
   bool aggregates = false;
+  std::set<std::string> warnings;
 
   // Set if a column named `entry` is treated as JSON: to "OBJECT", "ARRAY" or "SCALAR" if it is tested for that.
   std::optional<std::string> entry_json_kind;

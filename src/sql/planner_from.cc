@@ -207,6 +207,7 @@ ReadPoint Planner::ReadPointOf(duckdb::BaseTableRef& named) {
   ReadPoint point = scope_.view_point;
   if (!named.at_clause) return point;
   const std::string& unit = named.at_clause->Unit();
+  point.is_named = true;
   point.all_versions = unit.starts_with(kAtAllVersions);
   point.previous |= unit.ends_with(kAtPrevious);
   if (!unit.ends_with(kAtVersion) && !unit.ends_with(kAtTimestamp)) return point;

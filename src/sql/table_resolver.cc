@@ -1,6 +1,8 @@
 #include "sql/table_resolver.h"
 
 #include "base/text.h"
+#include "catalog/commit_log.h"
+#include "catalog/losses.h"
 #include "catalog/sources.h"
 #include "sql/parse.h"
 #include "sql/table_source.h"
@@ -13,7 +15,7 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   const bool in_window = context_.window && context_.window->table_id == table.id;
   const bool replays = input_.table_id == table.id && !input_.replay_rows.empty();
   const int64_t latest = in_window ? context_.window->versions.up_to : state.version;
-  const int64_t version = point.previous ? PreviousVersion(host_.database(), table.id, latest)
+  const int64_t version = point.previous ? PreviousVersion(host_.database(), {table.id, state.generation}, latest)
                                          : std::min(point.version.value_or(latest), latest);
   const int64_t stored_version = std::min(version, replays ? input_.replay_beside_version : state.version);
 
@@ -25,7 +27,10 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   read.guarded = input_.table_id == table.id && input_.guarded;
   const bool may_be_fresh = point.needed_after && !read.guarded && !replays;
   const auto fresh = may_be_fresh ? host_.AddFreshScan(table, {*point.needed_after, stored_version}) : std::nullopt;
-  read.scan = fresh ? *fresh : host_.AddScan(table, stored_version);
+  read.scan = fresh ? *fresh : host_.AddScan(table, stored_version, read.guarded);
+  if (!fresh && stored_version < state.version) read.scan_up_to_version = stored_version;
+  read.retracted = state.retracted;
+  if (point.version || point.previous) WarnOfLosses(table, point.previous ? version : *point.version);
   if (replays) {
     read.replay_rows = input_.replay_rows;
     read.replay_version = latest;
@@ -37,8 +42,7 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   facts_.inputs.tables.insert({table.id, state.generation, {after, stored_version}});
 
   std::string sql = TableSourceSql(read);
-  if (const auto tail =
-          table.IsLanding() && !point.version && !point.previous ? host_.AddTailScan(table) : std::nullopt) {
+  if (const auto tail = table.IsLanding() && !point.is_named ? host_.AddTailScan(table) : std::nullopt) {
     sql = std::format("{} UNION ALL FROM {}", sql.empty() ? "FROM " + read.scan : sql, *tail);
   }
   return {InternalTableRef(sql.empty() ? read.scan : std::format("({})", sql)), ShapeOf(table, read.guarded)};
@@ -53,6 +57,14 @@ std::vector<int64_t> TableResolver::SupersededFragments(const Table& table, int6
     if (supersession.version <= (unread ? pinned : version)) fragments.push_back(supersession.fragment_version);
   }
   return fragments;
+}
+
+void TableResolver::WarnOfLosses(const Table& table, int64_t version) {
+  for (const Loss& loss : LossesOf(host_.database(), table.id)) {
+    if (!loss.Affects(version) || loss.version > host_.snapshot().version) continue;
+    facts_.warnings.insert(std::format("{} as of version {} is incomplete: {} has taken rows out since", table.name,
+                                       version, loss.cause == kRetention ? loss.cause : "a " + loss.cause));
+  }
 }
 
 Shape TableResolver::ShapeOf(const Table& table, bool guarded) const {

@@ -21,6 +21,7 @@ struct InputHandling {
 struct ReadPoint {
   std::optional<int64_t> version;
   bool previous = false;
+  bool is_named = false;  // By AS OF, even if it is CURRENT.
   bool all_versions = false;
   // The query will drop the rows up to this version, so the read need not look at them.
   std::optional<int64_t> needed_after;
@@ -37,6 +38,7 @@ class TableResolver {
 
  private:
   std::vector<int64_t> SupersededFragments(const Table& table, int64_t version, bool in_window);
+  void WarnOfLosses(const Table& table, int64_t version);
   Shape ShapeOf(const Table& table, bool guarded) const;
 
   PlanHost& host_;

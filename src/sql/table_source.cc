@@ -12,6 +12,10 @@ std::string Where(const std::vector<std::string>& conditions) {
   return conditions.empty() ? "" : " WHERE " + Join(conditions, " AND ");
 }
 
+std::string VersionList(const std::vector<int64_t>& versions) {
+  return Join(versions | std::views::transform([](int64_t version) { return std::to_string(version); }), ", ");
+}
+
 std::string Pairwise(const std::vector<std::string>& columns, std::string_view comparison) {
   const auto pair = [&](const std::string& column) {
     return std::format("stored.{0} {1} replayed.{0}", QuoteName(column), comparison);
@@ -39,16 +43,21 @@ std::string WithReplay(const TableRead& read, const std::string& stored) {
 
 std::string TableSourceSql(const TableRead& read) {
   std::string from = read.scan;
-  if (read.guarded) from = std::format("(SELECT *, {} AS {} FROM {})", RowIdSql(), kRowId, from);
+  std::vector<std::string> stored;
+  if (read.scan_up_to_version) stored.push_back(std::format("ingest_ms <= {}", *read.scan_up_to_version));
+  if (!read.retracted.empty()) stored.push_back(std::format("ingest_ms NOT IN ({})", VersionList(read.retracted)));
+  if (read.guarded || !stored.empty()) {
+    from = std::format("(SELECT *{} FROM {}{})", read.guarded ? std::format(", {} AS {}", RowIdSql(), kRowId) : "",
+                       from, Where(stored));
+  }
   if (!read.replay_rows.empty()) from = WithReplay(read, from);
 
   std::vector<std::string> conditions;
   if (read.after_version) conditions.push_back(std::format("ingest_ms > {}", *read.after_version));
   if (read.up_to_version) conditions.push_back(std::format("ingest_ms <= {}", *read.up_to_version));
   if (!read.superseded_fragments.empty()) {
-    const auto versions =
-        read.superseded_fragments | std::views::transform([](int64_t v) { return std::to_string(v); });
-    conditions.push_back(std::format("(ends_with(eol, chr(10)) OR ingest_ms NOT IN ({}))", Join(versions, ", ")));
+    conditions.push_back(
+        std::format("(ends_with(eol, chr(10)) OR ingest_ms NOT IN ({}))", VersionList(read.superseded_fragments)));
   }
 
   const bool current_rows = read.table->kind == TableKind::kKeyed && !read.all_versions;

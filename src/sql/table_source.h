@@ -17,6 +17,8 @@ struct TableRead {
   const Table* table = nullptr;
   std::string scan;  // From PlanHost::AddScan.
 
+  // A merged segment that the scan takes may also have later rows.
+  std::optional<int64_t> scan_up_to_version;
   // Bounds on ingest_ms, where the scan alone does not give them.
   std::optional<int64_t> after_version;
   std::optional<int64_t> up_to_version;
@@ -27,6 +29,7 @@ struct TableRead {
 
   // Bronze tables: the commits whose unterminated last line has been superseded.
   std::vector<int64_t> superseded_fragments;
+  std::vector<int64_t> retracted;
 
   // Gives rows their kRowIds, and leaves out those set aside.
   bool guarded = false;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 
@@ -64,6 +65,7 @@ void FolderStore::PutIfAbsent(const std::string& key, std::string_view body) {
   const std::string partial = PartialName(path);
   const File file = CreatePartial(path);
   try {
+    file.TryLock();  // Tells DeleteLeftovers that its writer lives.
     file.Write(body);
     file.Sync();
     RenameIfAbsent(partial, path);
@@ -84,6 +86,18 @@ void FolderStore::Delete(const std::string& key) {
     if (unlink(path.c_str()) != 0 && errno != ENOENT && errno != ENOTDIR) FailWithErrno("delete", path);
   }
   if (key.contains('/')) rmdir((root_ / key).parent_path().c_str());
+}
+
+void FolderStore::DeleteLeftovers(const std::string& key, int64_t age_ms) {
+  const std::string partial = PartialName(root_ / key);
+  try {
+    const File file = File::Open(partial, O_RDONLY);
+    if (SystemClock().NowMs() - file.Stat().st_mtim.tv_sec * 1000 < age_ms || !file.TryLock()) return;
+    unlink(partial.c_str());
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) return;
+  }
+  rmdir((root_ / key).parent_path().c_str());
 }
 
 std::vector<std::string> FolderStore::List(const std::string& folder) const {

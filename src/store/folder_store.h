@@ -17,6 +17,7 @@ class FolderStore final : public ObjectStore {
   std::unique_ptr<ObjectReader> Open(const std::string& key) const override;
   std::vector<std::string> List(const std::string& folder) const override;
   void Delete(const std::string& key) override;
+  void DeleteLeftovers(const std::string& key, int64_t age_ms) override;
 
  private:
   void EnsureDirectory(const std::filesystem::path& directory);

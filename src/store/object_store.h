@@ -53,6 +53,9 @@ class ObjectStore {
 
   // Removes the object and what an interrupted PutIfAbsent left of it. A missing object is no error.
   virtual void Delete(const std::string& key) = 0;
+
+  // Removes only what an interrupted PutIfAbsent left, if that is at least so old.
+  virtual void DeleteLeftovers(const std::string& key, int64_t age_ms) = 0;
 };
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/cron.h"
+#include "catalog/commit_log.h"
 #include "task/backlog.h"
 #include "task/task_request.h"
 
@@ -35,7 +36,7 @@ class Upstream {
   bool Lags(const Trigger& feeder) {
     if (feeder.IsScheduled()) return Cron(feeder.schedule).Latest(tick_ms_) > snapshot_.LastTickOf(feeder);
     const VersionRange owed = {snapshot_.WindowOf(feeder).version, Visit(feeder.table_id)};
-    return SumCommits(database_, feeder.table_id, owed).commits > 0;
+    return SumCommits(database_, snapshot_.GenerationOf(feeder.table_id), owed).commits > 0;
   }
 
   Database& database_;

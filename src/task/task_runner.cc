@@ -5,17 +5,15 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "catalog/commit_log.h"
 #include "query/query.h"
-#include "sql/location.h"
 #include "sql/names.h"
 #include "task/backlog.h"
 #include "task/schedule.h"
+#include "task/task_run.h"
 
 namespace ingot {
 namespace {
-
-// A run's arguments stand among its instance variables under their name with this before it.
-constexpr std::string_view kArgumentMark = ":";
 
 // The trigger whose table a task reads by window.
 const Trigger& WindowTrigger(const Snapshot& snapshot, const Task& task) {
@@ -37,16 +35,6 @@ void CheckArguments(const Task& task, const Arguments& arguments) {
       Fail(ErrorKind::kInvalid, "task {} has no parameter :{}", task.name, name);
     }
   }
-}
-
-// Runs share their rejects if they have the same arguments, unless each of them appends all its good rows anew.
-std::string RejectScope(const Snapshot& snapshot, const Task& task, const WriteRequest& request, const PlanFacts& facts,
-                        const std::string& tid) {
-  const bool has_key = snapshot.definitions->GetTable(task.target_id).kind == TableKind::kKeyed;
-  if (!UsesWindow(task) && !facts.aggregates && !has_key) return tid;
-  std::string scope;
-  for (const auto& [name, value] : request.context.parameters) scope += std::format("{}={};", name, QuoteString(value));
-  return scope;
 }
 
 int64_t HighestVersion(const Snapshot& snapshot) {
@@ -161,7 +149,7 @@ void TaskRunner::Execute(const std::string& task_name, Arguments arguments) {
         };
         request.context.window = {triggers.front()->table_id, {version(kParentVersion), version(kCurrentVersion)}};
       }
-      return RunOnce(snapshot, task, request, {});
+      return RunOnce(snapshot, task, request, {.is_by_hand = true});
     });
   } else if (UsesWindow(named) && !HasBacklog(pinned, WindowTrigger(pinned, named))) {
     reporter_.Note(std::format("{}: nothing is new in its window", named.name));
@@ -198,8 +186,8 @@ bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Argum
 
   const Trigger& trigger = WindowTrigger(snapshot, task);
   const VersionRange backlog = Backlog(snapshot, trigger);
-  const CommitTotals taken =
-      FirstCommits(services_.catalog.database(), trigger.table_id, backlog, commits_max, kWindowRowsMax);
+  const CommitTotals taken = FirstCommits(services_.catalog.database(), snapshot.GenerationOf(trigger.table_id),
+                                          backlog, commits_max, kWindowRowsMax);
   if (taken.commits == 0 && !tick) return false;
   const int64_t end = std::max(taken.last_version, backlog.after);
   const bool more = end < std::min(goal, backlog.up_to) && taken.commits > 0;
@@ -276,32 +264,7 @@ int64_t TaskRunner::RetryNext(const Snapshot& snapshot, const Task& task, int64_
 
 WriteResult TaskRunner::RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request,
                                 TaskOutcome outcome) {
-  Arguments shown = request.context.parameters;
-  if (const std::optional<TaskWindow>& window = request.context.window) {
-    shown[kParentVersion] = std::to_string(window->versions.after);
-    shown[kCurrentVersion] = std::to_string(window->versions.up_to);
-  }
-  RunStart start = {.service = task.name, .sql = task.sql, .task_id = task.id};
-  for (const auto& [name, value] : shown) start.instance[std::string(kArgumentMark) + name] = value;
-  if (!outcome.retried_rejects.empty())
-    start.instance["retried_rejects"] = std::to_string(outcome.retried_rejects.size());
-  outcome.task_id = task.id;
-  outcome.revision = task.revision;
-
-  // Started first, so that the first run is not charged for it.
-  engine_.duckdb();
-  WriteResult result;
-  try {
-    Run::Execute(services_, start, [&](Run& run) {
-      std::optional<WriteResult> quick = row_wise_[task.id].TryExecute(engine_, snapshot, request, run);
-      result = quick ? std::move(*quick) : ExecuteWrite(engine_, snapshot, request, run);
-      outcome.rejects = result.rejects;
-      if (!result.rejects.empty()) outcome.reject_scope = RejectScope(snapshot, task, request, result.facts, run.tid());
-      run.commit().task = std::move(outcome);
-    });
-  } catch (const Error& error) {
-    Fail(error.kind(), "task {} failed: {}", task.name, Locate(error, task.sql, "its SQL", std::nullopt).what());
-  }
+  WriteResult result = RunTask(services_, engine_, snapshot, task, request, std::move(outcome), &row_wise_[task.id]);
   AddToTotals(snapshot, task, result);
   return result;
 }

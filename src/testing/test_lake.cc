@@ -1,9 +1,11 @@
 #include "testing/test_lake.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "base/text.h"
 #include "catalog/sqlite_database.h"
+#include "ingest/stream_object.h"
 #include "store/folder_store.h"
 
 namespace ingot {
@@ -24,6 +26,7 @@ class FaultyStore final : public ObjectStore {
   std::unique_ptr<ObjectReader> Open(const std::string& key) const override { return store_.Open(key); }
   std::vector<std::string> List(const std::string& folder) const override { return store_.List(folder); }
   void Delete(const std::string& key) override { store_.Delete(key); }
+  void DeleteLeftovers(const std::string& key, int64_t age_ms) override { store_.DeleteLeftovers(key, age_ms); }
 
  private:
   FolderStore store_;
@@ -36,10 +39,11 @@ class FaultyDatabase final : public Database {
       : database_(std::move(database)), faults_(faults) {}
 
   void Transaction(Access access, const std::function<void()>& body) override {
-    // Once rows are on their way, a run's commit is its first durable transaction.
-    if (access == Access::kWrite) RunOnce(faults_.before_commit);
+    const bool is_hooked = access == Access::kWrite && (faults_.before_commit || faults_.after_commit) &&
+                           faults_.commits_before_hook-- <= 0;
+    if (is_hooked) RunOnce(faults_.before_commit);
     database_->Transaction(access, body);
-    if (access == Access::kWrite) RunOnce(faults_.after_commit);
+    if (is_hooked) RunOnce(faults_.after_commit);
   }
   std::vector<Row> Query(std::string_view sql, const std::vector<Cell>& parameters) override {
     return database_->Query(sql, parameters);
@@ -50,6 +54,14 @@ class FaultyDatabase final : public Database {
   std::unique_ptr<AdvisoryLock> TryLock(const std::string& /*name*/) override {
     return std::make_unique<AdvisoryLock>();
   }
+  std::unique_ptr<AdvisoryLock> Hold(const std::string& kind, int64_t number) override {
+    return database_->Hold(kind, number);
+  }
+  std::optional<int64_t> LowestHeld(const std::string& kind, int64_t first, int64_t last) override {
+    return database_->LowestHeld(kind, first, last);
+  }
+  std::vector<std::string> CheckIntegrity() override { return database_->CheckIntegrity(); }
+  void CopyTo(const std::string& file) override { database_->CopyTo(file); }
 
  private:
   std::unique_ptr<Database> database_;
@@ -84,6 +96,22 @@ std::vector<std::string> TestProcess::Sql(const std::string& script, TaskTiming 
 void TestProcess::Land(const std::string& table, const std::string& file_name, std::string_view bytes,
                        TaskTiming tasks) {
   lake_.Land(table, {{folder_.Write("logs/" + file_name, bytes)}}, {}, tasks);
+}
+
+void TestProcess::Stream(const std::string& stream_tid, int64_t offset, const std::string& table,
+                         const std::string& lines) {
+  const Snapshot snapshot = lake_.parts().catalog.Pin();
+  const StreamEntry entry = {.table = table,
+                             .sender = {.next_definition_id = snapshot.definitions->next_id},
+                             .received_ms = snapshot.now_ms,
+                             .records = std::ranges::count(lines, '\n')};
+  const std::vector<std::string> entries = {EncodeEntry(entry, lines)};
+  FolderStore(folder_.path()).PutIfAbsent(StreamObjectKey(stream_tid, offset), EncodeStreamObject(entries, false));
+}
+
+int TestProcess::WarningsAbout(std::string_view words) const {
+  return static_cast<int>(
+      std::ranges::count_if(warnings_, [&](const std::string& warning) { return warning.contains(words); }));
 }
 
 }  // namespace ingot

@@ -25,7 +25,8 @@ struct Faults {
   int puts_before_hook = 0;
   std::function<void()> before_put;
 
-  // Around the next transaction that commits a run.
+  // Around the durable transaction with this many others before it. A run's commit is one.
+  int commits_before_hook = 0;
   std::function<void()> before_commit;
   std::function<void()> after_commit;
 };
@@ -42,20 +43,24 @@ class TestProcess final : private Reporter {
   // The rows of the last result, each as its values with spaces between them.
   std::vector<std::string> Sql(const std::string& script, TaskTiming tasks = TaskTiming::kEnd);
 
+  // Stores a request of lines as ingest would.
+  void Stream(const std::string& stream_tid, int64_t offset, const std::string& table, const std::string& lines);
   void Land(const std::string& table, const std::string& file_name, std::string_view bytes,
             TaskTiming tasks = TaskTiming::kEnd);
 
   const std::vector<std::string>& failures() const { return failures_; }
+  int WarningsAbout(std::string_view words) const;
 
  private:
   void Note(std::string_view /*message*/) override {}
-  void Warn(std::string_view /*message*/) override {}
+  void Warn(std::string_view message) override { warnings_.emplace_back(message); }
   void Failure(std::string_view message) override { failures_.emplace_back(message); }
   void Progress(std::string_view /*what*/, int64_t /*bytes_done*/, int64_t /*bytes_total*/) override {}
 
   const ScratchFolder& folder_;
   Faults faults_;
   std::vector<std::string> failures_;
+  std::vector<std::string> warnings_;
   Lake lake_;
 };
 

@@ -24,7 +24,10 @@ const char* StatusAfter(const std::exception& error) {
 }  // namespace
 
 Run::Run(const RunServices& services)
-    : services_(services), cpu_at_start_us_(ProcessCpuMicros()), commit_{.tid = services.ids.Next()} {}
+    : services_(services),
+      cpu_at_start_us_(ProcessCpuMicros()),
+      commit_{.tid = services.ids.Next()},
+      hold_(HoldRun(services.catalog.database(), commit_.tid)) {}
 
 int64_t Run::Execute(const RunServices& services, const RunStart& start, const std::function<void(Run&)>& work) {
   Run run(services);
@@ -47,20 +50,30 @@ int64_t Run::Execute(const RunServices& services, const RunStart& start, const s
   }
 }
 
-void Run::WriteSegment(const EncodedSegment& encoded, TableWrite& write) {
+void Run::WriteSegment(const EncodedSegment& encoded, TableWrite& write, int64_t level) {
   const std::string_view bytes = encoded.bytes();
   Segment segment = {.object_key = std::format("tables/{}/{}.parquet", write.table_id, services_.ids.Next()),
                      .rows = encoded.rows,
                      .bytes = std::ssize(bytes),
                      .checksum = HashOf(bytes),
-                     .bounds = encoded.bounds};
-  segment.id = RegisterSegment(services_.catalog.database(), write.table_id, write.generation, tid(), segment);
+                     .bounds = encoded.bounds,
+                     .level = level,
+                     .row_bytes = encoded.row_bytes,
+                     .index_bytes = std::ssize(encoded.index),
+                     .index_checksum = encoded.index.empty() ? "" : HashOf(encoded.index)};
+  if (level > 0) {
+    const ColumnBounds versions = segment.bounds.extract(kIngestMsField).mapped();
+    segment.first_version = std::get<int64_t>(versions.min.value());
+    segment.version = std::get<int64_t>(versions.max.value());
+  }
+  segment.id = RegisterSegment(services_.catalog.database(), {write.table_id, write.generation}, tid(), segment);
   pending_.push_back(segment);
   services_.store.PutIfAbsent(segment.object_key, bytes);
+  if (!encoded.index.empty()) services_.store.PutIfAbsent(IndexKeyOf(segment.object_key), encoded.index);
   write.segment_ids.push_back(segment.id);
   write.rows += segment.rows;
   write.bytes += segment.bytes;
-  commit_.totals.bytes_written += segment.bytes;
+  commit_.totals.bytes_written += segment.bytes + segment.index_bytes;
 }
 
 void Run::DiscardSegments() {
@@ -69,7 +82,8 @@ void Run::DiscardSegments() {
     // No reader has seen a pending segment, so it needs no grace period. One whose commit went through is live.
     if (!CondemnPendingSegment(database, segment.id)) continue;
     services_.store.Delete(segment.object_key);
-    ForgetSegment(database, segment.id);
+    services_.store.Delete(IndexKeyOf(segment.object_key));
+    ForgetSegments(database, {segment.id});
   }
 }
 

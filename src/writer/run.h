@@ -34,8 +34,8 @@ class Run {
   FreshSegmentSlot& fresh() const { return services_.fresh; }
   Commit& commit() { return commit_; }
 
-  // Stores a segment as pending and adds it to `write`.
-  void WriteSegment(const EncodedSegment& encoded, TableWrite& write);
+  // Stores a segment as pending and adds it to `write`. Above level 0, it holds its rows' versions.
+  void WriteSegment(const EncodedSegment& encoded, TableWrite& write, int64_t level = 0);
 
   // Removes all segments written so far, for work that starts over.
   void DiscardSegments();
@@ -50,6 +50,7 @@ class Run {
   RunServices services_;
   int64_t cpu_at_start_us_;
   Commit commit_;
+  std::unique_ptr<AdvisoryLock> hold_;
   std::vector<Segment> pending_;
 };
 

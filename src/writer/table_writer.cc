@@ -10,25 +10,26 @@
 #include "segment/arrow_errors.h"
 
 namespace ingot {
-namespace {
 
-SegmentLayout LayoutOf(const Table& table) {
-  SegmentLayout layout;
+SegmentLayout LayoutOf(const Table& table, SegmentUse use) {
+  SegmentLayout layout = {.is_for_long = use == SegmentUse::kMerged};
+  // A search reads a whole group for each hit. In a wide table, small groups would make the footer the larger cost.
+  constexpr int64_t kSearchedGroupBytes = 1 << 20;
+  if (use != SegmentUse::kFresh && table.kind == TableKind::kBronze) layout.row_group_bytes = kSearchedGroupBytes;
   for (const Column& column : table.StoredColumns()) {
-    if (column.id == kIngestMsField) continue;
+    if (column.id == kIngestMsField && use != SegmentUse::kMerged) continue;
     if (column.name == table.time_column) layout.sort_column = static_cast<int>(layout.fields.size());
     const bool is_position =
         column.id == kOriginRowField || (table.kind == TableKind::kBronze && column.name == "line");
-    layout.fields.push_back({column.id, column.name, is_position});
+    layout.fields.push_back(
+        {column.id, column.name, is_position, use != SegmentUse::kFresh && table.IsSearched(column)});
   }
   return layout;
 }
 
-}  // namespace
-
-TableWriter::TableWriter(Run& run, const Table& table, int64_t generation)
+TableWriter::TableWriter(Run& run, const Table& table, int64_t generation, SegmentUse use)
     : run_(run),
-      layout_(LayoutOf(table)),
+      layout_(LayoutOf(table, use)),
       is_bronze_(table.kind == TableKind::kBronze),
       write_{.table_id = table.id, .generation = generation} {}
 

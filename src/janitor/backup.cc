@@ -1,0 +1,48 @@
+#include "janitor/backup.h"
+
+#include "catalog/staging.h"
+#include "catalog/streams.h"
+#include "ingest/stream_object.h"
+#include "janitor/check.h"
+#include "nursery/stream_upkeep.h"
+
+namespace ingot {
+
+BackupTotals CompleteBackup(Database& copy, const ObjectStore& from, ObjectStore& to, Reporter& reporter) {
+  BackupTotals totals;
+  const auto put = [&](const std::string& key, const std::string& bytes) {
+    to.PutIfAbsent(key, bytes);
+    ++totals.objects;
+    totals.bytes += std::ssize(bytes);
+  };
+  for (const StreamBacklog& stream : StreamBacklogs(copy, from)) {
+    for (int64_t offset = stream.end_offset - stream.objects; offset < stream.end_offset; ++offset) {
+      put(StreamObjectKey(stream.stream_tid, offset), *ReadStreamObject(from, stream.stream_tid, offset).value().bytes);
+    }
+  }
+
+  const std::vector<StoredTable> tables = StoredTables(copy);
+  int64_t bytes_total = totals.bytes;
+  for (const StoredTable& table : tables) {
+    for (const Segment& segment : table.segments) bytes_total += segment.bytes + segment.index_bytes;
+  }
+  for (const StoredTable& table : tables) {
+    for (const Segment& segment : table.segments) {
+      reporter.Progress(table.name, totals.bytes, bytes_total);
+      put(segment.object_key, VerifyObject(from, segment.object_key, segment.bytes, segment.checksum));
+      const std::string index_key = IndexKeyOf(segment.object_key);
+      if (segment.index_bytes > 0)
+        put(index_key, VerifyObject(from, index_key, segment.index_bytes, segment.index_checksum));
+    }
+  }
+
+  DiscardStaging(copy);
+  copy.Transaction(Access::kWrite, [&] {
+    for (const char* sql :
+         {"DELETE FROM segments WHERE state <> 'live'", "DELETE FROM published_objects", "DELETE FROM nodes"})
+      copy.Query(sql, {});
+  });
+  return totals;
+}
+
+}  // namespace ingot

@@ -1,0 +1,123 @@
+#include "janitor/janitor.h"
+
+#include <ranges>
+
+#include "base/text.h"
+#include "catalog/definition_rows.h"
+#include "catalog/staging.h"
+#include "catalog/table_upkeep.h"
+#include "janitor/archive.h"
+#include "janitor/expiry.h"
+#include "janitor/merging.h"
+#include "query/history.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kDeletedSegments = {"ingot_segments_deleted_total", "Segments whose objects have been deleted"};
+
+constexpr int64_t kSweepMs = 60'000;
+// Finding a keyed table's old versions takes a scan of its keys.
+constexpr int64_t kKeyedSweepMs = 15 * kSweepMs;
+
+}  // namespace
+
+Janitor::Janitor(const RunServices& services, Engine& engine, Reporter& reporter, int64_t grace_ms)
+    : services_(services), engine_(engine), reporter_(reporter), grace_ms_(grace_ms) {
+  StartMergeMetrics(services.metrics);
+  services.metrics.Count(kDeletedSegments, {}, 0);
+}
+
+void Janitor::RunToTheEnd() {
+  const auto turn = services_.catalog.AwaitLock("janitor", kTurnWaitMsMax);
+  Round(true);
+}
+
+void Janitor::RunWhatIsDue() {
+  if (const auto turn = services_.catalog.database().TryLock("janitor")) Round(false);
+}
+
+void Janitor::Round(bool eager) {
+  TidyUp();
+  std::vector<Table> tables = {ArchiveTable(kArchivedRuns), ArchiveTable(kArchivedCommits)};
+  const std::shared_ptr<const Definitions> definitions = services_.catalog.Pin().definitions;
+  std::ranges::copy(std::views::values(definitions->tables), std::back_inserter(tables));
+  for (const Table& table : tables) {
+    if (!eager && SteadyMs() < resting_until_ms_[table.id]) continue;
+    try {
+      ExpireTable(table, eager);
+      // A merge may have split off rows that are past the cutoff.
+      if (Merge(table, eager) && eager) ExpireTable(table, eager);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kCancelled) throw;
+      resting_until_ms_[table.id] = SteadyMs() + kSweepMs;
+      reporter_.Failure(std::format("the upkeep of {} failed: {}", table.name, error.what()));
+    }
+  }
+  if (const int64_t deleted = DeleteUnusedSegments(services_, grace_ms_))
+    reporter_.Note("deleted " + Count(deleted, "unused segment"));
+}
+
+void Janitor::TidyUp() {
+  Database& database = services_.catalog.database();
+  if (const int64_t dead = MarkDeadRuns(database))
+    reporter_.Note(std::format("found {} whose process has gone", Count(dead, "run")));
+  if (IsAnythingStaged(database)) {
+    if (const auto no_rebuild = database.TryLock(kRebuildLock)) DiscardStaging(database);
+  }
+  for (const auto& [table, deleted_ms] : DeletedTables(database)) {
+    if (database.NowMs() - deleted_ms < kResurrectMs) continue;
+    Purge(services_, table);
+    reporter_.Note("purged the deleted table " + table.name);
+  }
+  if (const int64_t rows = ArchiveHistory(services_, engine_))
+    reporter_.Note(std::format("archived {} of history", Count(rows, "row")));
+}
+
+void Janitor::ExpireTable(const Table& table, bool eager) {
+  if (!eager && SteadyMs() < next_sweep_ms_[table.id]) return;
+  if (!services_.catalog.Pin().StateOf(table.id).retention_ms) return;
+  next_sweep_ms_[table.id] = SteadyMs() + (table.kind == TableKind::kKeyed ? kKeyedSweepMs : kSweepMs);
+  if (const int64_t rows = Expire(services_, engine_, table.id))
+    reporter_.Note(std::format("{}: {} expired", table.name, Count(rows, "row")));
+}
+
+bool Janitor::Merge(const Table& table, bool eager) {
+  // What one round makes, the next may take. Sizes triple, so only a table that is being written has more rounds.
+  constexpr int kRoundsMax = 12;
+  MergeTotals all;
+  for (int round = 0; round < (eager ? kRoundsMax : 1); ++round) {
+    const MergeTotals merged = MergeTable(services_, engine_, table, eager);
+    if (merged.segments_in == 0) break;
+    all = {all.segments_in + merged.segments_in, all.segments_out + merged.segments_out};
+  }
+  if (all.segments_in == 0) return false;
+  reporter_.Note(std::format("{}: merged {} into {}", table.name, Count(all.segments_in, "segment"), all.segments_out));
+  return true;
+}
+
+int64_t DeleteUnusedSegments(const RunServices& services, int64_t grace_ms) {
+  Database& database = services.catalog.database();
+  CondemnUnusedSegments(database, services.catalog.OldestPinnedVersion(),
+                        std::max<int64_t>(0, database.NowMs() - grace_ms));
+  std::vector<int64_t> gone;
+  for (const CondemnedSegment& segment : CondemnedSegments(database)) {
+    if (!segment.is_shared) {
+      services.store.Delete(IndexKeyOf(segment.object_key));
+      services.store.Delete(segment.object_key);
+    }
+    gone.push_back(segment.id);
+  }
+  ForgetSegments(database, gone);
+  services.metrics.Count(kDeletedSegments, {}, static_cast<double>(gone.size()));
+  return std::ssize(gone);
+}
+
+void Purge(const RunServices& services, const Table& deleted) {
+  Run::Execute(services, {.service = "purge", .instance = {{"table", deleted.name}}}, [&](Run& run) {
+    run.commit().steps.emplace_back(
+        [&](Database& database, int64_t version) { PurgeTable(database, deleted.id, version); });
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,71 @@
+#include "janitor/merging.h"
+
+#include "dml/rewrite.h"
+#include "janitor/check.h"
+#include "janitor/merge_plan.h"
+
+namespace ingot {
+namespace {
+
+constexpr Metric kMerges = {"ingot_merges_total", "Merges committed"};
+constexpr Metric kMergedSegments = {"ingot_merged_segments_total", "Segments replaced by merges"};
+constexpr Metric kMergedRows = {"ingot_merged_rows_total", "Rows rewritten by merges"};
+constexpr Metric kMergedBytes = {"ingot_merged_bytes_total", "Bytes written by merges"};
+
+// Returns the number of new segments.
+int64_t Merge(const RunServices& services, Engine& engine, const Snapshot& snapshot, const RewriteRequest& request) {
+  TableRewrite rewrite;
+  RunTotals totals;
+  const RunStart start = {
+      .service = "merge",
+      .instance = {{"table", request.table.name}, {"segments", std::to_string(request.segments.size())}}};
+  Run::Execute(services, start, [&](Run& run) {
+    rewrite = Rewrite(engine, snapshot, request, snapshot.StateOf(request.table.id).generation, run);
+    for (const Segment& segment : request.segments) {
+      rewrite.retired_ids.push_back(segment.id);
+      rewrite.added_rows -= segment.rows;
+    }
+    if (rewrite.added_rows != 0)
+      Fail(ErrorKind::kCorrupt, "segments of {} hold other rows than the catalog says; run ingot check",
+           request.table.name);
+    run.commit().rewrites.push_back(rewrite);
+    totals = run.commit().totals;
+  });
+  services.metrics.Count(kMerges);
+  services.metrics.Count(kMergedSegments, {}, static_cast<double>(request.segments.size()));
+  services.metrics.Count(kMergedRows, {}, static_cast<double>(totals.rows_out));
+  services.metrics.Count(kMergedBytes, {}, static_cast<double>(totals.bytes_written));
+  return std::ssize(rewrite.added_ids);
+}
+
+}  // namespace
+
+MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table& table, bool eager) {
+  const Snapshot snapshot = services.catalog.Pin();
+  // A column added since would be lost.
+  const Table* present = IsArchive(table.id) ? &table : snapshot.definitions->FindTable(table.id);
+  MergeTotals totals;
+  if (present == nullptr) return totals;
+  const TableTimes times(*present, snapshot.StateOf(table.id), snapshot.now_ms);
+  std::vector<Segment> segments =
+      LiveSegments(services.catalog.database(), snapshot.GenerationOf(table.id), snapshot.version);
+  for (MergeGroup& group : PlanMerges(std::move(segments), times, snapshot.now_ms, eager)) {
+    const int64_t count = std::ssize(group);
+    // Damage would otherwise get a valid checksum.
+    for (const Segment& segment : group)
+      VerifyObject(services.store, segment.object_key, segment.bytes, segment.checksum);
+    try {
+      totals.segments_out += Merge(services, engine, snapshot, {*present, std::move(group), times.Split()});
+      totals.segments_in += count;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kConflict) throw;
+    }
+  }
+  return totals;
+}
+
+void StartMergeMetrics(Metrics& metrics) {
+  for (const Metric& metric : {kMerges, kMergedSegments, kMergedRows, kMergedBytes}) metrics.Count(metric, {}, 0);
+}
+
+}  // namespace ingot

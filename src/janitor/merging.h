@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "query/engine.h"
+#include "writer/run.h"
+
+namespace ingot {
+
+struct MergeTotals {
+  int64_t segments_in = 0;
+  int64_t segments_out = 0;
+};
+
+// Does the merges that a table calls for now, each in a commit of its own. One that loses a race gives up.
+MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table& table, bool eager);
+
+// So that the first merge shows as an increase.
+void StartMergeMetrics(Metrics& metrics);
+
+}  // namespace ingot

@@ -1,0 +1,30 @@
+#include "lake/row_filter.h"
+
+#include <algorithm>
+
+#include "sql/names.h"
+#include "sql/token_cursor.h"
+
+namespace ingot {
+
+std::vector<std::string> RowFilter::Conditions(const Table& table, const Unpublished& tail) const {
+  std::vector<std::string> conditions;
+  if (where) {
+    const std::vector<Token> tokens = Tokenize({*where});
+    if (tokens.empty()) Fail(ErrorKind::kUsage, "--where is empty");
+    TokenCursor cursor(tokens);
+    conditions.push_back(std::format("({})", cursor.TakeUntil({";"}, "a condition").text));
+    cursor.ExpectEnd();
+  }
+  // Unpublished lines have no time yet, so they go by when the first of them came.
+  const auto is_in_time = [&](const auto& part) { return part->move.first_received_ms < until_ms.value_or(INT64_MAX); };
+  const bool takes_tail = table.time_column == "ingest_ms" && std::ranges::any_of(tail.parts, is_in_time);
+  for (const auto& [comparison, ms] : {std::pair(">=", since_ms), std::pair("<", until_ms)}) {
+    if (ms)
+      conditions.push_back(
+          std::format("({}{})", TimeCondition(table, comparison, *ms), takes_tail ? " OR ingest_ms IS NULL" : ""));
+  }
+  return conditions;
+}
+
+}  // namespace ingot

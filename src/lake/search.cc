@@ -1,0 +1,67 @@
+#include "lake/search.h"
+
+#include "base/text.h"
+#include "lake/scan_report.h"
+#include "lake/streams.h"
+#include "query/query.h"
+#include "segment/words.h"
+#include "sql/names.h"
+
+namespace ingot {
+namespace {
+
+std::vector<std::string> WordConditions(const Table& table, const std::vector<std::string>& arguments) {
+  std::vector<std::string> conditions;
+  for (const std::string& argument : arguments) {
+    if (!IsValidUtf8(argument) || WantedWords(argument).empty()) {
+      Fail(ErrorKind::kUsage,
+           "there is no word in '{}': a word is letters, digits and _; --where \"contains(…)\" finds any text",
+           argument);
+    }
+    ForEachWord(argument, [&](const Word& word) {
+      std::vector<std::string> places;
+      for (const Column& column : table.columns) {
+        if (table.IsSearched(column))
+          places.push_back(std::format("has_token({}, {})", QuoteName(column.name), QuoteString(word.text)));
+      }
+      if (places.empty()) Fail(ErrorKind::kInvalid, "{} has no text column to search", table.name);
+      conditions.push_back(std::format("({})", Join(places, " OR ")));
+    });
+  }
+  return conditions;
+}
+
+}  // namespace
+
+void Search(LakeParts& lake, const std::string& table_name, const SearchOptions& options, ResultSink& sink) {
+  lake.rights.RequireTable(table_name);
+  Engine engine = lake.EngineForCaller();
+  const auto [snapshot, tail] = RetryConflicts([&] {
+    const Snapshot pinned = lake.catalog.Pin();
+    return std::pair(pinned, TailAbove(lake, pinned, pinned.definitions->GetTable(table_name)));
+  });
+  const Table& table = snapshot.definitions->GetTable(table_name);
+  WithoutPosition([&] {
+    std::vector<std::string> conditions = WordConditions(table, options.words);
+    std::ranges::move(options.filter.Conditions(table, tail), std::back_inserter(conditions));
+    Continuation result(sink);
+    const auto find = [&](std::string_view more, const TailReader& read_tail) {
+      const std::string sql =
+          std::format("FROM {} WHERE {}{} ORDER BY {} DESC, tid DESC, origin_row DESC LIMIT {}", NameInSql(table.name),
+                      Join(conditions, " AND "), more, QuoteName(table.time_column), options.limit - result.rows());
+      return RunQuery(engine, snapshot, {sql}, result, {}, read_tail);
+    };
+    const TailReader read_tail = [&](const Table& read) { return tail.RowsOf(read.id); };
+    // Unpublished lines are the newest, but have no time to say so.
+    const bool tail_comes_first = table.time_column == "ingest_ms";
+    if (tail_comes_first && !tail.RowsOf(table.id).empty()) find(" AND ingest_ms IS NULL", read_tail);
+    const ScanStats stats = find("", tail_comes_first ? nullptr : read_tail);
+    sink.End();
+    ReportScans(lake, stats, options.stats);
+    if (result.rows() == 0) lake.reporter.Note(std::format("no row of {} has those words", table.name));
+    if (result.rows() == options.limit)
+      lake.reporter.Note(std::format("these are the newest {}; --limit shows more", options.limit));
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lake/parts.h"
+#include "lake/row_filter.h"
+
+namespace ingot {
+
+struct SearchOptions {
+  std::vector<std::string> words;
+  RowFilter filter;
+  int64_t limit = 0;
+  bool stats = false;
+};
+
+// The rows that hold all the words in their text columns, newest first.
+void Search(LakeParts& lake, const std::string& table, const SearchOptions& options, ResultSink& sink);
+
+}  // namespace ingot

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+// What the pipeline raw -> silver -> totals should hold, worked out the plain way. A line is a number, silver has it
+// times a factor, and totals sums that by the number's last digit.
+class PipelineModel {
+ public:
+  using Rows = std::vector<std::string>;
+
+  struct Line {
+    int64_t version;
+    std::string file;
+  };
+
+  int64_t factor = 1;
+  std::map<int64_t, Line> lines;  // That have not expired, by their number.
+  std::set<std::string> retracted;
+
+  // Each is one commit, of that version.
+  void Load(int64_t version);
+  void AddUp(int64_t version);
+  void Rebuild(int64_t since_version, int64_t version);
+
+  bool IsLoaded(const Line& line) const { return line.version <= loaded_version_ || retracted.contains(line.file); }
+  bool HasCaughtUp() const;
+  // Whether no rebuild has replaced what silver and totals had then.
+  bool IsIntact(int64_t version) const;
+
+  Rows Raw(int64_t as_of) const;
+  Rows Silver(int64_t as_of) const;
+  Rows Totals(int64_t as_of) const;
+
+ private:
+  struct SilverRow {
+    int64_t value;
+    int64_t version;
+    int64_t line_version;
+  };
+
+  std::map<int64_t, SilverRow> silver_;
+  std::map<int64_t, Rows> totals_;                     // After each version.
+  std::vector<std::pair<int64_t, int64_t>> rebuilds_;  // The version that each kept, and its own.
+  int64_t loaded_version_ = 0;
+};
+
+}  // namespace ingot
