@@ -46,8 +46,8 @@ Snapshot Catalog::Pin() {
       for (const std::string& version : Split(row.Text(8), ',')) state.retracted.push_back(std::stoll(version));
     }
     for (const Row& row :
-         database_->Query("SELECT task_id, table_id, version, last_run_ms, tick_ms FROM windows", {})) {
-      snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4)};
+         database_->Query("SELECT task_id, table_id, version, last_run_ms, tick_ms, start_version FROM windows", {})) {
+      snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4), row.Int(5)};
     }
     snapshot.now_ms = database_->NowMs();
   });
@@ -66,7 +66,7 @@ void Catalog::Define(const Snapshot& before, const Snapshot& after) {
     WriteDefinitions(*database_, *before.definitions, *after.definitions);
     for (const auto& [key, window] : after.windows) {
       if (before.windows.contains(key)) continue;
-      database_->Query("INSERT INTO windows (task_id, table_id, version) VALUES ($1, $2, $3)",
+      database_->Query("INSERT INTO windows (task_id, table_id, version, start_version) VALUES ($1, $2, $3, $3)",
                        {key.task_id, key.table_id, window.version});
     }
   });
@@ -91,9 +91,9 @@ void RequireDefinitions(Database& database, int64_t revision) {
   }
 }
 
-void SetWindow(Database& database, WindowKey key, int64_t version) {
-  database.Query("UPDATE windows SET version = $3 WHERE task_id = $1 AND table_id = $2",
-                 {key.task_id, key.table_id, version});
+void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version) {
+  database.Query("UPDATE windows SET version = $3, start_version = $4 WHERE task_id = $1 AND table_id = $2",
+                 {key.task_id, key.table_id, version, start_version});
 }
 
 }  // namespace ingot

@@ -35,7 +35,8 @@ struct TableState {
 struct Window {
   int64_t version = 0;
   std::optional<int64_t> last_run_ms;
-  int64_t tick_ms = 0;  // The last of a schedule that has been run.
+  int64_t tick_ms = 0;        // The last of a schedule that has been run.
+  int64_t start_version = 0;  // Above zero if it began FROM NOW.
 };
 
 struct WindowKey {
@@ -96,6 +97,6 @@ class Catalog {
 
 // Inside a transaction. The first fails with kConflict if the definitions have changed.
 void RequireDefinitions(Database& database, int64_t revision);
-void SetWindow(Database& database, WindowKey key, int64_t version);
+void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version);
 
 }  // namespace ingot

@@ -279,6 +279,7 @@ Migration Rebuilds() {
            intact_version BIGINT NOT NULL,
            version BIGINT NOT NULL,
            PRIMARY KEY (table_id, cause, generation)))",
+      "ALTER TABLE windows ADD COLUMN start_version BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE rejects ADD COLUMN version BIGINT NOT NULL DEFAULT 0",
       "UPDATE rejects SET version = coalesce((SELECT commit_version FROM runs WHERE tid = run_tid), rejected_ms)",
   };

@@ -1,5 +1,6 @@
 #include "catalog/segments.h"
 
+#include <algorithm>
 #include <format>
 
 #include "base/error.h"
@@ -11,6 +12,10 @@ namespace {
 constexpr int64_t kNever = INT64_MAX;
 
 }  // namespace
+
+int64_t GraceCutoffMs(Database& database, int64_t grace_ms) {
+  return grace_ms == 0 ? INT64_MAX : std::max<int64_t>(0, database.NowMs() - grace_ms);
+}
 
 int64_t LakeVersion(Database& database) { return database.Query("SELECT version FROM lake", {}).at(0).Int(0); }
 

@@ -47,6 +47,9 @@ struct Segment {
 
 inline std::string IndexKeyOf(const std::string& object_key) { return object_key + ".index"; }
 
+// What was retired by this time has had its grace. With none, it does not matter that the clock was set back.
+int64_t GraceCutoffMs(Database& database, int64_t grace_ms);
+
 // The highest version committed.
 int64_t LakeVersion(Database& database);
 

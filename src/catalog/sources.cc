@@ -46,6 +46,11 @@ std::optional<Source> FindSource(Database& database, int64_t table_id, const std
 
 Source GetSource(Database& database, int64_t id) { return SelectSources(database, "WHERE id = $1", {id}).at(0); }
 
+Source LastContinuationOf(Database& database, Source source) {
+  while (source.continued) source = SelectSources(database, "WHERE continues_id = $1", {source.id}).at(0);
+  return source;
+}
+
 std::vector<Source> AllSources(Database& database, int64_t table_id) {
   return SelectSources(database, "WHERE table_id = $1 ORDER BY name, source_version", {table_id});
 }

@@ -57,6 +57,9 @@ std::optional<Source> FindSource(Database& database, int64_t table_id, const std
                                  std::optional<int64_t> source_version = std::nullopt);
 Source GetSource(Database& database, int64_t id);
 
+// The same file under its latest name, which may be `source` itself.
+Source LastContinuationOf(Database& database, Source source);
+
 // Every version of every source, by name and version.
 std::vector<Source> AllSources(Database& database, int64_t table_id);
 

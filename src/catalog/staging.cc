@@ -9,9 +9,9 @@ namespace ingot {
 std::vector<TableWriterSpan> WritersOf(Database& database, Generation generation) {
   std::vector<TableWriterSpan> writers;
   for (const Row& row :
-       database.Query("SELECT writer, last_version FROM writers WHERE table_id = $1 AND generation = $2",
+       database.Query("SELECT writer, first_version, last_version FROM writers WHERE table_id = $1 AND generation = $2",
                       {generation.table_id, generation.number})) {
-    writers.push_back({row.Int(0), row.Int(1)});
+    writers.push_back({row.Int(0), row.Int(1), row.Int(2)});
   }
   return writers;
 }

@@ -20,6 +20,7 @@ constexpr int64_t kByHand = 0;
 
 struct TableWriterSpan {
   int64_t writer;
+  int64_t first_version;
   int64_t last_version;
 };
 

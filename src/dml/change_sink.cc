@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "dml/key_conflicts.h"
+#include "dml/write.h"
 
 namespace ingot {
 namespace {
@@ -69,7 +70,7 @@ bool ChangeSink::Accept(duckdb::DataChunk& chunk, size_t row) {
   } else if (conflict == KeyConflict::kExists) {
     Refuse(chunk, row, std::format("the key {} already exists in {}", Show(chunk, row, true), target_.name));
   } else if (conflict == KeyConflict::kRepeated) {
-    Refuse(chunk, row, std::format("the key {} of {} is written twice", Show(chunk, row, true), target_.name));
+    Refuse(chunk, row, std::format("the key {} of {} {}", Show(chunk, row, true), target_.name, kKeyWrittenTwice));
   }
   return conflict == KeyConflict::kNone;
 }

@@ -33,6 +33,9 @@ struct WriteRequest {
   int64_t replay_beside_version = 0;
 };
 
+// How the error or reject ends that is about the rows of a statement together, and no fault of any one.
+constexpr std::string_view kKeyWrittenTwice = "is written twice";
+
 struct RowCounts {
   int64_t inserted = 0;
   int64_t updated = 0;

@@ -30,9 +30,16 @@ BackupTotals CompleteBackup(Database& copy, const ObjectStore& from, ObjectStore
     for (const Segment& segment : table.segments) {
       reporter.Progress(table.name, totals.bytes, bytes_total);
       put(segment.object_key, VerifyObject(from, segment.object_key, segment.bytes, segment.checksum));
-      const std::string index_key = IndexKeyOf(segment.object_key);
-      if (segment.index_bytes > 0)
-        put(index_key, VerifyObject(from, index_key, segment.index_bytes, segment.index_checksum));
+      if (segment.index_bytes == 0) continue;
+      std::string index;
+      try {
+        index = VerifyObject(from, IndexKeyOf(segment.object_key), segment.index_bytes, segment.index_checksum);
+      } catch (const Error& error) {
+        reporter.Warn(std::format("{}; it is only an index, and the backup does without", error.what()));
+        copy.Query("UPDATE segments SET index_bytes = 0, index_checksum = '' WHERE id = $1", {segment.id});
+        continue;
+      }
+      put(IndexKeyOf(segment.object_key), index);
     }
   }
 

@@ -54,7 +54,7 @@ class Checker {
                               Count(segment.rows, "row")));
       if (segment.index_bytes == 0) continue;
       CheckObject(table, IndexKeyOf(segment.object_key), segment.index_bytes, segment.index_checksum,
-                  "it is an index, so searches are only slower");
+                  "it is an index, so searches are only slower; once it is gone, ingot maintain makes another");
     }
     if (rows != table.rows)
       Fault(std::format("{}: the catalog counts {} rows, but its segments have {}", table.name, table.rows, rows));

@@ -11,8 +11,6 @@
 namespace ingot {
 namespace {
 
-constexpr Metric kExpiredRows = {"ingot_expired_rows_total", "Rows removed by retention"};
-
 // Returns the number of rows that have gone.
 int64_t ExpireSegments(const RunServices& services, Engine& engine, const Snapshot& snapshot,
                        const RewriteRequest& request) {

@@ -26,6 +26,8 @@ ExpiryPlan PlanExpiry(Engine& engine, const Snapshot& snapshot, const Table& tab
 // The rows past the cutoff that will go once their segments have been split. Not for a keyed table.
 int64_t RowsOfPinnedSegments(Engine& engine, const Snapshot& snapshot, const Table& table, int64_t read_version);
 
+constexpr Metric kExpiredRows = {"ingot_expired_rows_total", "Rows removed by retention"};
+
 // Returns the number of rows that have gone. Nothing expires while a rebuild reads it.
 int64_t Expire(const RunServices& services, Engine& engine, int64_t table_id);
 

@@ -25,7 +25,7 @@ constexpr int64_t kKeyedSweepMs = 15 * kSweepMs;
 Janitor::Janitor(const RunServices& services, Engine& engine, Reporter& reporter, int64_t grace_ms)
     : services_(services), engine_(engine), reporter_(reporter), grace_ms_(grace_ms) {
   StartMergeMetrics(services.metrics);
-  services.metrics.Count(kDeletedSegments, {}, 0);
+  for (const Metric& metric : {kDeletedSegments, kExpiredRows}) services.metrics.Count(metric, {}, 0);
 }
 
 void Janitor::RunToTheEnd() {
@@ -98,8 +98,7 @@ bool Janitor::Merge(const Table& table, bool eager) {
 
 int64_t DeleteUnusedSegments(const RunServices& services, int64_t grace_ms) {
   Database& database = services.catalog.database();
-  CondemnUnusedSegments(database, services.catalog.OldestPinnedVersion(),
-                        std::max<int64_t>(0, database.NowMs() - grace_ms));
+  CondemnUnusedSegments(database, services.catalog.OldestPinnedVersion(), GraceCutoffMs(database, grace_ms));
   std::vector<int64_t> gone;
   for (const CondemnedSegment& segment : CondemnedSegments(database)) {
     if (!segment.is_shared) {

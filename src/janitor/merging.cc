@@ -49,7 +49,15 @@ MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table&
   const TableTimes times(*present, snapshot.StateOf(table.id), snapshot.now_ms);
   std::vector<Segment> segments =
       LiveSegments(services.catalog.database(), snapshot.GenerationOf(table.id), snapshot.version);
-  for (MergeGroup& group : PlanMerges(std::move(segments), times, snapshot.now_ms, eager)) {
+  std::vector<MergeGroup> groups;
+  std::erase_if(segments, [&](const Segment& segment) {
+    const bool has_lost_index =
+        eager && segment.index_bytes > 0 && !services.store.OpenIfPresent(IndexKeyOf(segment.object_key));
+    if (has_lost_index) groups.push_back({segment});
+    return has_lost_index;
+  });
+  std::ranges::move(PlanMerges(std::move(segments), times, snapshot.now_ms, eager), std::back_inserter(groups));
+  for (MergeGroup& group : groups) {
     const int64_t count = std::ssize(group);
     // Damage would otherwise get a valid checksum.
     for (const Segment& segment : group)

@@ -37,7 +37,9 @@ class ExactlyOnce : public testing::Test {
   }
 
   void ExpectNoStrayObjects() {
-    const auto is_file = [](const auto& entry) { return entry.is_regular_file(); };
+    const auto is_file = [](const auto& entry) {
+      return entry.is_regular_file() && entry.path().extension() != ".index";
+    };
     const auto files =
         std::ranges::count_if(std::filesystem::recursive_directory_iterator(folder_.path() / "tables"), is_file);
     EXPECT_EQ(other_.Sql("SELECT count(*) FROM system.segments"), Rows{std::to_string(files)});
@@ -92,7 +94,7 @@ TEST_F(ExactlyOnce, LandingThatLosesARaceForItsFileAddsNothing) {
 TEST_F(ExactlyOnce, RunThatLosesARaceForItsWindowAddsNothing) {
   one_.Land("raw", "a", "1\nbad\n2\n", TaskTiming::kNone);
   one_.faults().before_commit = [&] { other_.Land("raw", "b", "4\n"); };
-  one_.lake().Maintain();
+  one_.lake().Maintain(0);
   EXPECT_EQ(Silver(), (Rows{"1", "2", "4"}));
   EXPECT_EQ(Total(), Rows{"7"});
   EXPECT_EQ(other_.Sql("SELECT line FROM system.rejects"), Rows{"2"});
@@ -103,7 +105,7 @@ TEST_F(ExactlyOnce, MergeAndManualUpdateOfOneKeyBothApply) {
   one_.Land("raw", "a", "5\n");
   one_.Sql("INSERT INTO silver VALUES (7)", TaskTiming::kNone);
   one_.faults().before_commit = [&] { other_.Sql("UPDATE totals SET total = total + 100"); };
-  one_.lake().Maintain();
+  one_.lake().Maintain(0);
   EXPECT_EQ(Total(), Rows{"112"});
 }
 
@@ -119,7 +121,7 @@ TEST_F(ExactlyOnce, RunOfATaskReplacedMeanwhileIsDoneAgainWithTheNewSql) {
     other_.Sql("CREATE OR REPLACE TASK load AS INSERT INTO silver SELECT -1 FROM raw WHERE ingest_ms > :parent_version",
                TaskTiming::kNone);
   };
-  one_.lake().Maintain();
+  one_.lake().Maintain(0);
   EXPECT_EQ(Silver(), Rows{"-1"});
 }
 
@@ -161,10 +163,10 @@ TEST_F(ExactlyOnce, ThrottledTriggerCatchesUpWithoutAnotherCommit) {
   one_.Land("raw", "a", "1\n");
   one_.Land("raw", "b", "2\n");
   clock_.Advance(59'999);
-  one_.lake().Maintain();
+  one_.lake().Maintain(0);
   EXPECT_EQ(Silver(), Rows{"1"});
   clock_.Advance(1);
-  one_.lake().Maintain();
+  one_.lake().Maintain(0);
   EXPECT_EQ(Total(), Rows{"3"});
 }
 

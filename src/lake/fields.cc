@@ -25,9 +25,10 @@ std::string TypeOf(std::string_view json, std::string_view text) {
   if (json.front() == '{' || json.front() == '[') return json.front() == '{' ? "object" : "array";
   if (json.front() == '"') return ParseTimestamp(text) ? "timestamp" : "string";
   if (json == "true" || json == "false" || json == "null") return json == "null" ? "null" : "boolean";
+  if (json.find_first_of(".eE") != std::string_view::npos) return "number";
   int64_t integer = 0;
-  const auto [end, error] = std::from_chars(json.data(), json.data() + json.size(), integer);
-  return error == std::errc() && end == json.data() + json.size() ? "integer" : "number";
+  return std::from_chars(json.data(), json.data() + json.size(), integer).ec == std::errc() ? "integer"
+                                                                                            : "huge integer";
 }
 
 class Surveyor final : public ResultSink {
@@ -124,8 +125,9 @@ FieldSurvey SurveyFields(LakeParts& lake, const std::string& table_name, int64_t
     }
     if (columns.empty()) return survey;
     Surveyor surveyor(survey);
-    const std::string sql = std::format("SELECT {} FROM {} ORDER BY {} DESC LIMIT {}", Join(columns, ", "),
-                                        NameInSql(table.name), QuoteName(table.time_column), rows_max);
+    const std::string sql =
+        std::format("SELECT {} FROM {} ORDER BY {} DESC, origin_row DESC LIMIT {}", Join(columns, ", "),
+                    NameInSql(table.name), QuoteName(table.time_column), rows_max);
     WithoutPosition([&] {
       RunQuery(engine, snapshot, {sql}, surveyor, {},
                [&](const Table& read) { return TailAbove(lake, snapshot, read).RowsOf(read.id); });

@@ -14,7 +14,7 @@ struct JsonField {
   std::string column;
   std::vector<std::string> keys;
   std::set<std::string>
-      types;  // Of "array", "boolean", "integer", "null", "number", "object", "string" and "timestamp".
+      types;  // Of "array", "boolean", "huge integer", "integer", "null", "number", "object", "string" and "timestamp".
   int64_t rows = 0;
   std::string example;
 

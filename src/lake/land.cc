@@ -95,7 +95,9 @@ void Remark(LakeParts& lake, const Table& table, const std::string& source, cons
                               landed.original, table.name));
   } else if (landed.state == FileState::kRetracted) {
     reporter.Warn(
-        std::format("{} was skipped, as it has the content of {}, which was retracted", source, landed.original));
+        std::format("{} was skipped, as it has the content of {} version {}, which was retracted; ingot retract --undo "
+                    "brings that back",
+                    source, landed.original, landed.source_version));
   } else if (landed.state == FileState::kRotated) {
     reporter.Note(std::format("{} has other content than before: it is version {}", source, landed.source_version));
   }

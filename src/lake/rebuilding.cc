@@ -23,7 +23,11 @@ std::vector<TableChange> Retract(LakeParts& lake, const Table& table, const Sour
                                  RebuildOptions options) {
   const std::vector<int64_t> retracted = lake.catalog.Pin().StateOf(table.id).retracted;
   Retraction retraction = {.undoes = undo};
-  for (const SourcePart& part : PartsOf(lake.catalog.database(), source)) {
+  const Source whole = LastContinuationOf(lake.catalog.database(), source);
+  if (whole.continues_id)
+    lake.reporter.Note(
+        std::format("{} has been landed under several names, and all its lines go together", whole.name));
+  for (const SourcePart& part : PartsOf(lake.catalog.database(), whole)) {
     if (std::ranges::binary_search(retracted, part.version) == undo) retraction.versions.push_back(part.version);
   }
   if (retraction.versions.empty()) {

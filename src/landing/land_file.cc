@@ -91,7 +91,8 @@ LandedFile LandOnce(const RunServices& services, const Table& table, const Input
     const std::vector<int64_t> retracted = services.catalog.Pin().StateOf(table.id).retracted;
     const std::optional<Source>& original = recognition.original;
     if (original && IsRetracted(*original, retracted)) {
-      if (HoldsExactly(file, *original)) return {.state = FileState::kRetracted, .original = original->name};
+      if (HoldsExactly(file, *original))
+        return {.state = FileState::kRetracted, .source_version = original->source_version, .original = original->name};
     } else if (!original && IsRetracted(*recognition.latest, retracted)) {
       recognition.state = FileState::kRotated;
     }
@@ -100,6 +101,9 @@ LandedFile LandOnce(const RunServices& services, const Table& table, const Input
     const Source& latest = *recognition.latest;
     if (!options.dry_run && !file.stamp().empty() && latest.file_stamp != file.stamp()) {
       SetFileStamp(database, latest, file.stamp());
+    }
+    if (IsRetracted(latest, services.catalog.Pin().StateOf(table.id).retracted)) {
+      return {.state = FileState::kRetracted, .source_version = latest.source_version, .original = latest.name};
     }
     return {FileState::kUnchanged, latest.source_version};
   }

@@ -42,7 +42,7 @@ int64_t DeletePublishedObjects(Catalog& catalog, ObjectStore& store, int64_t gra
   Database& database = catalog.database();
   int64_t deleted = 0;
   for (const PublishedObjects& objects :
-       ObjectsPublishedBy(database, catalog.OldestPinnedVersion(), database.NowMs() - grace_ms)) {
+       ObjectsPublishedBy(database, catalog.OldestPinnedVersion(), GraceCutoffMs(database, grace_ms))) {
     for (int64_t offset = objects.first_offset; offset < objects.end_offset; ++offset, ++deleted) {
       store.Delete(StreamObjectKey(objects.stream_tid, offset));
     }

@@ -20,7 +20,7 @@ auto AsIoError(const Call& call) {
   }
 }
 
-std::unique_ptr<ObjectReader> OpenSegment(const ObjectStore& store, std::string key) {
+std::unique_ptr<ObjectReader> OpenSegment(const ObjectStore& store, RowGroupOpener& opener, std::string key) {
   const bool reversed = key.ends_with(kReversedMark);
   if (reversed) key.pop_back();
   std::optional<std::vector<int>> groups;
@@ -29,12 +29,7 @@ std::unique_ptr<ObjectReader> OpenSegment(const ObjectStore& store, std::string 
     for (const std::string& group : Split(key.substr(mark + 1), ',')) groups->push_back(std::stoi(group));
     key.resize(mark);
   }
-  if (!groups && !reversed) return store.Open(key);
-  try {
-    return WithRowGroups(store.Open(key), std::move(groups), reversed);
-  } catch (const Error& error) {
-    Fail(error.kind(), "cannot read {}: {}", key, error.what());
-  }
+  return groups || reversed ? opener.Open(key, std::move(groups), reversed) : store.Open(key);
 }
 
 struct ObjectHandle final : FileHandle {
@@ -50,7 +45,7 @@ struct ObjectHandle final : FileHandle {
 
 class StoreFileSystem final : public duckdb::FileSystem {
  public:
-  explicit StoreFileSystem(const ObjectStore& store) : store_(store) {}
+  explicit StoreFileSystem(const ObjectStore& store) : store_(store), row_groups_(store) {}
 
   std::string GetName() const override { return "IngotStore"; }
   bool CanHandleFile(const std::string& path) override { return path.starts_with(kStoreScheme); }
@@ -58,7 +53,7 @@ class StoreFileSystem final : public duckdb::FileSystem {
   duckdb::unique_ptr<FileHandle> OpenFile(const std::string& path, duckdb::FileOpenFlags flags,
                                           duckdb::optional_ptr<duckdb::FileOpener> opener) override {
     if (flags.OpenForWriting()) throw duckdb::PermissionException("segments are never changed");
-    auto reader = AsIoError([&] { return OpenSegment(store_, path.substr(kStoreScheme.size())); });
+    auto reader = AsIoError([&] { return OpenSegment(store_, row_groups_, path.substr(kStoreScheme.size())); });
     Session& session = Session::Of(*duckdb::FileOpener::TryGetClientContext(opener));
     return duckdb::make_uniq<ObjectHandle>(*this, path, flags, std::move(reader), session);
   }
@@ -78,6 +73,7 @@ class StoreFileSystem final : public duckdb::FileSystem {
 
  private:
   const ObjectStore& store_;
+  RowGroupOpener row_groups_;
 };
 
 }  // namespace

@@ -13,6 +13,9 @@ namespace {
 // A file ends in its footer, the footer's length and this.
 constexpr std::string_view kMagic = "PAR1";
 
+// As stored. Parsed, they take about ten times as much.
+constexpr size_t kKeptFooterBytesMax = 4 << 20;
+
 class ReaderWithFooter final : public ObjectReader {
  public:
   ReaderWithFooter(std::unique_ptr<ObjectReader> segment, std::string footer)
@@ -32,11 +35,11 @@ class ReaderWithFooter final : public ObjectReader {
   std::string footer_;
 };
 
-std::string ReadFooter(const ObjectReader& segment) {
+std::string ReadFooter(const std::string& key, const ObjectReader& segment) {
   uint32_t length = 0;
   const int64_t end = segment.size() - static_cast<int64_t>(sizeof(length) + kMagic.size());
   if (end > 0) segment.ReadAt(end, {reinterpret_cast<char*>(&length), sizeof(length)});
-  if (length == 0 || length > end) Fail(ErrorKind::kCorrupt, "a segment has no Parquet footer");
+  if (length == 0 || length > end) Fail(ErrorKind::kCorrupt, "{} has no Parquet footer", key);
   std::string footer(length, '\0');
   segment.ReadAt(end - length, footer);
   return footer;
@@ -44,21 +47,38 @@ std::string ReadFooter(const ObjectReader& segment) {
 
 }  // namespace
 
-std::unique_ptr<ObjectReader> WithRowGroups(std::unique_ptr<ObjectReader> segment,
-                                            std::optional<std::vector<int>> groups, bool reversed) {
-  std::string footer = ReadFooter(*segment);
-  auto length = static_cast<uint32_t>(footer.size());
+std::unique_ptr<ObjectReader> RowGroupOpener::Open(const std::string& key, std::optional<std::vector<int>> groups,
+                                                   bool reversed) {
+  std::unique_ptr<ObjectReader> segment = store_.Open(key);
+  std::string footer;
   try {
-    const auto metadata = parquet::FileMetaData::Make(footer.data(), &length);
-    if (!groups) std::ranges::iota(groups.emplace(metadata->num_row_groups()), 0);
+    const auto whole = FooterOf(key, *segment);
+    if (!groups) std::ranges::iota(groups.emplace(whole->num_row_groups()), 0);
     if (reversed) std::ranges::reverse(*groups);
-    footer = metadata->Subset(*groups)->SerializeToString();
+    footer = whole->Subset(*groups)->SerializeToString();
   } catch (const parquet::ParquetException& error) {
-    Fail(ErrorKind::kCorrupt, "a segment's footer is damaged: {}", error.what());
+    Fail(ErrorKind::kCorrupt, "the footer of {} is damaged: {}", key, error.what());
   }
-  length = static_cast<uint32_t>(footer.size());
+  const auto length = static_cast<uint32_t>(footer.size());
   footer.append(reinterpret_cast<const char*>(&length), sizeof(length)).append(kMagic);
   return std::make_unique<ReaderWithFooter>(std::move(segment), std::move(footer));
+}
+
+std::shared_ptr<const parquet::FileMetaData> RowGroupOpener::FooterOf(const std::string& key,
+                                                                      const ObjectReader& segment) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = footers_.find(key); known != footers_.end()) return known->second;
+  lock.unlock();
+  const std::string bytes = ReadFooter(key, segment);
+  auto length = static_cast<uint32_t>(bytes.size());
+  std::shared_ptr<const parquet::FileMetaData> footer = parquet::FileMetaData::Make(bytes.data(), &length);
+  lock.lock();
+  if (!footers_.emplace(key, footer).second) return footer;
+  oldest_first_.push_back(key);
+  for (footer_bytes_ += footer->size(); footer_bytes_ > kKeptFooterBytesMax; oldest_first_.pop_front()) {
+    footer_bytes_ -= footers_.extract(oldest_first_.front()).mapped()->size();
+  }
+  return footer;
 }
 
 }  // namespace ingot

@@ -28,8 +28,8 @@ struct ColumnEntry {
 
 using Block = std::array<uint64_t, 8>;
 
-// With one bit in each of a block's words, this lets about 1 in 500 absent words through.
-constexpr size_t kBitsPerWord = 14;
+// With one bit in each of a block's words, this lets about 1 in 2,000 absent words through.
+constexpr size_t kBitsPerWord = 18;
 constexpr size_t kHashBytes = 4;
 
 size_t BlockOf(uint64_t hash, uint32_t blocks) { return (hash >> 32) * blocks >> 32; }

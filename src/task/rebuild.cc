@@ -4,11 +4,11 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "catalog/commit_log.h"
 #include "catalog/losses.h"
 #include "catalog/staging.h"
 #include "dml/rewrite.h"
 #include "task/rebuild_plan.h"
+#include "task/replay.h"
 #include "task/table_changes.h"
 #include "task/task_run.h"
 
@@ -31,20 +31,35 @@ class Rebuilder {
     plan_ = PlanRebuild(engine, start, root_, options.since_version);
     if (plan_.tables.empty() && !retraction)
       Fail(ErrorKind::kInvalid, "no task writes or reads {}, so there is nothing to rebuild", root);
-    if (plan_.kept_version < std::min(options.since_version, start.version) && !retraction) {
-      reporter.Note(std::format("that time is within what an earlier rebuild derived, so this one goes back to {}",
+    if (plan_.kept_version < std::min(options.since_version, start.version)) {
+      reporter.Note(std::format("an earlier rebuild derived the rows of that time, so this goes back to {}",
                                 plan_.kept_version == 0 ? "the beginning" : FormatTime(plan_.kept_version)));
     }
     CheckNothingIsLost(start);
-    tasks_ = plan_.tasks;
-    generation_ = start.version + 1;
-    for (const ReplayedTask& replayed : tasks_) bytes_total_ += Unread(start, replayed).bytes;
-    Stage(start);
   }
 
   std::vector<TableChange> Run() {
+    // Where several tasks write one key, their order counts.
+    const auto has_several_writers = [&](int64_t table_id) {
+      const auto target_of = [](const ReplayedTask& replayed) { return replayed.task.target_id; };
+      return definitions_->GetTable(table_id).kind == TableKind::kKeyed &&
+             std::ranges::count(plan_.tasks, table_id, target_of) > 1;
+    };
+    try {
+      return Attempt(std::ranges::any_of(plan_.tables, has_several_writers));
+    } catch (const WindowsTooWide&) {
+      reporter_.Note("a key comes more than once, so the input is replayed commit by commit");
+      DiscardStaging(database_);
+      return Attempt(true);
+    }
+  }
+
+ private:
+  std::vector<TableChange> Attempt(bool in_step) {
+    Stage(services_.catalog.Pin());
+    Replay replay(services_, engine_, reporter_, plan_, [this] { return Staged(); }, in_step);
     // First without holding anything up, and then what came meanwhile, with the live tasks waiting.
-    Replay(services_.catalog.Pin(), false);
+    replay.Pass(services_.catalog.Pin(), false);
     std::vector<std::unique_ptr<AdvisoryLock>> turns;
     for (const int64_t table_id :
          options_.dry_run ? std::set<int64_t>() : std::set(plan_.tables.begin(), plan_.tables.end())) {
@@ -57,21 +72,21 @@ class Rebuilder {
       before = services_.catalog.Pin();
       CheckSameDefinitions(*before.definitions);
       CheckNothingIsLost(before);
-      Replay(before, true);
+      replay.Pass(before, true);
       after = Staged();
       rejects = CountRejects();
-      if (!options_.dry_run) Swap(before);
+      if (!options_.dry_run) Swap(before, replay);
     });
     turns.clear();
     return Compare(before, after, rejects);
   }
 
- private:
   void CheckNothingIsLost(const Snapshot& snapshot) {
     const std::vector<std::string> risks = RowsAtRisk(database_, snapshot, plan_);
     if (!risks.empty() && !options_.force && !options_.dry_run) {
-      Fail(ErrorKind::kInvalid, "{}\n  Nothing was changed. --force accepts the loss{}", Join(risks, "\n  "),
-           retraction_ ? "" : ", and --since with a later time keeps the older rows");
+      Fail(ErrorKind::kInvalid, "{}\n  Nothing was changed. {}", Join(risks, "\n  "),
+           retraction_ ? "ingot retract --force accepts that"
+                       : "--force accepts that, and --since with a later time keeps the older rows");
     }
     for (const std::string& risk : risks) {
       if (warned_.insert(risk).second) reporter_.Warn(risk);
@@ -90,6 +105,8 @@ class Rebuilder {
   }
 
   void Stage(const Snapshot& start) {
+    // Above the first generation and all since, as staging takes a version.
+    generation_ = start.version + 2;
     for (const int64_t table_id : plan_.tables) {
       const Table& table = definitions_->GetTable(table_id);
       const RunStart record = {.service = "stage",
@@ -129,60 +146,15 @@ class Rebuilder {
     return {versions.begin(), versions.end()};
   }
 
-  CommitTotals Unread(const Snapshot& snapshot, const ReplayedTask& replayed) const {
-    if (!replayed.window_trigger) return {};
-    return SumCommits(database_, snapshot.GenerationOf(replayed.window_trigger->table_id),
-                      {replayed.position, INT64_MAX});
-  }
-
-  // A task without a window would repeat its rows if it ran in both passes, so it and all after it wait for the last.
-  void Replay(const Snapshot& live, bool is_last_pass) {
-    for (ReplayedTask& replayed : tasks_) {
-      if (replayed.window_trigger) {
-        ReplayWindows(live, replayed);
-      } else if (!is_last_pass) {
-        return;
-      } else if (ran_once_.emplace(replayed.task.id, live).second) {
-        RunTask(services_, engine_, Staged(), replayed.task, RequestFor(replayed.task, {}), {.is_staged = true},
-                nullptr);
-      }
-    }
-  }
-
-  void ReplayWindows(const Snapshot& live, ReplayedTask& replayed) {
-    const Trigger& trigger = *replayed.window_trigger;
-    int64_t goal = trigger.suspended || trigger.IsScheduled() ? live.WindowOf(trigger).version
-                                                              : live.StateOf(trigger.table_id).version;
-    if (plan_.Replaces(trigger.table_id)) goal = INT64_MAX;
-    for (int64_t commits_max = kWindowCommitsMax;;) {
-      const Snapshot staged = Staged();
-      const CommitTotals taken = FirstCommits(database_, staged.GenerationOf(trigger.table_id),
-                                              {replayed.position, goal}, commits_max, kWindowRowsMax);
-      if (taken.commits == 0) return;
-      reporter_.Progress(replayed.task.name, bytes_done_, bytes_total_);
-      WriteRequest request = RequestFor(replayed.task, {});
-      request.context.window = {trigger.table_id, {replayed.position, taken.last_version}};
-      request.window_rows = taken.rows;
-      try {
-        RunTask(services_, engine_, staged, replayed.task, request, {.is_staged = true}, nullptr);
-        replayed.position = taken.last_version;
-        bytes_done_ += taken.bytes;
-      } catch (const Error& error) {
-        if (error.kind() != ErrorKind::kLimit || taken.commits == 1) throw;
-        commits_max = taken.commits / 2;
-      }
-    }
-  }
-
-  void Swap(const Snapshot& live) {
+  void Swap(const Snapshot& live, Replay& replay) {
     const RunStart record = {.service = retraction_ ? "retract" : "rebuild",
                              .instance = {{"table", root_.name}, {kGenerationVariable, std::to_string(generation_)}}};
     ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
       run.commit().steps.emplace_back([&, tid = run.tid()](Database& database, int64_t version) {
         RequireDefinitions(database, live.definitions->revision);
+        replay.HandOver(live, version);
         for (const int64_t table_id : plan_.tables)
           SwapTable(database, live, {table_id, generation_}, plan_.kept_version, tid, version);
-        MoveWindows(live, version);
         if (!retraction_) return;
         SetRetracted(database, root_.id, RetractedAfter(live));
         if (!retraction_->undoes)
@@ -191,25 +163,10 @@ class Rebuilder {
     });
   }
 
-  void MoveWindows(const Snapshot& live, int64_t version) {
-    for (const WindowKey& key : std::views::keys(live.windows)) {
-      const auto replayed = std::ranges::find(tasks_, key.task_id, [](const ReplayedTask& one) { return one.task.id; });
-      if (plan_.Replaces(key.table_id) &&
-          std::ranges::contains(plan_.tables, definitions_->GetTask(key.task_id).target_id)) {
-        SetWindow(database_, key, version);
-      } else if (replayed != tasks_.end() && !replayed->window_trigger) {
-        SetWindow(database_, key, ran_once_.at(key.task_id).StateOf(key.table_id).version);
-      } else if (replayed != tasks_.end() && replayed->window_trigger->table_id == key.table_id) {
-        SetWindow(database_, key, replayed->position);
-      }
-    }
-    for (const ReplayedTask& replayed : tasks_) SwapRejects(database_, replayed.task.id, plan_.kept_version);
-  }
-
   // Before and after, by target.
   std::map<int64_t, std::pair<int64_t, int64_t>> CountRejects() const {
     std::map<int64_t, std::pair<int64_t, int64_t>> rejects;
-    for (const ReplayedTask& replayed : tasks_) {
+    for (const ReplayedTask& replayed : plan_.tasks) {
       rejects[replayed.task.target_id].first += CountOpenRejects(database_, replayed.task.id);
       rejects[replayed.task.target_id].second += CountRejectsAfterSwap(database_, replayed.task.id, plan_.kept_version);
     }
@@ -219,12 +176,16 @@ class Rebuilder {
   std::vector<TableChange> Compare(const Snapshot& before, const Snapshot& after,
                                    std::map<int64_t, std::pair<int64_t, int64_t>>& rejects) {
     std::vector<TableChange> changes;
-    if (retraction_) changes = CompareTable(engine_, before, after, root_);
+    if (retraction_) changes = CompareTable(engine_, reporter_, before, after, root_);
     for (const int64_t table_id : plan_.tables) {
       const Table& table = definitions_->GetTable(table_id);
-      std::ranges::move(CompareTable(engine_, before, after, table), std::back_inserter(changes));
+      std::ranges::move(CompareTable(engine_, reporter_, before, after, table), std::back_inserter(changes));
       changes.push_back(
           {table.name, "rejects", std::to_string(rejects[table_id].first), std::to_string(rejects[table_id].second)});
+    }
+    for (const auto& [table, measure, was, is] : changes) {
+      if (retraction_ || measure != "rows" || !was || std::stoll(is.value()) >= std::stoll(*was)) continue;
+      reporter_.Warn(std::format("{} has fewer rows when rebuilt: {}, and {} before", table, *is, *was));
     }
     return changes;
   }
@@ -238,11 +199,7 @@ class Rebuilder {
   std::shared_ptr<const Definitions> definitions_;
   Table root_;
   RebuildPlan plan_;
-  std::vector<ReplayedTask> tasks_;       // The plan's, as far as they have come.
-  std::map<int64_t, Snapshot> ran_once_;  // What each task without a window has read at least.
   int64_t generation_ = 0;
-  int64_t bytes_done_ = 0;
-  int64_t bytes_total_ = 0;
   std::set<std::string> warned_;
 };
 

@@ -74,15 +74,47 @@ int64_t PositionAt(Engine& engine, const Snapshot& snapshot, const Trigger& trig
                   kByHandVariable, kGenerationVariable, finished_rebuilds));
 }
 
-std::optional<std::string> WhyNotReplayed(const Snapshot& snapshot, const RebuildPlan& plan,
+void AddIfReplayed(Engine& engine, const Snapshot& snapshot, ReplayedTask replayed, RebuildPlan& plan) {
+  const Task& task = replayed.task;
+  const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
+  std::vector<TableWriterSpan> writers = WritersOf(engine.catalog().database(), snapshot.GenerationOf(task.target_id));
+  std::erase_if(writers, [&](const TableWriterSpan& written) { return written.last_version <= plan.kept_version; });
+  // When among the others' runs one by hand was meant to come, nobody knows.
+  const bool is_sole_writer = writers.size() == 1 && writers.front().writer == task.id;
+  if (!OwnParameters(task).empty() || (triggers.empty() && (UsesWindow(task) || !is_sole_writer))) return;
+  if (UsesWindow(task)) {
+    const Trigger& trigger = replayed.window_trigger.emplace(*triggers.front());
+    if (plan.kept_version > 0) replayed.position = PositionAt(engine, snapshot, trigger, plan.kept_version);
+    // FROM NOW holds, unless it was said to take over from a task that is gone.
+    const auto is_dropped = [&](const TableWriterSpan& written) {
+      return written.writer > 0 && snapshot.definitions->FindTask(written.writer) == nullptr;
+    };
+    if (plan.kept_version > 0 || std::ranges::none_of(writers, is_dropped))
+      replayed.start_version = snapshot.WindowOf(trigger).start_version;
+    replayed.position = std::max(replayed.position, replayed.start_version);
+    if (plan.Replaces(trigger.table_id)) replayed.position = std::min(replayed.position, plan.kept_version);
+  }
+  plan.tasks.push_back(std::move(replayed));
+}
+
+std::optional<std::string> WhyNotReplayed(const Snapshot& snapshot, const RebuildPlan& plan, const Table& table,
                                           const TableWriterSpan& written) {
   if (written.writer == kByHand) return "were written by hand";
   const Task* task = snapshot.definitions->FindTask(std::abs(written.writer));
   if (task == nullptr) return "were written by a task that has been dropped";
-  if (!std::ranges::contains(plan.tasks, task->id, [](const ReplayedTask& replayed) { return replayed.task.id; })) {
-    return std::format(
-        "were written by task {}, which needs arguments, has no trigger for its window, or now writes elsewhere",
-        task->name);
+  const auto replayed = std::ranges::find(plan.tasks, task->id, [](const ReplayedTask& one) { return one.task.id; });
+  if (replayed == plan.tasks.end() || task->target_id != table.id) {
+    return std::format("were written by task {}, which needs arguments, has no trigger, or now writes elsewhere",
+                       task->name);
+  }
+  const std::optional<Trigger>& trigger = replayed->window_trigger;
+  if (!trigger && table.kind == TableKind::kPlain && written.first_version < written.last_version) {
+    return std::format("were written by earlier runs of task {}, which has no window and would run just once",
+                       task->name);
+  }
+  if (trigger && table.kind == TableKind::kPlain && snapshot.StateOf(trigger->table_id).first_replacement) {
+    return std::format("task {} made of old versions of the keys of {}", task->name,
+                       snapshot.definitions->GetTable(trigger->table_id).name);
   }
   if (written.writer < 0 && plan.kept_version > 0)
     return std::format("came from retried rejects of task {}, whose input may be older", task->name);
@@ -104,19 +136,8 @@ RebuildPlan PlanRebuild(Engine& engine, const Snapshot& snapshot, const Table& r
   plan.kept_version = OutsideEarlierRebuilds(engine.catalog().database(), plan.tables,
                                              std::clamp<int64_t>(since_version, 0, snapshot.version));
   for (const int64_t table_id : plan.tables) {
-    for (ReplayedTask replayed : all) {
-      const std::vector<const Trigger*> triggers = definitions.TriggersOf(replayed.task);
-      const bool uses_window = UsesWindow(replayed.task);
-      if (replayed.task.target_id != table_id || !OwnParameters(replayed.task).empty() ||
-          (uses_window && triggers.empty()))
-        continue;
-      if (uses_window) replayed.window_trigger = *triggers.front();
-      if (uses_window && plan.kept_version > 0) {
-        replayed.position = PositionAt(engine, snapshot, *triggers.front(), plan.kept_version);
-        if (plan.Replaces(triggers.front()->table_id))
-          replayed.position = std::min(replayed.position, plan.kept_version);
-      }
-      plan.tasks.push_back(std::move(replayed));
+    for (const ReplayedTask& writer : all) {
+      if (writer.task.target_id == table_id) AddIfReplayed(engine, snapshot, writer, plan);
     }
   }
   return plan;
@@ -129,7 +150,7 @@ std::vector<std::string> RowsAtRisk(Database& database, const Snapshot& snapshot
     const Table& table = definitions.GetTable(table_id);
     for (const TableWriterSpan& written : WritersOf(database, snapshot.GenerationOf(table_id))) {
       const std::optional<std::string> why =
-          written.last_version > plan.kept_version ? WhyNotReplayed(snapshot, plan, written) : std::nullopt;
+          written.last_version > plan.kept_version ? WhyNotReplayed(snapshot, plan, table, written) : std::nullopt;
       if (why)
         risks.insert(std::format("{} would lose rows that {}, the last at {}", table.name, *why,
                                  FormatTime(written.last_version)));
@@ -141,6 +162,12 @@ std::vector<std::string> RowsAtRisk(Database& database, const Snapshot& snapshot
     }
   }
   for (const ReplayedTask& replayed : plan.tasks) {
+    if (replayed.start_version > replayed.position) {
+      risks.insert(std::format(
+          "{} would gain rows, as task {} began FROM NOW on {}, whose rebuilt rows do not tell when that was",
+          definitions.GetTable(replayed.task.target_id).name, replayed.task.name,
+          definitions.GetTable(replayed.window_trigger->table_id).name));
+    }
     for (const int64_t input : replayed.inputs) {
       const int64_t expired = snapshot.StateOf(input).expired_version;
       const bool is_window = replayed.window_trigger && replayed.window_trigger->table_id == input;

@@ -16,6 +16,7 @@ struct ReplayedTask {
   std::vector<int64_t> inputs;
   std::optional<Trigger> window_trigger;  // If it uses a window.
   int64_t position = 0;                   // How far the replay has read that trigger's table.
+  int64_t start_version = 0;              // Of a FROM NOW that still holds.
 };
 
 struct RebuildPlan {

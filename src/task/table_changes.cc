@@ -26,7 +26,7 @@ std::string SumOf(const Column& column) {
 
 }  // namespace
 
-std::vector<TableChange> CompareTable(Engine& engine, const Snapshot& before, const Snapshot& after,
+std::vector<TableChange> CompareTable(Engine& engine, Reporter& reporter, const Snapshot& before, const Snapshot& after,
                                       const Table& table) {
   std::vector<std::string> measures = {"rows"};
   std::vector<std::string> expressions = {"count(*)"};
@@ -46,7 +46,13 @@ std::vector<TableChange> CompareTable(Engine& engine, const Snapshot& before, co
                });
     return values;
   };
-  const Values old_values = measure(before);
+  Values old_values(measures.size());
+  try {
+    old_values = measure(before);
+  } catch (const Error& error) {
+    // Damage is a reason to rebuild.
+    reporter.Warn(std::format("the old rows of {} cannot be compared: {}", table.name, error.what()));
+  }
   const Values new_values = measure(after);
   std::vector<TableChange> changes;
   for (const auto& [name, was, is] : std::views::zip(measures, old_values, new_values)) {
