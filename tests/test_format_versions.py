@@ -42,3 +42,14 @@ def test_its_windows_sources_and_rejects_go_on_from_where_they_were(old: Lake) -
     old.run("rejects", "retry", "load")
     assert old.rows(OWING) == [("ann", 85.5), ("bob", 34)]
     assert old.run("restore", "raw.app", "app.log").stdout == grown
+
+
+def test_it_can_be_merged_searched_checked_and_rebuilt(old: Lake) -> None:
+    old.run("maintain", "--grace", "0s")
+    assert old.rows(OWING) == [("ann", 17.5), ("bob", 34)]
+    assert [row["line"] for row in old.run("search", "raw.app", "cy", "--format", "json").json()] == [5]
+    assert old.run("restore", "raw.app", "app.log").stdout == (old.folder / "log").read_bytes()
+    assert "written by hand" in old.run("rebuild", "silver", status=1).stderr
+    old.run("rebuild", "silver", "--force")
+    assert old.rows(OWING) == [("ann", 17.5), ("bob", 34), ("cy", 8)]
+    old.run("check")

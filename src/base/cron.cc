@@ -45,8 +45,8 @@ int ParseValue(std::string_view text, const Field& field) {
   const size_t named = text.size() == 3 ? field.names.find(text) : std::string_view::npos;
   if (named != std::string_view::npos && named % 3 == 0) return field.first + static_cast<int>(named / 3);
   int value = -1;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || value < field.first || value > field.last) {
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), value).ptr;
+  if (end != text.data() + text.size() || value < field.first || value > field.last) {
     Fail(ErrorKind::kInvalid, "'{}' is not a {} from {} to {}", text, field.noun, field.first, field.last);
   }
   return value;

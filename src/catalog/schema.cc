@@ -252,8 +252,8 @@ Migration Rebuilds() {
            replaced_rows BIGINT NOT NULL,
            bytes BIGINT NOT NULL,
            PRIMARY KEY (table_id, generation, version)))",
-      "INSERT INTO commits SELECT table_id, 1, version, parent_version, tid, row_count, replaced_rows, bytes FROM "
-      "old_commits",
+      R"(INSERT INTO commits
+         SELECT table_id, 1, version, parent_version, tid, row_count, replaced_rows, bytes FROM old_commits)",
       "DROP TABLE old_commits",
       R"(CREATE TABLE staged_tables (
            id BIGINT PRIMARY KEY,

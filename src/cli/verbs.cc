@@ -30,9 +30,9 @@ void AddTasks(CLI::App& verb, Options& options) {
 template <typename Target>
 void AddDuration(CLI::App& verb, const std::string& name, Target& target_ms, const std::string& help) {
   const auto set = [name, &target_ms](const std::string& text) {
-    const std::optional<int64_t> ms = ParseDuration(text);
-    if (!ms) throw CLI::ValidationError(name, text + " is not a duration such as 90s, 10m or 30d");
-    target_ms = *ms;
+    const int64_t ms = ParseDuration(text).value_or(-1);
+    if (ms < 0) throw CLI::ValidationError(name, text + " is not a duration such as 90s, 10m or 30d");
+    target_ms = ms;
   };
   verb.add_option_function<std::string>(name, set, help)->type_name("DURATION");
 }

@@ -31,7 +31,7 @@ class WireReader {
 
   bool Next(WireField& field) {
     if (rest_.empty()) return false;
-    const char* begin = rest_.data();
+    const std::string_view start = rest_;
     const uint64_t tag = TakeVarint();
     if (tag < 8 || tag > UINT32_MAX) Malformed("a field has no valid number");
     field.number = static_cast<uint32_t>(tag >> 3);
@@ -41,7 +41,7 @@ class WireReader {
     } else {
       field.integer = TakeNumber(field.type);
     }
-    field.whole = {begin, rest_.data()};
+    field.whole = {start.begin(), rest_.begin()};
     return true;
   }
 
@@ -57,7 +57,7 @@ class WireReader {
 
   std::string_view TakeBytes(uint64_t count) {
     if (count > rest_.size()) Malformed("it ends in the middle of a field");
-    const std::string_view bytes(rest_.data(), count);
+    const std::string_view bytes(rest_.begin(), rest_.begin() + count);
     rest_.remove_prefix(count);
     return bytes;
   }
@@ -65,7 +65,7 @@ class WireReader {
   template <typename Number>
   Number TakeFixed() {
     Number number = 0;
-    std::memcpy(&number, TakeBytes(sizeof(number)).data(), sizeof(number));
+    std::memcpy(&number, TakeBytes(sizeof(number)).begin(), sizeof(number));
     return number;
   }
 

@@ -29,6 +29,7 @@ printf '\xef\xbb\xbf{"at":"2026-03-01T00:00:00Z","who":"ann","amount":1.50,"tags
 printf 'unt":2}\n{"who":"ann","amount":"$4"}\n{"who":"cy","amount":8}\n{"who":"ann","amount":16}' >>log
 "$ingot" land raw.app - --source-name app.log <log
 "$ingot" sql "DELETE FROM totals WHERE who = 'cy'; ALTER TABLE silver ADD COLUMN note VARCHAR"
+"$ingot" maintain # For merged segments and their indexes, beside those that they replaced.
 printf '{"who":"bob","amount":32}\n' | "$ingot" land raw.app - --source-name waiting.log --tasks none
 
 tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log
