@@ -16,7 +16,8 @@ void PlanFirstMerges(std::span<const Segment> fresh, const TableTimes& times, in
   while (!fresh.empty()) {
     size_t count = 1;
     for (int64_t bytes = fresh.front().row_bytes; count < std::min(fresh.size(), kMergedSegmentsMax); ++count) {
-      if ((bytes += fresh[count].row_bytes) > kMergedBytesMax) break;
+      bytes += fresh[count].row_bytes;
+      if (bytes > kMergedBytesMax) break;
     }
     const Segment& first = fresh.front();
     const bool is_due = eager || count < fresh.size() || count >= kNewSegmentsWorthMerging ||

@@ -75,7 +75,7 @@ std::string_view UnescapeJson(std::string_view body, std::string& scratch) {
 void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
   for (size_t at = FindEscapable(text); at < text.size(); at = FindEscapable(text)) {
-    out.append(text.data(), at);
+    out += text.substr(0, at);
     if (const size_t known = kEscapedCharacters.find(text[at]); known != std::string_view::npos) {
       out += '\\';
       out += kEscapeLetters[known];
