@@ -143,8 +143,10 @@ std::vector<int64_t> RowGroupSizes(const arrow::Table& table, int64_t bytes_max)
   return sizes;
 }
 
-// Of the rows themselves, where batches may be slices of larger ones.
-int64_t RowBytes(const arrow::Table& table) { return OrFail(arrow::util::ReferencedBufferSize(table)); }
+// Only a merge's batches may be slices of larger ones, and allowing for that is slow.
+int64_t RowBytes(const SegmentLayout& layout, const arrow::Table& table) {
+  return layout.is_for_long ? OrFail(arrow::util::ReferencedBufferSize(table)) : arrow::util::TotalBufferSize(table);
+}
 
 std::string IndexOf(const SegmentLayout& layout, const arrow::Table& table, const std::vector<int64_t>& group_sizes) {
   TokenIndexBuilder index;
@@ -229,7 +231,7 @@ EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch>
     first_row += rows;
   }
   OrFail(writer->Close());
-  return {OrFail(sink->Finish()), table->num_rows(), BoundsOf(*writer->metadata()), RowBytes(*table),
+  return {OrFail(sink->Finish()), table->num_rows(), BoundsOf(*writer->metadata()), RowBytes(layout, *table),
           IndexOf(layout, *table, group_sizes)};
 }
 

@@ -1,144 +1,16 @@
 #include "server/grpc_server.h"
 
-#include <absl/log/globals.h>
-#include <fcntl.h>
-#include <grpcpp/generic/callback_generic_service.h>
-#include <grpcpp/grpcpp.h>
-
-#include <chrono>
-
-#include "base/file.h"
-#include "base/limits.h"
+#include <dlfcn.h>
 
 namespace ingot {
-namespace {
 
-// In the order of Signal.
-constexpr std::array<std::string_view, 3> kMethods = {
-    "/opentelemetry.proto.collector.logs.v1.LogsService/Export",
-    "/opentelemetry.proto.collector.trace.v1.TraceService/Export",
-    "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export"};
-
-// gRPC tells a message's size only once it has it all, so a call is first admitted as if it had this many bytes.
-constexpr size_t kAssumedBytes = 1 << 20;
-
-// Takes the message as bytes, so that protobuf never parses it.
-class ExportCall final : public grpc::ServerGenericBidiReactor {
- public:
-  ExportCall(IngestFront& front, Signal signal, const grpc::GenericCallbackServerContext& context)
-      : front_(front), signal_(signal), body_(front.ingest().budget()) {
-    Guarded([&] {
-      std::optional<std::string> authorization;
-      if (const auto found = context.client_metadata().find("authorization");
-          found != context.client_metadata().end()) {
-        authorization.emplace(found->second.data(), found->second.size());
-      }
-      sender_ = front_.gate().SenderOf(front_.gate().Admit(authorization));
-      body_.memory().Grow(kAssumedBytes);
-      StartRead(&message_);
-    });
-  }
-
-  void OnReadDone(bool has_message) override {
-    Guarded([&] {
-      std::vector<grpc::Slice> slices;
-      if (!has_message || !message_.Dump(&slices).ok()) Fail(ErrorKind::kInvalid, "the call has no message");
-      body_.memory().Resize(0);
-      const size_t length = message_.Length();
-      message_.Clear();
-      body_.Expect(length);
-      for (grpc::Slice& slice : slices) {
-        body_.Append({reinterpret_cast<const char*>(slice.begin()), slice.size()});
-        slice = {};
-      }
-      // No protobuf message begins as gzip does.
-      if (CompressionIn(body_.bytes()) == Compression::kGzip) body_.Decompress(Compression::kGzip);
-      front_.ingest().AcceptProtobuf(signal_, std::move(body_), sender_, [this](const std::optional<Error>& error) {
-        Reply(error.transform(Refusal::Of));
-      });
-    });
-  }
-
-  void OnDone() override { delete this; }
-
- private:
-  template <typename Step>
-  void Guarded(const Step& step) {
-    try {
-      step();
-    } catch (const std::exception& error) {
-      Reply(Refusal::Of(error));
-    }
-  }
-
-  void Reply(const std::optional<Refusal>& refusal) {
-    front_.Tally("grpc", signal_, refusal);
-    if (refusal) return Finish({static_cast<grpc::StatusCode>(refusal->rpc_code), refusal->message});
-    const grpc::Slice nothing;
-    message_ = grpc::ByteBuffer(&nothing, 1);
-    StartWriteAndFinish(&message_, {}, grpc::Status::OK);
-  }
-
-  IngestFront& front_;
-  Signal signal_;
-  Sender sender_;
-  RequestBody body_;
-  grpc::ByteBuffer message_;
-};
-
-class ExportServices final : public grpc::CallbackGenericService {
- public:
-  explicit ExportServices(IngestFront& front) : front_(front) {}
-
-  grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
-    const auto* method = std::ranges::find(kMethods, context->method());
-    if (method == kMethods.end()) return CallbackGenericService::CreateReactor(context);
-    return new ExportCall(front_, static_cast<Signal>(method - kMethods.begin()), *context);
-  }
-
- private:
-  IngestFront& front_;
-};
-
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::optional<TlsFiles>& tls) {
-  if (!tls) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options;
-  options.pem_key_cert_pairs.push_back(
-      {File::Open(tls->key, O_RDONLY).ReadToEnd(), File::Open(tls->certificate, O_RDONLY).ReadToEnd()});
-  return grpc::SslServerCredentials(options);
+std::unique_ptr<GrpcServer> StartGrpcServer(IngestFront& front, const ServerOptions& options) {
+  // Found beside the program, or where it was built.
+  void* module = dlopen("libingot_grpc.so", RTLD_NOW);
+  void* entry = module != nullptr ? dlsym(module, "IngotNewGrpcServer") : nullptr;
+  if (entry == nullptr)
+    Fail(ErrorKind::kUnavailable, "cannot load the gRPC server, which belongs beside the program: {}", dlerror());
+  return std::unique_ptr<GrpcServer>(reinterpret_cast<decltype(&IngotNewGrpcServer)>(entry)(front, options));
 }
-
-}  // namespace
-
-struct GrpcServer::State {
-  explicit State(IngestFront& front) : services(front) {}
-
-  ExportServices services;
-  int port = 0;
-  std::unique_ptr<grpc::Server> server;
-};
-
-GrpcServer::GrpcServer(IngestFront& front, const ServerOptions& options) : state_(std::make_unique<State>(front)) {
-  // gRPC's own lines would break the log's format.
-  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
-  const std::string address = HostAndPort(options.listen, options.grpc_port);
-  grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, CredentialsFor(options.tls), &state_->port);
-  builder.RegisterCallbackGenericService(&state_->services);
-  builder.SetMaxReceiveMessageSize(kRequestBytesMax);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  // Decompressed here instead, within the limit and the budget.
-  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
-  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
-  state_->server = builder.BuildAndStart();
-  if (!state_->server || state_->port == 0) {
-    Fail(ErrorKind::kUnavailable, "cannot listen on {} for gRPC; if the port is taken, --grpc-port names another",
-         address);
-  }
-}
-
-GrpcServer::~GrpcServer() { state_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1)); }
-
-int GrpcServer::port() const { return state_->port; }
 
 }  // namespace ingot

@@ -6,20 +6,18 @@
 
 namespace ingot {
 
-// OTLP's three Export services.
+// OTLP's three Export services. Its end gives the calls under way a moment to finish.
 class GrpcServer {
  public:
-  GrpcServer(IngestFront& front, const ServerOptions& options);
-  GrpcServer(const GrpcServer&) = delete;
-  GrpcServer& operator=(const GrpcServer&) = delete;
-  // Gives the calls under way a moment to end.
-  ~GrpcServer();
+  virtual ~GrpcServer() = default;
 
-  int port() const;
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  virtual int port() const = 0;
 };
+
+// Loads the module that has gRPC, whose libraries would add a quarter to the start of every command.
+std::unique_ptr<GrpcServer> StartGrpcServer(IngestFront& front, const ServerOptions& options);
+
+// The module's one entry.
+extern "C" GrpcServer* IngotNewGrpcServer(IngestFront& front, const ServerOptions& options);
 
 }  // namespace ingot

@@ -147,8 +147,7 @@ void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, co
   Router router(lake, gate, ingest ? &*ingest : nullptr, queries ? &*queries : nullptr);
   HttpServer http(options.listen, options.http_port, options.tls,
                   [&](const HttpRequest& request) { return router.Handle(request); });
-  std::optional<GrpcServer> grpc;
-  if (ingest) grpc.emplace(*ingest, options);
+  std::unique_ptr<GrpcServer> grpc = ingest ? StartGrpcServer(*ingest, options) : nullptr;
   Log::Fields fields = {{"http", HostAndPort(options.listen, http.port())},
                         {"auth", gate.needs_token() ? "token" : "none"},
                         {"tls", options.tls ? "on" : "off"}};
