@@ -23,8 +23,9 @@ def logs_protobuf(bodies: Iterable[str]) -> bytes:
 
 
 def export_logs(server: Server, request: bytes, token: str | None = None, ca: Path | None = None) -> grpc.StatusCode:
-    # A pool of its own gives each call a new connection.
-    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    # A pool of its own gives each call a new connection. It is one attempt: gRPC's hidden retries of a call that meets
+    # a closing connection have no limit.
+    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1), ("grpc.enable_retries", 0)]
     if ca:
         channel = grpc.secure_channel(server.grpc, grpc.ssl_channel_credentials(ca.read_bytes()), options)
     else:
