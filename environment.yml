@@ -18,11 +18,13 @@ dependencies:
   - zlib=1.3.2
   - zstd=1.5.7
   - xxhash=0.8.3
+  - libutf8proc=2.11.3
   - nlohmann_json=3.12.0
   - cli11=2.7.2
   - tomlplusplus=3.3.0
   - libedit=3.1.20260512
   - cpp-httplib=0.43.2
+  - libabseil=20260526.0
   - libgrpc=1.82.1
   - libprotobuf=7.35.1
   - libopentelemetry-cpp=1.27.0

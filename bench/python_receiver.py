@@ -1,5 +1,4 @@
 #!/usr/bin/env python3
-# mypy: disable-error-code="import-not-found, import-untyped"
 """A plain OTLP/HTTP log receiver, kept as the speed baseline. Needs opentelemetry-proto and pyarrow.
 
 For each request: decode the protobuf, build the main columns, write one Parquet file, sync it, reply.

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-not-found, import-untyped"
 """Connections that send requests which are already encoded, so that the load costs little CPU."""
 
 import http.client

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-not-found, import-untyped"
 """Seeded log records of a small fleet, as the OTLP requests that its SDKs would send."""
 
 import json

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-not-found"
 """Time to find one id in bronze, beside DuckDB on the same files; and bronze's size, beside zstd."""
 
 import json
