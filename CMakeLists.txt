@@ -11,6 +11,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
 add_link_options(-fuse-ld=mold -Wl,--as-needed)
 include_directories(src)
+if(INGOT_SANITIZER)
+  include(cmake/sanitizers.cmake)
+endif()
 
 find_package(Threads REQUIRED)
 
@@ -48,10 +51,10 @@ ingot_dependency(xxhash xxhash.h xxhash)
 ingot_dependency(zlib zlib.h z)
 ingot_dependency(zstd zstd.h zstd)
 
-# One library for each folder of src/, from all its files but tests and modules.
+# One library for each folder of src/, from all its files but tests, fuzzers and modules.
 function(ingot_part name)
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "(_test|_module|/main)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "(_test|_fuzz|_module|/main)\\.cc$")
   add_library(ingot_${name} STATIC ${sources})
   target_link_libraries(ingot_${name} PUBLIC ${ARGN})
 endfunction()

@@ -1,10 +1,14 @@
 #include "base/allocator.h"
 
 #include <malloc.h>
-// Replaces operator new for every library: planning and encoding make many small objects.
-#include <mimalloc-new-delete.h>
 #include <mimalloc.h>
+
 #include <cstdlib>
+
+// Replaces operator new for every library: planning and encoding make many small objects. A sanitizer needs its own.
+#ifndef INGOT_SANITIZED
+#include <mimalloc-new-delete.h>
+#endif
 
 namespace ingot {
 

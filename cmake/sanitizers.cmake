@@ -1,0 +1,16 @@
+# The flags of the builds that tools/configure.sh calls asan and tsan. They are compiled by clang.
+if(INGOT_SANITIZER STREQUAL "asan")
+  set(sanitizers -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+elseif(INGOT_SANITIZER STREQUAL "tsan")
+  set(sanitizers -fsanitize=thread)
+else()
+  message(FATAL_ERROR "INGOT_SANITIZER is asan or tsan, not '${INGOT_SANITIZER}'")
+endif()
+add_compile_options(${sanitizers} -O1 -gline-tables-only -fno-omit-frame-pointer)
+add_link_options(${sanitizers})
+
+# Warnings are GCC's and clang-tidy's job. The libraries were built by GCC, whose names clang 17 still shared.
+add_compile_options(-w -fclang-abi-compat=17 "SHELL:-Xclang -fno-pch-timestamp")
+# NDEBUG must match the libraries'. For the constexpr, see tools/compile_flags.py.
+add_compile_definitions(INGOT_SANITIZED NDEBUG _GLIBCXX_ASSERTIONS _GLIBCXX23_CONSTEXPR=)
+set(CMAKE_BUILD_RPATH ${CMAKE_PREFIX_PATH}/lib)
