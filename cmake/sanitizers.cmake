@@ -14,3 +14,8 @@ add_compile_options(-w -fclang-abi-compat=17 "SHELL:-Xclang -fno-pch-timestamp")
 # NDEBUG must match the libraries'. For the constexpr, see tools/compile_flags.py.
 add_compile_definitions(INGOT_SANITIZED NDEBUG _GLIBCXX_ASSERTIONS _GLIBCXX23_CONSTEXPR=)
 set(CMAKE_BUILD_RPATH ${CMAKE_PREFIX_PATH}/lib)
+
+# Parsing the standard library, and std::format above all, would be half of each file's time.
+file(CONFIGURE OUTPUT standard_headers.cc CONTENT "")
+add_library(standard_headers OBJECT ${CMAKE_BINARY_DIR}/standard_headers.cc)
+target_precompile_headers(standard_headers PRIVATE cmake/standard_headers.inc)
