@@ -21,6 +21,7 @@ dependencies:
   - zstd=1.5.7
   - xxhash=0.8.3
   - libutf8proc=2.11.3
+  - libiconv=1.18
   - nlohmann_json=3.12.0
   - cli11=2.7.2
   - tomlplusplus=3.3.0
@@ -39,9 +40,11 @@ dependencies:
   - pytest=9.1.1
   - pyarrow-core=25.0.0
   - libarrow-dataset=25.0.0
-  # Lint
+  # Lint and sanitizers
   - clang-tools=22.1.0
   - clang-22=22.1.0
+  - compiler-rt22=22.1.0
+  - llvm-tools-22=22.1.0
   - ruff=0.16.9
   - mypy=1.20.0
   - shellcheck=0.11.0

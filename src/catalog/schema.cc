@@ -285,6 +285,11 @@ Migration Rebuilds() {
   };
 }
 
+Migration SourceLayouts() {
+  return {"ALTER TABLE sources ADD COLUMN encoding TEXT NOT NULL DEFAULT 'utf-8'",
+          "ALTER TABLE sources ADD COLUMN splitting TEXT NOT NULL DEFAULT 'lines'"};
+}
+
 int64_t FormatVersion(Database& database, int64_t newest) {
   const int64_t found =
       database.HasTable("lake") ? database.Query("SELECT format_version FROM lake", {}).at(0).Int(0) : 0;
@@ -308,7 +313,7 @@ std::string ForDatabase(std::string_view statement, const Database& database) {
 std::span<const Migration> Migrations() {
   static const std::vector<Migration> kMigrations = {
       Joined({DefinitionTables(), DataTables(), RunTables()}), ServerTables(), Joined({RetiringSegments(), Rebuilds()}),
-      Joined({ProvenanceTables(), ClusterTables(), LeaseTables(), IcebergTables()})};
+      Joined({ProvenanceTables(), ClusterTables(), LeaseTables(), IcebergTables()}), SourceLayouts()};
   return kMigrations;
 }
 

@@ -1,6 +1,7 @@
 #include "catalog/sources.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -8,17 +9,35 @@
 namespace ingot {
 namespace {
 
+Splitting SplittingNamed(const std::string& name) {
+  return static_cast<Splitting>(std::ranges::find(kSplittingNames, name) - kSplittingNames.begin());
+}
+
 std::vector<Source> SelectSources(Database& database, std::string_view rest, const std::vector<Cell>& parameters) {
   constexpr std::string_view kSelect = R"(
       SELECT id, table_id, name, source_version, continues_id, bytes, hash, lines, head_bytes, head_hash,
              fragment_bytes, last_row_version, version, file_stamp,
-             (SELECT count(*) FROM sources AS later WHERE later.continues_id = sources.id)
+             (SELECT count(*) FROM sources AS later WHERE later.continues_id = sources.id),
+             encoding, splitting
         FROM sources )";
   std::vector<Source> sources;
   for (const Row& row : database.Query(std::string(kSelect).append(rest), parameters)) {
-    sources.push_back({row.Int(0), row.Int(1), row.Text(2), row.Int(3), row.OptionalInt(4), row.Int(5), row.Text(6),
-                       row.Int(7), row.Int(8), row.Text(9), row.Int(10), row.Int(11), row.Int(12), row.Text(13),
-                       row.Int(14) > 0});
+    sources.push_back({row.Int(0),
+                       row.Int(1),
+                       row.Text(2),
+                       row.Int(3),
+                       row.OptionalInt(4),
+                       row.Int(5),
+                       row.Text(6),
+                       row.Int(7),
+                       row.Int(8),
+                       row.Text(9),
+                       row.Int(10),
+                       row.Int(11),
+                       row.Int(12),
+                       row.Text(13),
+                       row.Int(14) > 0,
+                       {row.Text(15), SplittingNamed(row.Text(16))}});
   }
   return sources;
 }
@@ -90,11 +109,20 @@ std::vector<Supersession> Supersessions(Database& database, int64_t table_id) {
   return found;
 }
 
+std::optional<JsonLanding> FindJsonLanding(Database& database, const std::string& tid) {
+  constexpr std::string_view kSelect = R"(
+      SELECT sources.table_id, source_parts.version FROM source_parts JOIN sources ON id = source_id
+       WHERE tid = $1 AND splitting = 'json')";
+  const std::vector<Row> rows = database.Query(kSelect, {tid});
+  if (rows.empty()) return std::nullopt;
+  return JsonLanding{rows.front().Int(0), rows.front().Int(1)};
+}
+
 std::optional<SourceLine> FindOrigin(Database& database, const std::string& tid, int64_t origin_row) {
-  const std::vector<Row> rows = database.Query(
-      "SELECT name, first_line FROM source_parts JOIN sources ON id = source_id WHERE tid = $1 AND $2 <= "
-      "source_parts.lines",
-      {tid, origin_row});
+  constexpr std::string_view kSelect = R"(
+      SELECT name, first_line FROM source_parts JOIN sources ON id = source_id
+       WHERE tid = $1 AND $2 <= source_parts.lines AND splitting <> 'json')";
+  const std::vector<Row> rows = database.Query(kSelect, {tid, origin_row});
   if (rows.empty()) return std::nullopt;
   return SourceLine{rows.front().Text(0), rows.front().Int(1) + origin_row - 1};
 }
@@ -113,16 +141,17 @@ void MoveSource(Database& database, Source source, const SourcePart& part, int64
   if (part.lines > 0) source.last_row_version = part.version;
   constexpr std::string_view kUpsert = R"(
       INSERT INTO sources (table_id, name, source_version, continues_id, bytes, hash, lines, head_bytes, head_hash,
-                           fragment_bytes, last_row_version, version, file_stamp)
-      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+                           fragment_bytes, last_row_version, version, file_stamp, encoding, splitting)
+      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
           ON CONFLICT (table_id, name, source_version) DO UPDATE
          SET bytes = $5, hash = $6, lines = $7, head_bytes = $8, head_hash = $9, fragment_bytes = $10,
-             last_row_version = $11, version = $12, file_stamp = $13
+             last_row_version = $11, version = $12, file_stamp = $13, encoding = $14
       RETURNING id)";
-  const std::vector<Row> stored =
-      database.Query(kUpsert, {source.table_id, source.name, source.source_version, Nullable(source.continues_id),
-                               source.bytes, source.hash, source.lines, source.head_bytes, source.head_hash,
-                               source.fragment_bytes, source.last_row_version, part.version, source.file_stamp});
+  const std::vector<Row> stored = database.Query(
+      kUpsert, {source.table_id, source.name, source.source_version, Nullable(source.continues_id), source.bytes,
+                source.hash, source.lines, source.head_bytes, source.head_hash, source.fragment_bytes,
+                source.last_row_version, part.version, source.file_stamp, source.layout.encoding,
+                std::string(kSplittingNames.at(std::to_underlying(source.layout.splitting)))});
   database.Query("INSERT INTO source_parts VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
                  {part.tid, stored.at(0).Int(0), source.table_id, part.version, part.first_line, part.lines,
                   part.late_ending, Nullable(part.supersedes_version)});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/database.h"
+#include "files/layout.h"
 
 // The catalog's record of what has been landed.
 namespace ingot {
@@ -28,6 +29,7 @@ struct Source {
   int64_t version = 0;           // The last commit that moved this cursor.
   std::string file_stamp;        // While the file's metadata gives this stamp, it need not be read. May be empty.
   bool continued = false;        // Another source carries on from this one, which therefore never grows again.
+  Layout layout;                 // Unless that is lines, `lines` here and in its parts counts records.
 };
 
 // What one commit added to a source.
@@ -36,7 +38,7 @@ struct SourcePart {
   int64_t version = 0;
   int64_t first_line = 1;
   int64_t lines = 0;
-  // The ending of the line before, which had been landed without it.
+  // The ending of the line before, which had been landed without it. In hex, unless the layout HasPlainLines.
   std::string late_ending;
   // The commit whose unterminated last line this part's first line replaces.
   std::optional<int64_t> supersedes_version;
@@ -76,7 +78,15 @@ std::vector<SourcePart> PartsOf(Database& database, const Source& source);
 
 std::vector<Supersession> Supersessions(Database& database, int64_t table_id);
 
-// Where a row began, if its origin is a landing.
+struct JsonLanding {
+  int64_t table_id;
+  int64_t version;
+};
+
+// If a run landed JSON records, whose lines only their rows can tell.
+std::optional<JsonLanding> FindJsonLanding(Database& database, const std::string& tid);
+
+// Where a row began, if its origin is any other landing.
 std::optional<SourceLine> FindOrigin(Database& database, const std::string& tid, int64_t origin_row);
 
 // Changes nothing if the source has moved on.

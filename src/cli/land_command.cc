@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/stop_signal.h"
+#include "files/text_decoder.h"
 #include "sql/names.h"
 
 namespace ingot {
@@ -57,13 +58,21 @@ std::string Summary(const std::string& table, const std::vector<LandOutcome>& ou
   return summary;
 }
 
+LandOptions LandOptionsOf(const Options& options) {
+  return {options.append,
+          options.dry_run,
+          options.replace,
+          options.tid && !options.watch ? std::set{*options.tid} : std::set<std::string>(),
+          {options.layout.encoding.transform(EncodingNamed), options.layout.splitting}};
+}
+
 void RunWatch(const Command& command, const std::string& table) {
   const Options& options = command.options;
   if (options.dry_run || std::ranges::contains(options.paths, "-"))
     Fail(ErrorKind::kUsage, "--watch is for files, and has no --dry-run");
   const WatchOptions watch = {options.paths,
                               {options.include, options.exclude, options.lake.objects},
-                              {options.append, false, options.replace},
+                              LandOptionsOf(options),
                               options.tasks,
                               options.idle_ms};
   const StopSignal stop;
@@ -87,16 +96,14 @@ void RunLand(const Command& command) {
   if (options.append && options.replace) Fail(ErrorKind::kUsage, "give either --append or --replace");
   if (options.pipe_name.empty()) Fail(ErrorKind::kUsage, "--source-name is empty");
   if (options.watch) return RunWatch(command, table);
+  const LandOptions land_options = LandOptionsOf(options);
   const std::vector<LandInput> inputs = FindInputs(
       options.paths, {options.include, options.exclude, options.lake.objects}, options.pipe_name, command.terminal);
   // A mistyped path makes no lake and no table.
   if (inputs.empty() && command.terminal.failed()) return;
   const std::vector<LandOutcome> outcomes =
       command.Open(options.dry_run ? IfMissing::kPretendEmpty : IfMissing::kCreate)
-          .Land(table, inputs,
-                {options.append, options.dry_run, options.replace,
-                 options.tid ? std::set{*options.tid} : std::set<std::string>()},
-                options.tasks);
+          .Land(table, inputs, land_options, options.tasks);
   if (options.dry_run) {
     Details(outcomes).WriteTo(*command.Results());
   } else {

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <iostream>
 #include <ranges>
 
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "cli/completion.h"
 #include "cli/settings_file.h"
 #include "cli/verbs.h"
 
@@ -26,6 +28,10 @@ class CommandLine {
   }
 
   std::optional<Options> Parse(std::vector<std::string> arguments) {
+    if (!arguments.empty() && arguments.front() == kCompleteArgument) {
+      for (const std::string& word : Completions(app_, std::span(arguments).subspan(1))) std::cout << word << '\n';
+      return std::nullopt;
+    }
     if (!arguments.empty() && arguments.front() == "help") {
       arguments.erase(arguments.begin());
       arguments.emplace_back("--help");
@@ -41,6 +47,10 @@ class CommandLine {
     std::ranges::reverse(arguments);
     try {
       app_.parse(arguments);
+      if (const CLI::App* completion = app_.get_subcommand("completion"); completion->parsed()) {
+        std::cout << CompletionScript(completion->get_option("SHELL")->as<std::string>());
+        return std::nullopt;
+      }
       const auto verb = std::ranges::find_if(verbs_, [](const auto& entry) { return entry.second->parsed(); });
       Check(verb != verbs_.end());
       options_.verb = verb->first;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "auth/tokens.h"
+#include "files/layout.h"
 #include "lake/follow.h"
 #include "lake/location.h"
 #include "lake/parts.h"
@@ -39,6 +40,7 @@ struct Options {
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   std::string pipe_name = "-";
+  LayoutChoice layout;
   bool append = false;
   bool replace = false;
   bool watch = false;
@@ -110,7 +112,7 @@ struct Options {
   std::optional<LogFormat> log_format;
 };
 
-// Nothing if it has printed help or the version. Fails with kUsage.
+// Nothing if it has printed help, the version or completions. Fails with kUsage.
 std::optional<Options> ParseOptions(std::vector<std::string> arguments);
 
 // A duration ago, RFC 3339 or a date, as epoch milliseconds.

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/remote.h"
+#include "files/text_decoder.h"
 #include "server/json_body.h"
 #include "sql/tokenizer.h"
 
@@ -90,6 +91,16 @@ void Prompt(const Command& command) {
   command.terminal.Write("\n");
 }
 
+// PowerShell writes UTF-16.
+std::string DecodedScript(const std::string& bytes) {
+  const std::optional<std::string> encoding = EncodingMarkedIn(bytes);
+  if (!encoding || *encoding == kUtf8) return bytes;
+  TextDecoder decoder(*encoding);
+  const TextDecoder::Text text = decoder.Decode(bytes);
+  if (!text.is_faithful) Fail(ErrorKind::kInvalid, "the script is not valid {}", *encoding);
+  return std::string(text.utf8);
+}
+
 }  // namespace
 
 void RunSql(const Command& command) {
@@ -100,7 +111,7 @@ void RunSql(const Command& command) {
   } else if (options.statements && *options.statements != "-") {
     ScriptFeeder(command).Run(*options.statements, "");
   } else if (options.file && *options.file != "-") {
-    ScriptFeeder(command).Run(File::Open(*options.file, O_RDONLY).ReadToEnd(), *options.file);
+    ScriptFeeder(command).Run(DecodedScript(File::Open(*options.file, O_RDONLY).ReadToEnd()), *options.file);
   } else if (isatty(STDIN_FILENO) != 0) {
     Prompt(command);
   } else {

@@ -140,6 +140,11 @@ class VerbDeclarer {
         ->type_name("GLOB");
     land.add_option("--source-name", options_.pipe_name, "The source that piped lines belong to (default -)")
         ->type_name("NAME");
+    land.add_option("--encoding", options_.layout.encoding, "Of files without a byte order mark (default utf-8)")
+        ->type_name("NAME");
+    AddChoice<Splitting>(
+        land, "--split", options_.layout.splitting, {kSplittingNames.begin(), kSplittingNames.end()},
+        "What makes a row: a line, a JSON record, or a line ended by CR (default: told from the file)");
     land.add_flag("--append", options_.append, "Land an edited file again, whole, beside the rows already there");
     land.add_flag("--replace", options_.replace, "Retract what was landed of an edited file, then land it");
     land.add_flag("--watch", options_.watch, "Keep landing what appears or grows, until interrupted");
@@ -184,6 +189,11 @@ class VerbDeclarer {
     }
 
     AddVerb(app_, "check", "Verify the catalog and every object; exit with 1 on damage");
+    app_.add_subcommand("completion", "Print the script that completes verbs and options in a shell")
+        ->add_option("SHELL", "Whose script")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""))
+        ->type_name("bash|zsh|fish");
     CLI::App& migrate =
         AddVerb(app_, "migrate", "Copy the lake to S3 and PostgreSQL, with its history, tasks and lineage");
     migrate.add_option("DEST", options_.to, "s3://bucket/prefix, which must be empty")->required()->type_name("");

@@ -1,7 +1,10 @@
 #include "dml/reject_copies.h"
 
+#include <map>
+#include <ranges>
 #include "base/limits.h"
 #include "base/text.h"
+#include "catalog/sources.h"
 #include "json/extractor.h"
 #include "json/strings.h"
 #include "sql/parse.h"
@@ -42,6 +45,31 @@ SourceLine LineNamedIn(std::string_view copy_of_bronze_row) {
   return named;
 }
 
+// The catalog cannot work out on which line a JSON record began, so the row that it was landed as is asked.
+std::vector<Reject> WithLinesOfJsonRecords(Session& session, std::vector<Reject> rejects) {
+  std::map<std::string, std::multimap<int64_t, Reject*>> by_origin;
+  for (Reject& reject : rejects) {
+    if (!reject.line) by_origin[reject.origin_tid].emplace(reject.origin_row, &reject);
+  }
+  for (const auto& [tid, rows] : by_origin) {
+    const std::optional<JsonLanding> landing = FindJsonLanding(session.database(), tid);
+    if (!landing) continue;
+    for (const Table& bronze : std::views::values(session.snapshot().definitions->tables)) {
+      if (bronze.id != landing->table_id) continue;
+      const std::string sql = std::format(
+          "SELECT origin_row, source, line FROM {} WHERE ingest_ms = {} AND origin_row BETWEEN {} AND {}",
+          session.AddScan(bronze, landing->version), landing->version, rows.begin()->first, rows.rbegin()->first);
+      session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
+        for (size_t row = 0; row < chunk.size(); ++row) {
+          for (auto [at, end] = rows.equal_range(chunk.GetValue(0, row).GetValue<int64_t>()); at != end; ++at)
+            at->second->line = {chunk.GetValue(1, row).ToString(), chunk.GetValue(2, row).GetValue<int64_t>()};
+        }
+      });
+    }
+  }
+  return rejects;
+}
+
 }  // namespace
 
 std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<const Reject> replayed) {
@@ -68,7 +96,7 @@ std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<
   for (auto error = errors.lower_bound(0); error != errors.end(); ++error) {
     segments.insert(std::to_string(error->first >> kSegmentRowBits));
   }
-  if (segments.empty()) return rejects;
+  if (segments.empty()) return WithLinesOfJsonRecords(session, std::move(rejects));
   const std::vector<Column> columns = table.StoredColumns();
   const std::string sql = std::format("SELECT *, {0} FROM {1} WHERE {2} IN ({3}) AND {4}({0})", RowIdSql(),
                                       session.AddScan(table, session.snapshot().StateOf(table.id).version),
@@ -80,7 +108,7 @@ std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<
   });
   // A row that is left out of the result and not recorded here would be lost.
   Check(rejects.size() == errors.size());
-  return rejects;
+  return WithLinesOfJsonRecords(session, std::move(rejects));
 }
 
 std::string AddReplayRows(Session& session, const Table& table, std::span<const Reject> rejects) {

@@ -13,6 +13,10 @@ namespace {
 // Small enough to stay in the processor's cache between reading, hashing and splitting.
 constexpr size_t kReadBytes = 64 << 10;
 
+[[noreturn]] void FailAsTooLong(std::string_view what, int64_t offset) {
+  Fail(ErrorKind::kLimit, "the {} at byte {} is longer than the limit of {} MiB", what, offset, kLineBytesMax >> 20);
+}
+
 }  // namespace
 
 Line Line::Split(std::string_view bytes) {
@@ -31,22 +35,27 @@ std::optional<Line> LineReader::Next() {
   while (true) {
     const std::string_view waiting(buffer_.get() + begin_, end_ - begin_);
     const size_t newline = waiting.find('\n', searched);
-    if (std::min(newline, waiting.size()) > kLineBytesMax) {
-      Fail(ErrorKind::kLimit, "the line at byte {} is longer than the limit of {} MiB", offset_, kLineBytesMax >> 20);
-    }
+    if (std::min(newline, waiting.size()) > kLineBytesMax) FailAsTooLong("line", offset_);
     if (newline != std::string_view::npos) return Line::Split(Take(newline + 1));
     searched = waiting.size();
     if (!Fill()) return searched == 0 ? std::nullopt : std::optional(Line::Split(Take(searched)));
   }
 }
 
-bool LineReader::SkipTo(int64_t offset, std::string* kept) {
+bool LineReader::SkipTo(int64_t offset) {
   while (offset_ < offset) {
     if (AtEnd()) return false;
-    const std::string_view passed = Take(std::min<size_t>(end_ - begin_, offset - offset_));
-    if (kept != nullptr) kept->append(passed);
+    Take(std::min<size_t>(end_ - begin_, offset - offset_));
   }
   return true;
+}
+
+std::string_view LineReader::Peek(size_t bytes) {
+  constexpr size_t kLongestEnding = 8;
+  if (bytes > kLineBytesMax + kLongestEnding) FailAsTooLong("record", offset_);
+  while (end_ - begin_ < bytes && Fill()) {
+  }
+  return {buffer_.get() + begin_, end_ - begin_};
 }
 
 std::string LineReader::Hash() {
@@ -72,8 +81,15 @@ bool LineReader::Fill() {
 }
 
 void LineReader::HashPassed() {
-  hasher_.Add({buffer_.get() + hashed_, begin_ - hashed_});
+  std::string_view passed(buffer_.get() + hashed_, begin_ - hashed_);
   hashed_ = begin_;
+  if (expected_.first > 0 && offset_ >= expected_.first) {
+    const size_t expected_bytes = passed.size() - static_cast<size_t>(offset_ - std::exchange(expected_.first, 0));
+    hasher_.Add(passed.substr(0, expected_bytes));
+    passed.remove_prefix(expected_bytes);
+    if (hasher_.Digest() != expected_.second) Fail(ErrorKind::kConflict, "the file changed while it was being read");
+  }
+  hasher_.Add(passed);
 }
 
 std::string_view LineReader::Take(size_t bytes) {

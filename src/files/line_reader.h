@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/hash.h"
 #include "files/byte_stream.h"
@@ -33,8 +35,8 @@ class LineReader {
   // The views last until the next call. Fails with kLimit past kLineBytesMax.
   std::optional<Line> Next();
 
-  // Passes over the bytes before `offset`, adding them to `kept` if it is given. False if the stream ends sooner.
-  bool SkipTo(int64_t offset, std::string* kept = nullptr);
+  // Passes over the bytes before `offset`. False if the stream ends sooner.
+  bool SkipTo(int64_t offset);
 
   bool AtEnd() { return begin_ == end_ && !Fill(); }
 
@@ -44,10 +46,16 @@ class LineReader {
 
   int64_t file_offset() const { return stream_->file_offset(); }
 
+  // Has it fail with kConflict, by the next Hash(), if the first `bytes` turn out to have another hash.
+  void Expect(int64_t bytes, std::string hash) { expected_ = {bytes, std::move(hash)}; }
+
+  // For other ways to split: at least `bytes` of what is next, unless the stream ends sooner. Fails as Next does.
+  std::string_view Peek(size_t bytes);
+  std::string_view Take(size_t bytes);
+
  private:
   bool Fill();
   void HashPassed();
-  std::string_view Take(size_t bytes);
 
   std::unique_ptr<ByteStream> stream_;
   std::unique_ptr<char[]> buffer_;
@@ -58,6 +66,7 @@ class LineReader {
   size_t end_ = 0;
   int64_t offset_ = 0;
   Hasher hasher_;
+  std::pair<int64_t, std::string> expected_;
 };
 
 }  // namespace ingot

@@ -7,6 +7,7 @@
 #include <future>
 #include <ranges>
 #include <set>
+#include <utility>
 
 #include "base/parallel.h"
 #include "base/text.h"
@@ -64,18 +65,20 @@ LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input,
   try {
     progress(0);
     InputFile file = Open(input);
-    const bool waits = input.is_being_written && !HoldBackFragment(lake.catalog.database(), table.id, file);
-    const LandOptions of_file = {options.append_edited || input.was_replaced, options.dry_run, false, options.previous,
-                                 options.await_turn};
+    const bool waits =
+        input.is_being_written && !HoldBackFragment(lake.catalog.database(), table.id, file, options.layout);
+    LandOptions of_file = options;
+    of_file.append_edited |= input.was_replaced;
+    LandOptions trial = options;
+    trial.append_edited = trial.dry_run = true;
     outcome.landed =
         waits ? LandedFile{FileState::kUnchanged} : LandFile(lake.services(), table, file, of_file, progress);
-    if (outcome.landed->refused && replaces && options.dry_run)
-      outcome.landed = LandFile(lake.services(), table, file, {.append_edited = true, .dry_run = true}, progress);
-    if (outcome.landed->refused && replaces) {
-      // Read to its end first: if it cannot be landed, the old rows stay.
-      LandFile(lake.services(), table, file, {.append_edited = true, .dry_run = true}, progress);
+    // Read to its end first: if it cannot be landed, the old rows stay.
+    const bool is_replaced = outcome.landed->refused && replaces;
+    if (is_replaced) outcome.landed = LandFile(lake.services(), table, file, trial, progress);
+    if (is_replaced && !options.dry_run) {
       Retract(lake, table, FindSource(lake.catalog.database(), table.id, file.name()).value(), false, {});
-      lake.reporter.Note(std::format("{} was edited, and what was landed of it has been retracted", file.name()));
+      lake.reporter.Note(std::format("{} is replaced: what was landed of it has been retracted", file.name()));
       outcome.landed = LandFile(lake.services(), table, file, of_file, progress);
     }
   } catch (const Error& error) {
@@ -149,6 +152,11 @@ std::vector<std::string> TasksThatUsed(LakeParts& lake, const Table& table, cons
   return users;
 }
 
+std::string AsOptions(const Layout& layout) {
+  return std::format("--encoding {} --split {}", layout.encoding,
+                     kSplittingNames.at(std::to_underlying(layout.splitting)));
+}
+
 void Remark(LakeParts& lake, const Table& table, const std::string& source, const LandedFile& landed, bool dry_run) {
   Reporter& reporter = lake.reporter;
   if (landed.state == FileState::kRenamed) {
@@ -165,16 +173,11 @@ void Remark(LakeParts& lake, const Table& table, const std::string& source, cons
   } else if (landed.state == FileState::kRotated) {
     reporter.Note(std::format("{} has other content than before: it is version {}", source, landed.source_version));
   }
-  if (landed.first_line_not_utf8) {
-    reporter.Warn(std::format("{} is not valid UTF-8, first at line {}: entry has U+FFFD there, and raw has the bytes",
-                              source, *landed.first_line_not_utf8));
-  }
-  if (landed.looks_like_utf16) {
-    reporter.Warn(std::format("{} has many NUL bytes, as UTF-16 has; entry is meant for UTF-8", source));
-  }
-  if (landed.looks_cr_separated) {
-    reporter.Warn(
-        std::format("{} has carriage returns but no newline, so it is one row; lines end in LF or CRLF", source));
+  for (const std::string& warning : landed.misfits.Warnings(landed.layout))
+    reporter.Warn(std::format("{} {}", source, warning));
+  if (landed.wanted_layout) {
+    reporter.Warn(std::format("{} began to be landed with {}, and keeps that; {} --replace lands it again", source,
+                              AsOptions(landed.layout), AsOptions(*landed.wanted_layout)));
   }
   if (!landed.superseded || dry_run) return;
   for (const std::string& task : TasksThatUsed(lake, table, *landed.superseded)) {
@@ -245,9 +248,9 @@ std::vector<LandOutcome> LandAll(LakeParts& lake, const std::string& table_name,
     bytes_done += SizeOf(input);
     outcomes.push_back(outcome);
     if (!outcome.landed) lake.reporter.Failure(std::format("{} was not landed: {}", outcome.source, outcome.error));
-    if (!outcome.landed || outcome.landed->state == FileState::kUnchanged) continue;
+    if (!outcome.landed) continue;
     Remark(lake, table, outcome.source, *outcome.landed, options.dry_run);
-    if (timing != TaskTiming::kEach) continue;
+    if (timing != TaskTiming::kEach || outcome.landed->state == FileState::kUnchanged) continue;
     tasks.RunDue({table.id});
     tasks_are_due = false;
   }

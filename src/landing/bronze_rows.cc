@@ -1,8 +1,7 @@
 #include "landing/bronze_rows.h"
 
+#include <algorithm>
 #include <ranges>
-
-#include "base/text.h"
 
 namespace ingot {
 namespace {
@@ -18,20 +17,19 @@ BronzeRows::BronzeRows(std::string_view source, int64_t source_version, int64_t 
   entry_.Reserve(0, std::min<size_t>(expected_bytes, kBatchBytes + kBatchBytes / 16));
 }
 
-bool BronzeRows::Add(int64_t line_number, const Line& line) {
-  const std::string_view text = line.text();
-  const bool is_utf8 = IsValidUtf8(text);
-  line_.AppendNumber(line_number);
-  is_utf8 ? entry_.AppendBytes(text) : entry_.AppendBytes(ToValidUtf8(text));
-  if (!is_utf8 || text.size() != line.content.size()) {
+void BronzeRows::Add(const Record& record, std::optional<std::string_view> raw) {
+  line_.AppendNumber(record.line);
+  entry_.AppendBytes(record.text);
+  if (raw) {
     raw_.AppendNulls(line_.rows() - 1 - raw_.rows());
-    raw_.AppendBytes(line.content);
+    raw_.AppendBytes(*raw);
   }
-  eol_.AppendBytes(line.ending);
-  return is_utf8;
+  eol_.AppendBytes(record.eol);
 }
 
-bool BronzeRows::IsFull() const { return line_.rows() >= kBatchRows || entry_.value_bytes() >= kBatchBytes; }
+bool BronzeRows::IsFull() const {
+  return line_.rows() >= kBatchRows || entry_.value_bytes() + raw_.value_bytes() >= kBatchBytes;
+}
 
 Batch BronzeRows::Take() {
   const size_t rows = line_.rows();

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <optional>
+#include <string_view>
 
 #include "columnar/array_builder.h"
-#include "files/line_reader.h"
+#include "files/record_reader.h"
 
 namespace ingot {
 
@@ -13,8 +14,7 @@ class BronzeRows {
  public:
   BronzeRows(std::string_view source, int64_t source_version, int64_t expected_bytes);
 
-  // False if the line is not valid UTF-8, so that `entry` only approximates it.
-  bool Add(int64_t line_number, const Line& line);
+  void Add(const Record& record, std::optional<std::string_view> raw);
 
   bool IsFull() const;
 

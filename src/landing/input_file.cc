@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "files/bucket_files.h"
+#include "files/detect_layout.h"
+#include "files/record_reader.h"
 
 namespace ingot {
 
@@ -40,9 +42,26 @@ InputFile::InputFile(std::shared_ptr<const BucketFile> object)
 
 LineReader InputFile::Lines() const { return LineReader(object_ ? object_->Open() : OpenContent(*file_, size_)); }
 
-void InputFile::CutOffFragment() {
+Layout InputFile::LayoutBy(const LayoutChoice& choice) const {
+  return DetectLayout([&] { return Lines(); }, choice);
+}
+
+std::optional<std::string> InputFile::Head(const Layout& layout) const {
+  RecordReader records(Lines(), layout);
+  return records.Next().transform([](const Record& record) { return std::string(record.content()); });
+}
+
+void InputFile::CutOffFragment(const Layout& layout) {
   stamp_.clear();
-  if (IsCompressed(*file_)) size_ = 0;
+  if (is_compressed()) size_ = 0;
+  if (!HasPlainLines(layout)) {
+    RecordReader records(Lines(), layout);
+    size_ = 0;
+    while (const std::optional<Record> record = records.Next()) {
+      if (record->is_whole()) size_ = records.input().offset();
+    }
+    return;
+  }
   std::string block;
   while (size_ > 0) {
     block.resize(std::min<int64_t>(size_, 64 << 10));

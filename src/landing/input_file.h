@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/file.h"
+#include "files/layout.h"
 #include "files/line_reader.h"
 
 namespace ingot {
@@ -25,16 +26,23 @@ class InputFile {
 
   const std::string& name() const { return name_; }
   bool is_piped() const { return is_piped_; }
+  bool is_compressed() const { return IsCompressed(*file_); }  // Not for an object.
   int64_t size() const { return size_; }
 
   // See Source::file_stamp.
   const std::string& stamp() const { return stamp_; }
 
-  // Ends the file after its last newline, or at once if it is compressed. Not for an object, which is always whole.
-  void CutOffFragment();
+  // Ends the file after its last whole record, or at once if it is compressed. Not for an object, which is always
+  // whole.
+  void CutOffFragment(const Layout& layout);
 
   // From the start.
   LineReader Lines() const;
+
+  Layout LayoutBy(const LayoutChoice& choice) const;
+
+  // The content of its first record.
+  std::optional<std::string> Head(const Layout& layout) const;
 
  private:
   InputFile(File file, std::string name, bool is_piped);

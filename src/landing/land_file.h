@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "landing/misfits.h"
 #include "landing/recognize.h"
 #include "writer/run.h"
 
@@ -13,8 +14,10 @@ namespace ingot {
 struct LandOptions {
   bool append_edited = false;  // Land an edited file whole, as its source's next version.
   bool dry_run = false;
-  bool replace_edited = false;     // For the caller: retract what was landed of an edited file, and try again.
+  // For the caller: retract what was landed of an edited file, or of one landed in another layout, and try again.
+  bool replace_edited = false;
   std::set<std::string> previous;  // The runs that the landings follow.
+  LayoutChoice layout;
   // If set, a new file is read while earlier ones are still being landed, and this waits until they have been.
   std::function<void()> await_turn;
 };
@@ -35,9 +38,9 @@ struct LandedFile {
   int64_t bytes = 0;
   std::string original;  // The source that it is a renamed file or a copy of.
   std::optional<SupersededLine> superseded;
-  std::optional<int64_t> first_line_not_utf8;
-  bool looks_cr_separated = false;
-  bool looks_like_utf16 = false;
+  Layout layout;
+  std::optional<Layout> wanted_layout;  // If that is another, as the file began to be landed in `layout`.
+  Misfits misfits;
 };
 
 // Adds what is new in `file` to a bronze table, in one commit and in bounded memory. `progress` is told how many of the

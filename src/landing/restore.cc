@@ -9,6 +9,7 @@
 #include "base/limits.h"
 #include "files/find_files.h"
 #include "landing/input_file.h"
+#include "landing/new_records.h"
 #include "landing/recognize.h"
 #include "query/query.h"
 #include "sql/names.h"
@@ -61,6 +62,7 @@ void RestoreSource(Engine& engine, const Table& table, const Source& source,
   Hasher hasher;
   int64_t bytes = 0;
   std::string piece;
+  const bool has_plain_lines = HasPlainLines(source.layout);
   const auto flush = [&] {
     hasher.Add(piece);
     bytes += std::ssize(piece);
@@ -70,18 +72,18 @@ void RestoreSource(Engine& engine, const Table& table, const Source& source,
   // It counts only if the line that it ends is not superseded.
   std::string late_ending;
   for (const SourcePart& part : parts) {
-    late_ending = part.supersedes_version ? "" : late_ending + part.late_ending;
+    late_ending = part.supersedes_version ? "" : late_ending + LateEndingOf(part, source.layout);
     if (part.lines == 0) continue;
     piece += std::exchange(late_ending, "");
     // Merges keep no order among segments, so the lines are sorted, a segment's worth at a time.
     const int64_t step = std::max<int64_t>(1, kSegmentBytesMax / (source.bytes / source.lines + kBytesBesideLine));
-    for (int64_t first = part.first_line; first < part.first_line + part.lines; first += step) {
+    for (int64_t first = 1; first <= part.lines; first += step) {
       const std::string sql = std::format(
-          "SELECT raw, entry, eol FROM {} VERSION AS OF {} WHERE ingest_ms = {} AND line BETWEEN {} AND {} ORDER BY "
-          "line",
+          "SELECT raw, entry, eol FROM {} VERSION AS OF {} WHERE ingest_ms = {} AND origin_row BETWEEN {} AND {} ORDER "
+          "BY origin_row",
           NameInSql(table.name), source.version, part.version, first, first + step - 1);
       ForEachRow(engine, snapshot, sql, [&](ResultRow row) {
-        piece.append(row[0] ? *row[0] : *row[1]).append(*row[2]);
+        piece.append(row[0] ? *row[0] : *row[1]).append(has_plain_lines ? *row[2] : "");
         if (piece.size() >= kPieceBytes) flush();
       });
     }

@@ -7,8 +7,9 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "files/bucket_files.h"
+#include "files/detect_layout.h"
 #include "files/find_files.h"
-#include "files/line_reader.h"
+#include "files/record_reader.h"
 #include "json/extractor.h"
 #include "json/strings.h"
 #include "query/extensions.h"
@@ -61,17 +62,19 @@ class ObjectLines {
     if (!lines_) {
       const InputFile& input = files_.front();
       if (!input.object) file_.emplace(File::Open(input.path, O_RDONLY));
-      lines_.emplace(input.object ? input.object->Open() : OpenContent(*file_, input.bytes));
-      line_number_ = 0;
+      const auto open = [&] {
+        return LineReader(input.object ? input.object->Open() : OpenContent(*file_, input.bytes));
+      };
+      lines_.emplace(open(), DetectLayout(open, {}));
     }
-    while (const std::optional<Line> line = lines_->Next()) {
-      ++line_number_;
+    while (const std::optional<Record> line = lines_->Next()) {
       members_.clear();
-      const JsonKind kind = extractor_.VisitMembers(
-          line->text(), [&](std::string_view key, std::string_view value) { members_.emplace_back(key, value); });
+      JsonKind kind = extractor_.VisitMembers(
+          line->text, [&](std::string_view key, std::string_view value) { members_.emplace_back(key, value); });
+      if (!line->is_faithful) kind = JsonKind::kInvalid;
       if (kind == JsonKind::kObject) return true;
-      if (!ignore_errors_ && line->text().find_first_not_of(" \t") != std::string_view::npos) {
-        Fail(ErrorKind::kInvalid, "line {} is not a JSON object; ignore_errors => true skips such lines", line_number_);
+      if (!ignore_errors_ && line->text.find_first_not_of(" \t") != std::string_view::npos) {
+        Fail(ErrorKind::kInvalid, "line {} is not a JSON object; ignore_errors => true skips such lines", line->line);
       }
     }
     return false;
@@ -80,8 +83,7 @@ class ObjectLines {
   std::span<const InputFile> files_;
   bool ignore_errors_;
   std::optional<File> file_;
-  std::optional<LineReader> lines_;
-  int64_t line_number_ = 0;
+  std::optional<RecordReader> lines_;
   JsonExtractor extractor_;
   Members members_;
 };
