@@ -120,10 +120,24 @@ endfunction()
 
 ingot_module(grpc src/server/grpc_module.cc lib::grpc lib::absl)
 
-file(GLOB test_sources CONFIGURE_DEPENDS src/*/*_test.cc src/testing/*.cc)
+ingot_part(testing ingot_server)
+file(GLOB test_sources CONFIGURE_DEPENDS src/*/*_test.cc)
 add_executable(ingot_tests ${test_sources})
-target_link_libraries(ingot_tests PRIVATE ingot_cli lib::gtest)
+target_link_libraries(ingot_tests PRIVATE ingot_cli ingot_testing lib::gtest)
 target_compile_options(ingot_tests PRIVATE -O0)
+
+# The other builds only tell clang-tidy of the fuzzers.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS src/*/*_fuzz.cc)
+foreach(source ${fuzz_sources})
+  get_filename_component(fuzzer ${source} NAME_WE)
+  if(INGOT_SANITIZER STREQUAL "asan")
+    add_executable(${fuzzer} ${source})
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${fuzzer} OBJECT EXCLUDE_FROM_ALL ${source})
+  endif()
+  target_link_libraries(${fuzzer} PRIVATE ingot_testing)
+endforeach()
 
 # What one part alone needs.
 file(GLOB part_scripts CONFIGURE_DEPENDS src/*/part.cmake)

@@ -19,3 +19,6 @@ set(CMAKE_BUILD_RPATH ${CMAKE_PREFIX_PATH}/lib)
 file(CONFIGURE OUTPUT standard_headers.cc CONTENT "")
 add_library(standard_headers OBJECT ${CMAKE_BINARY_DIR}/standard_headers.cc)
 target_precompile_headers(standard_headers PRIVATE cmake/standard_headers.inc)
+
+add_library(sanitizer_defaults OBJECT cmake/sanitizer_defaults.cc)
+link_libraries(sanitizer_defaults)

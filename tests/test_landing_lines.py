@@ -59,8 +59,8 @@ def test_invalid_utf8_lands_with_a_warning_and_keeps_its_bytes_in_raw(lake: Lake
     assert lake.rows("SELECT entry, hex(raw) FROM app ORDER BY line") == [("café", None), ("caf\ufffd", "636166E9")]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-def test_utf16_lands_with_a_warning_and_restores_exactly(lake: Lake, encoding: str) -> None:
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_lands_with_a_warning_and_restores_exactly(lake: Lake, encoding: str) -> None:
     path = lake.write("app.log", '{"n":1}\r\n{"n":2}\r\n'.encode(encoding))
     assert f"warning: {path}" in lake.land("app", path).stderr
     assert restored(lake, path) == path.read_bytes()

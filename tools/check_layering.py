@@ -35,6 +35,7 @@ PARTS = (
     "pgwire",
     "server",
     "cli",
+    "simulation",
 )
 TEST_SUPPORT = "testing"
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<quoted>[^"]+)"|<(?P<angled>[^>]+)>)')
@@ -58,7 +59,7 @@ def file_problems(src: Path, path: Path) -> Iterator[str]:
     if part not in PARTS:
         yield f"{path}: not in a known part; the parts are listed in tools/{Path(__file__).name}"
         return
-    if path.name.endswith("_test.cc"):
+    if path.name.endswith(("_test.cc", "_fuzz.cc")):
         return
     for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), start=1):
         if not (match := INCLUDE.match(line)):

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "catalog/segments.h"
+#include "store/object_in_memory.h"
 
 namespace ingot {
 namespace {
@@ -19,20 +20,6 @@ constexpr int64_t kRangeSilenceMs = 60'000;
 constexpr int64_t kEndBytes = 128 << 10;
 
 bool IsPlaced(const std::string& key) { return key.starts_with("tables/") && !key.contains(".."); }
-
-class ObjectInMemory final : public ObjectReader {
- public:
-  explicit ObjectInMemory(std::string bytes) : bytes_(std::move(bytes)) {}
-
-  int64_t size() const override { return std::ssize(bytes_); }
-  void ReadAt(int64_t offset, std::span<char> buffer) const override {
-    if (offset + std::ssize(buffer) > size()) Fail(ErrorKind::kCorrupt, "a segment ends too early");
-    bytes_.copy(buffer.data(), buffer.size(), offset);
-  }
-
- private:
-  std::string bytes_;
-};
 
 }  // namespace
 

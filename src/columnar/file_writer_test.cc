@@ -7,23 +7,12 @@
 #include "columnar/array_builder.h"
 #include "columnar/batch_transfer.h"
 #include "columnar/chunk_reader.h"
+#include "store/object_in_memory.h"
 
 namespace ingot {
 namespace {
 
 constexpr uint32_t kRows = 300;
-
-class FileInMemory final : public ObjectReader {
- public:
-  explicit FileInMemory(std::string bytes) : bytes_(std::move(bytes)) {}
-  int64_t size() const override { return std::ssize(bytes_); }
-  void ReadAt(int64_t offset, std::span<char> buffer) const override {
-    bytes_.copy(buffer.data(), buffer.size(), offset);
-  }
-
- private:
-  std::string bytes_;
-};
 
 // Text that repeats, text that does not, a constant, numbers and lists of them.
 Batch SampleRows() {
@@ -56,7 +45,7 @@ std::string FileOf(const Batch& batch) {
 
 TEST(ParquetWriter, TextComesBackWithADictionaryOnlyWhereItRepeats) {
   const Batch batch = SampleRows();
-  const FileInMemory file(FileOf(batch));
+  const ObjectInMemory file(FileOf(batch));
   const Footer footer = ReadFooter(file);
   for (size_t column = 0; column < 3; ++column) {
     const DecodedChunk chunk = DecodeChunk(file, footer, 0, footer.leaves[column]);
@@ -77,7 +66,7 @@ TEST(ParquetWriter, ADamagedFileIsReadOrRefusedButBreaksNothing) {
     std::string damaged = whole;
     damaged[place / 4] ^= static_cast<char>(1 + random() % 255);
     try {
-      const FileInMemory file(damaged);
+      const ObjectInMemory file(damaged);
       const Footer footer = ReadFooter(file);
       for (size_t group = 0; group < footer.groups.size(); ++group) {
         for (const Leaf& leaf : footer.leaves) DecodeChunk(file, footer, group, leaf);

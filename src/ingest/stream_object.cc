@@ -85,15 +85,8 @@ std::string EncodeStreamObject(std::span<const std::string> encoded_entries, boo
   return object;
 }
 
-std::optional<StreamObject> ReadStreamObject(const ObjectStore& store, const std::string& stream_tid, int64_t offset) {
-  const std::string key = StreamObjectKey(stream_tid, offset);
-  StreamObject object;
-  try {
-    object.bytes = std::make_unique<std::string>(store.Get(key));
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kNotFound) throw;
-    return std::nullopt;
-  }
+StreamObject DecodeStreamObject(std::string_view key, std::string stored) {
+  StreamObject object = {.bytes = std::make_unique<std::string>(std::move(stored))};
   const std::string_view bytes = *object.bytes;
   const std::string_view hashed = bytes.substr(0, bytes.size() - std::min(bytes.size(), kHashBytes));
   if (!hashed.starts_with(kMagic) || !bytes.ends_with(HashOf(hashed))) {
@@ -106,6 +99,16 @@ std::optional<StreamObject> ReadStreamObject(const ObjectStore& store, const std
     if (field.number == kCpuMicros) object.cpu_micros = static_cast<int64_t>(field.integer);
   }
   return object;
+}
+
+std::optional<StreamObject> ReadStreamObject(const ObjectStore& store, const std::string& stream_tid, int64_t offset) {
+  const std::string key = StreamObjectKey(stream_tid, offset);
+  try {
+    return DecodeStreamObject(key, store.Get(key));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw;
+    return std::nullopt;
+  }
 }
 
 }  // namespace ingot

@@ -49,6 +49,9 @@ struct StreamObject {
   int64_t cpu_micros = 0;
 };
 
+// Fails with kCorrupt, naming `key`.
+StreamObject DecodeStreamObject(std::string_view key, std::string stored);
+
 // Nothing if it does not exist. Fails with kCorrupt if it is damaged.
 std::optional<StreamObject> ReadStreamObject(const ObjectStore& store, const std::string& stream_tid, int64_t offset);
 

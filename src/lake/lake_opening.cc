@@ -1,9 +1,8 @@
 // The Lake's part for finding, making and copying a lake.
 #include <fcntl.h>
 
-#include <cstdlib>
-
 #include "base/file.h"
+#include "base/temporary_folder.h"
 #include "catalog/nodes.h"
 #include "catalog/postgres_database.h"
 #include "catalog/schema.h"
@@ -78,24 +77,6 @@ std::unique_ptr<Database> OpenCatalogServer(const std::string& url, ObjectStore&
   IsPaired(*database, store);
   return database;
 }
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(fs::temp_directory_path() / "ingot-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) FailWithErrno("create", path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 }  // namespace
 

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <random>
 
-#include "pgwire/bytes.h"
+#include "base/text.h"
 #include "pgwire/parameter_values.h"
-#include "testing/test_lake.h"
+#include "testing/postgres_host.h"
 
 namespace ingot::pgwire {
 namespace {
@@ -42,75 +42,6 @@ class Dice {
   std::mt19937_64 random_{7};
 };
 
-class Outcome final : public Work {
- public:
-  explicit Outcome(Output output) : output_(std::move(output)) {}
-
-  Output Next() override { return std::move(output_); }
-
- private:
-  Output output_;
-};
-
-// Runs each job at once, on a real lake, for a token that may use the table t alone.
-class TestHost final : public Host {
- public:
-  TestHost() {
-    process_.Sql(
-        "CREATE TABLE t (n INTEGER PRIMARY KEY, s VARCHAR); INSERT INTO t VALUES (1, 'a'), (2, NULL);"
-        "CREATE TABLE hidden (classified VARCHAR); INSERT INTO hidden VALUES ('classified')");
-  }
-
-  Rights Admit() override { return {false, std::vector{"t"s}, std::vector<std::filesystem::path>()}; }
-  std::shared_ptr<const Definitions> definitions() override {
-    return process_.lake().parts().catalog.Pin().definitions;
-  }
-  MemoryBudget& budget() override { return budget_; }
-
-  std::unique_ptr<Work> Start(Job job, std::function<std::optional<std::string>()> /*reason_to_stop*/) override {
-    Work::Output output = {.is_last = true};
-    try {
-      Cancellation never;
-      job(process_.lake(), never, [&](std::string_view messages) { output.messages += messages; });
-    } catch (const Error&) {
-      output.error = std::current_exception();
-    }
-    return std::make_unique<Outcome>(std::move(output));
-  }
-
-  bool Send(std::string_view bytes) override {
-    sent_ += bytes;
-    return true;
-  }
-
-  // The types of the messages sent since the last call, which must all be whole.
-  std::string TakeReplies() {
-    EXPECT_FALSE(sent_.contains("classified"));
-    EXPECT_FALSE(sent_.contains(state::kIoError)) << "an exception that is not Ingot's: " << Printable(sent_, false);
-    std::string types;
-    for (std::string_view rest = sent_; !rest.empty();) {
-      const Header header = Header::Decode(rest);
-      types += header.type;
-      rest = rest.substr(Header::kBytes + header.body_bytes);
-    }
-    sent_.clear();
-    return types;
-  }
-
- private:
-  ScratchFolder folder_;
-  ManualClock clock_;
-  TestProcess process_{folder_, clock_, 1};
-  MemoryBudget budget_{1 << 20};
-  std::string sent_;
-};
-
-std::string Framed(char type, const std::string& body) {
-  std::string message(1, type);
-  Put(static_cast<int32_t>(body.size() + 4), message);
-  return message + body;
-}
-
 const std::vector<std::pair<char, std::string>> kConversation = {
     {'Q', "BEGIN READ ONLY; SET LOCAL statement_timeout = '1min'; SAVEPOINT a; SHOW ALL\0"s},
     {'P', "s\0SELECT n, [s] FROM t WHERE n IN ($1, 2) LIMIT $2\0\0\1\0\0\0\x17"s},
@@ -126,7 +57,7 @@ const std::vector<std::pair<char, std::string>> kConversation = {
 };
 
 TEST(PostgresSession, AnswersAlikeHoweverTheBytesAreCut) {
-  TestHost host;
+  InlineHost host;
   Dice dice;
   std::string bytes;
   for (const auto& [type, body] : kConversation) bytes += Framed(type, body);
@@ -143,7 +74,7 @@ TEST(PostgresSession, AnswersAlikeHoweverTheBytesAreCut) {
 }
 
 TEST(PostgresSession, GoesOnAfterDamagedMessagesInAnyOrder) {
-  TestHost host;
+  InlineHost host;
   Dice dice;
   for (int round = 0; round < Rounds() / 4; ++round) {
     Session session(host, {{"user", "ada"}, {"options", dice.Damaged("-c a=b --statement_timeout=9\\ h")}}, 1);
@@ -169,7 +100,7 @@ TEST(PostgresSession, AnswersAnyJumbleOfCatalogWords) {
       "SELECT * , format_type( atttypid , 1 ) :: name FROM pg_catalog . pg_attribute , version( ) AS v WHERE attname "
       "OPERATOR ( pg_catalog . ~ ) quote_ident( user ) COLLATE pg_catalog . default OR attrelid IN ( $1 :: regclass )",
       ' ');
-  TestHost host;
+  InlineHost host;
   Dice dice;
   Session session(host, {{"user", "i"}}, 1);
   int answered = 0;

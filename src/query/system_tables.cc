@@ -60,11 +60,11 @@ void AddAutomaticViews(std::vector<Row>& rows, const Snapshot& snapshot, Databas
 
 void MarkRetracted(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
   constexpr size_t kVersionColumn = 6;
+  constexpr size_t kRetractedColumn = 9;  // It comes with the table's id.
   for (Row& row : rows) {
-    row.cells.back() = int64_t{
-        std::ranges::binary_search(snapshot.StateOf(row.Int(row.cells.size() - 1)).retracted, row.Int(kVersionColumn))
-            ? 1
-            : 0};
+    const TableState state = snapshot.StateOf(row.Int(kRetractedColumn));
+    row.cells.at(kRetractedColumn) =
+        int64_t{std::ranges::binary_search(state.retracted, row.Int(kVersionColumn)) ? 1 : 0};
   }
 }
 

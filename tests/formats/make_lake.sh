@@ -32,4 +32,27 @@ printf 'unt":2}\n{"who":"ann","amount":"$4"}\n{"who":"cy","amount":8}\n{"who":"a
 "$ingot" maintain # For merged segments and their indexes, beside those that they replaced.
 printf '{"who":"bob","amount":32}\n' | "$ingot" land raw.app - --source-name waiting.log --tasks none
 
-tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log
+# Since version 5: other forms of files, a retraction, a token, a job, a deleted table and streams.
+printf '[\n  {\n    "id": "\xc3\xa9"\n  }\n]\n' | iconv -f utf-8 -t utf-16 >export.json
+"$ingot" land raw.other - --source-name export.json <export.json
+echo mistake | "$ingot" land raw.other - --source-name wrong.log
+"$ingot" retract raw.other wrong.log
+"$ingot" token create --scope read --name dashboard >/dev/null
+"$ingot" sql "CREATE TABLE gone (n INTEGER); INSERT INTO gone VALUES (7)"
+"$ingot" run nightly -- true
+"$ingot" table delete gone
+
+# Sends a log and a line, both saying $2, to a server with the roles $1.
+send() {
+  "$ingot" serve --roles "$1" --http-port 0 --grpc-port 0 2>served &
+  until address=$(grep -oP '"http":"\K[^"]+' served); do sleep 0.1; done
+  curl -sSf "$address/v1/logs" -H 'Content-Type: application/json' -o /dev/null \
+    -d '{"resourceLogs":[{"scopeLogs":[{"logRecords":[{"timeUnixNano":"1772323200000000001","body":{"stringValue":"'"$2"'"}}]}]}]}'
+  curl -sSf "$address/api/v1/lines/raw.other" -o /dev/null -d "$2"
+  kill $! && wait $!
+  rm served
+}
+send ingest,nursery published
+send ingest waiting
+
+tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log export.json
