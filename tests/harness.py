@@ -69,11 +69,12 @@ def ingot(
     input: str | bytes | None = None,
     env: Environment | None = None,
     status: int | None = 0,
+    launcher: Iterable[str] = (),
 ) -> Result:
     """Runs the binary with exactly `args`, and asserts its exit status unless `status` is None."""
     words = [str(arg) for arg in args]
     process = subprocess.run(
-        [BINARY, *words],
+        [*launcher, BINARY, *words],
         input=input.encode() if isinstance(input, str) else input or b"",
         capture_output=True,
         cwd=cwd,
@@ -96,6 +97,7 @@ class Lake:
         self.path = folder / "lake"
         self.location: list[Argument] = ["--lake", self.path]
         self.env: dict[str, str] = {}  # For every command.
+        self.launcher: list[str] = []  # A program that starts every command.
         self._file_numbers = itertools.count(1)
         self._started: list[subprocess.Popen[bytes]] = []
 
@@ -106,12 +108,15 @@ class Lake:
     def run(
         self, *args: Argument, input: str | bytes | None = None, env: Environment | None = None, status: int | None = 0
     ) -> Result:
-        return ingot(*self.location, *args, cwd=self.folder, input=input, env=self.env | dict(env or {}), status=status)
+        env = self.env | dict(env or {})
+        return ingot(
+            *self.location, *args, cwd=self.folder, input=input, env=env, status=status, launcher=self.launcher
+        )
 
     def start(self, *args: Argument, env: Environment | None = None, **options: Any) -> subprocess.Popen[bytes]:
         """Starts a command with its output piped. `options` go to Popen; `close` ends what still runs."""
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        command = [BINARY, *map(str, [*self.location, *args])]
+        command = [*self.launcher, BINARY, *map(str, [*self.location, *args])]
         settings = environment(self.env | dict(env or {}))
         process = subprocess.Popen(command, cwd=self.folder, env=settings, **(streams | options))
         self._started.append(process)

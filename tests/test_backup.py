@@ -150,14 +150,16 @@ def test_an_interrupted_backup_does_not_open_as_a_lake(lake: Lake, store: Faulty
     assert "no catalog" in backup.run("check", status=1).stderr
 
 
-def test_a_damaged_segment_fails_the_backup(lake: Lake) -> None:
+def test_a_damaged_segment_fails_the_backup_which_has_all_else(lake: Lake) -> None:
     lake.land_lines("raw", ["one"])
+    lake.land_lines("spared", ["two"])
     key = segments_of(lake, "raw")[0]["object_key"]
     flip_a_bit(lake.path / key)
     backup = place_for_backup(lake)
 
-    assert key in lake.run("backup", backup.path, status=1).stderr
-    assert "no lake" in backup.run("check", status=1).stderr
+    assert f"error: raw: {key} is damaged" in lake.run("backup", backup.path, status=1).stderr
+    assert f"{key} is missing" in backup.run("check", status=1).stderr
+    assert backup.value("SELECT entry FROM spared") == "two"
 
 
 def test_a_damaged_index_is_left_out_with_a_warning(lake: Lake) -> None:

@@ -4,6 +4,7 @@
 #include <format>
 
 #include "base/error.h"
+#include "catalog/schema.h"
 
 namespace ingot {
 namespace {
@@ -17,7 +18,16 @@ int64_t GraceCutoffMs(Database& database, int64_t grace_ms) {
   return grace_ms == 0 ? INT64_MAX : std::max<int64_t>(0, database.NowMs() - grace_ms);
 }
 
-int64_t LakeVersion(Database& database) { return database.Query("SELECT version FROM lake", {}).at(0).Int(0); }
+int64_t LakeVersion(Database& database) {
+  const Row lake = database.Query("SELECT version, format_version FROM lake", {}).at(0);
+  // Every snapshot and commit passes here, so a process stops working on a lake that is upgraded under it.
+  if (const int64_t newest = std::ssize(Migrations()); lake.Int(1) > newest) {
+    Fail(ErrorKind::kUnavailable,
+         "the lake now has format version {}, and this Ingot knows versions up to {}: upgrade Ingot", lake.Int(1),
+         newest);
+  }
+  return lake.Int(0);
+}
 
 int64_t RegisterSegment(Database& database, Generation generation, const std::string& tid, const Segment& segment) {
   constexpr std::string_view kInsert = R"(

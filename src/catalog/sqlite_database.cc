@@ -2,16 +2,19 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <map>
 #include <mutex>
-#include <thread>
+#include <optional>
+#include <string>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/limits.h"
+#include "catalog/sqlite_connection.h"
 
 namespace ingot {
 namespace {
@@ -26,37 +29,16 @@ class FileLock final : public AdvisoryLock {
   File file_;
 };
 
-// Commits take about a millisecond, so short, even waits are fairer than SQLite's growing ones.
-int WaitWhileBusy(void* /*unused*/, int attempts) {
-  if (attempts >= kCatalogBusyMsMax) return 0;
-  std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  return 1;
-}
-
 class SqliteDatabase final : public Database {
  public:
-  SqliteDatabase(std::filesystem::path file, const Clock& clock) : file_(std::move(file)), clock_(clock) {
-    // Counting its memory takes a lock for each allocation.
-    [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    sqlite3* connection = nullptr;
-    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    const int code = sqlite3_open_v2(file_.c_str(), &connection, flags, nullptr);
-    connection_.reset(connection);
-    if (code != SQLITE_OK) FailWith(code);
-    sqlite3_busy_handler(connection, WaitWhileBusy, nullptr);
-    // Each commit rewrites a dozen pages for a few short rows, so small pages halve its cost. Only a new file takes it.
-    Execute("PRAGMA page_size = 1024");
-    // Changing the journal mode does not wait for other processes by itself.
-    for (int attempts = 0;; ++attempts) {
-      const int result = sqlite3_exec(connection, "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
-      if (result == SQLITE_OK) break;
-      if (result != SQLITE_BUSY || WaitWhileBusy(nullptr, attempts) == 0) FailWith(result);
-    }
-  }
+  SqliteDatabase(std::filesystem::path file, const Clock& clock)
+      : file_(std::move(file)), clock_(clock), connection_(file_) {}
 
   std::vector<Row> Query(std::string_view sql, const std::vector<Cell>& parameters) override {
     const std::scoped_lock lock(mutex_);
+    if (connection_.IsOutdated()) Reconnect();
     const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> statement(Prepare(sql), &sqlite3_reset);
+    if (sqlite3_stmt_readonly(statement.get()) == 0) connection_.RequireWritable();
     for (int index = 1; const Cell& parameter : parameters) Bind(statement.get(), index++, parameter);
     std::vector<Row> rows;
     while (true) {
@@ -69,6 +51,11 @@ class SqliteDatabase final : public Database {
 
   void Transaction(Access access, const std::function<void()>& body) override {
     const std::scoped_lock lock(mutex_);
+    if (access != Access::kRead && !connection_.is_writable()) {
+      // The disk may have been mended since.
+      if (connection_.CanBeWrittenAgain()) Reconnect();
+      connection_.RequireWritable();
+    }
     // This pragma acts when it is compiled, so it cannot be a kept statement.
     if (access != Access::kRead && access != last_writing_) {
       Execute(access == Access::kWrite ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
@@ -104,7 +91,8 @@ class SqliteDatabase final : public Database {
       file.Mark(number);
       return std::make_unique<FileLock>(std::move(file));
     } catch (const Error&) {
-      if (access(file_.parent_path().c_str(), W_OK) == 0) throw;
+      const std::scoped_lock lock(mutex_);
+      if (connection_.is_writable() && access(file_.parent_path().c_str(), W_OK) == 0) throw;
       return nullptr;
     }
   }
@@ -128,18 +116,33 @@ class SqliteDatabase final : public Database {
     return faults;
   }
 
-  void CopyTo(const std::string& file) override { Query("VACUUM INTO $1", {file}); }
+  void CopyTo(const std::string& file) override {
+    const std::scoped_lock lock(mutex_);
+    if (connection_.IsOutdated()) Reconnect();
+    const std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_reset)> statement(Prepare("VACUUM INTO $1"), &sqlite3_reset);
+    const Cell name = file;
+    Bind(statement.get(), 1, name);
+    if (const int code = sqlite3_step(statement.get()); code != SQLITE_DONE)
+      Fail(ErrorKind::kUnavailable, "cannot copy the catalog to {}: {}", file, CauseOf(connection_.get(), code, file));
+  }
 
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
+
+  void Reconnect() {
+    SqliteConnection fresh(file_);
+    statements_.clear();
+    last_writing_.reset();
+    connection_ = std::move(fresh);
+  }
 
   File OpenLockFile(const std::string& name) const {
     const std::filesystem::path path = file_.parent_path() / "locks" / name;
     try {
       return File::Open(path, O_RDONLY | O_CREAT);
     } catch (const Error&) {
-      std::error_code reported_by_open;
-      std::filesystem::create_directory(path.parent_path(), reported_by_open);
+      if (mkdir(path.parent_path().c_str(), 0777) != 0 && errno != EEXIST)
+        FailWithErrno("create the folder", path.parent_path().native());
       return File::Open(path, O_RDONLY | O_CREAT);
     }
   }
@@ -193,16 +196,12 @@ class SqliteDatabase final : public Database {
     return row;
   }
 
-  [[noreturn]] void FailWith(int code) const {
-    const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
-    Fail(damaged ? ErrorKind::kCorrupt : ErrorKind::kUnavailable, "cannot use the catalog {}: {}", file_.native(),
-         sqlite3_errmsg(connection_.get()));
-  }
+  [[noreturn]] void FailWith(int code) const { connection_.FailWith(code); }
 
   std::filesystem::path file_;
   const Clock& clock_;
   std::recursive_mutex mutex_;  // Guards the rest, and is held for a whole transaction.
-  std::unique_ptr<sqlite3, decltype(&sqlite3_close)> connection_{nullptr, &sqlite3_close};
+  SqliteConnection connection_;
   std::optional<Access> last_writing_;
   std::map<std::string, Statement, std::less<>> statements_;
 };

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/remote.h"
+#include "cli/repair_command.h"
 #include "cli/text_formats.h"
 #include "formats/formats.h"
 #include "sql/names.h"
@@ -60,6 +61,7 @@ constexpr auto kVerbs = std::to_array<Verb>({
     {"rebuild", RunRebuild, TokenScope::kWrite},
     {"rejects dismiss", RunDismiss, TokenScope::kWrite},
     {"rejects retry", RunRetry, TokenScope::kWrite},
+    {"repair", RunRepair},
     {"restore", RunRestore},
     {"retract", RunRetract},
     {"run", RunJob},

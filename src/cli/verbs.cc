@@ -189,6 +189,12 @@ class VerbDeclarer {
     }
 
     AddVerb(app_, "check", "Verify the catalog and every object; exit with 1 on damage");
+    CLI::App& repair = AddVerb(app_, "repair", "Put damaged objects back from a backup, or give their rows up");
+    repair.add_option("--backup", options_.paths, "A backup to look in for good copies; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("DIR");
+    repair.add_flag("--force", options_.force, "Give up the rows of the objects that have no good copy");
+    repair.add_flag("--dry-run", options_.dry_run, "Say what would be done");
     app_.add_subcommand("completion", "Print the script that completes verbs and options in a shell")
         ->add_option("SHELL", "Whose script")
         ->required()

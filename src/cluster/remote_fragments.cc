@@ -31,6 +31,8 @@ void ForEachSegmentField(AnySegment& segment, const Visit& visit) {
   visit("id", segment.id);
   visit("key", segment.object_key);
   visit("rows", segment.rows);
+  visit("bytes", segment.bytes);
+  visit("checksum", segment.checksum);
   visit("version", segment.version);
   visit("first_version", segment.first_version);
   visit("row_bytes", segment.row_bytes);

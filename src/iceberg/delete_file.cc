@@ -5,6 +5,7 @@
 #include "columnar/array_builder.h"
 #include "columnar/chunk_reader.h"
 #include "columnar/file_writer.h"
+#include "segment/checksums.h"
 #include "segment/sort.h"
 
 namespace ingot {
@@ -13,11 +14,12 @@ namespace {
 constexpr int32_t kDeletedPositionField = 2'147'483'545;
 
 std::vector<int64_t> FindPositions(const HiddenRows& hidden, const Segment& segment, const ObjectReader& file) {
-  const Footer footer = ReadFooter(file);
+  const CheckedFooter checked = ReadCheckedFooter(file, segment.bytes, segment.checksum);
+  const Footer& footer = checked.footer;
   const auto read = [&](size_t group, std::string_view column, StoredType type) {
     const std::span<const Leaf> leaves = footer.LeavesOf(column);
     RequireIntact(leaves.size() == 1 && leaves.front().stored == type, "it lacks a column");
-    DecodedChunk values = DecodeChunk(file, footer, group, leaves.front());
+    DecodedChunk values = DecodeChunk(CheckedChunks(file, checked), footer, group, leaves.front());
     RequireIntact(values.validity.empty(), "it lacks a value");
     return values;
   };

@@ -1,10 +1,10 @@
 #include "janitor/backup.h"
 
+#include "base/text.h"
 #include "catalog/staging.h"
-#include "catalog/streams.h"
 #include "ingest/stream_object.h"
 #include "janitor/check.h"
-#include "nursery/stream_upkeep.h"
+#include "nursery/stream_faults.h"
 
 namespace ingot {
 
@@ -20,11 +20,13 @@ BackupTotals CompleteBackup(Database& copy, const ObjectStore& from, ObjectStore
     ++totals.objects;
     totals.bytes += std::ssize(bytes);
   };
-  for (const StreamBacklog& stream : StreamBacklogs(copy, from)) {
-    if (!stream.trouble.empty())
-      Fail(ErrorKind::kUnavailable, "cannot copy the stream {}: {}", stream.stream_tid, stream.trouble);
-    for (int64_t offset = stream.end_offset - stream.objects; offset < stream.end_offset; ++offset) {
-      put(StreamObjectKey(stream.stream_tid, offset), *ReadStreamObject(from, stream.stream_tid, offset).value().bytes);
+  for (const std::string& tid : from.List(kStreamsFolder)) {
+    const StreamSurvey survey = SurveyStream(copy, from, tid);
+    for (const StreamFault& fault : survey.faults) reporter.Failure(WithAdvice(fault.message));
+    for (int64_t offset = survey.first_offset; offset < survey.end_offset; ++offset) {
+      // A damaged one too, or the copy could not tell that its stream has lost the last.
+      const std::string key = StreamObjectKey(tid, offset);
+      if (const std::unique_ptr<ObjectReader> object = from.OpenIfPresent(key)) put(key, object->ReadAll());
     }
   }
 
@@ -36,7 +38,13 @@ BackupTotals CompleteBackup(Database& copy, const ObjectStore& from, ObjectStore
   for (const StoredTable& table : tables) {
     for (const Segment& segment : table.segments) {
       reporter.Progress(table.name, totals.bytes, bytes_total);
-      put(segment.object_key, VerifyObject(from, segment.object_key, segment.bytes, segment.checksum));
+      try {
+        put(segment.object_key, VerifyObject(from, segment.object_key, segment.bytes, segment.checksum));
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kCorrupt) throw;
+        reporter.Failure(std::format("{}: {}; its {} cannot be copied; ingot repair tells what can be done", table.name,
+                                     error.what(), Count(segment.rows, "row")));
+      }
       if (segment.index_bytes == 0) continue;
       std::string index;
       try {

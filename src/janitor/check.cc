@@ -4,8 +4,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "catalog/streams.h"
 #include "ingest/stream_object.h"
+#include "nursery/stream_faults.h"
 
 namespace ingot {
 namespace {
@@ -50,30 +50,22 @@ class Checker {
       ++totals_.segments;
       rows += segment.rows;
       CheckObject(table, segment.object_key, segment.bytes, segment.checksum,
-                  std::format("it held {}; copy it from a backup, or rebuild the table if tasks write it",
-                              Count(segment.rows, "row")));
+                  std::format("it held {}; ingot repair tells what can be done", Count(segment.rows, "row")));
       if (segment.index_bytes == 0) continue;
       CheckObject(table, IndexKeyOf(segment.object_key), segment.index_bytes, segment.index_checksum,
-                  "it is an index, so searches are only slower; once it is gone, ingot maintain makes another");
+                  "it is an index, so searches are only slower; ingot repair makes another");
     }
     if (rows != table.rows)
       Fault(std::format("{}: the catalog counts {} rows, but its segments have {}", table.name, table.rows, rows));
   }
 
   void CheckStream(const std::string& tid) {
-    const std::string folder = std::format("{}/{}", kStreamsFolder, tid);
-    int64_t offset = CursorOf(database_, tid).published.offset;
-    for (const std::string& name : store_.List(folder)) {
-      if (std::format("{}/{}", folder, name) < StreamObjectKey(tid, offset) || !IsDigit(name.front())) continue;
-      try {
-        if (!ReadStreamObject(store_, tid, offset))
-          return Fault(
-              std::format("{} is missing, so its stream cannot be read past it", StreamObjectKey(tid, offset)));
-      } catch (const Error& error) {
-        Fault(error.what());
-      }
-      ++offset;
-      ++totals_.stream_objects;
+    try {
+      const StreamSurvey survey = SurveyStream(database_, store_, tid);
+      totals_.stream_objects += survey.end_offset - survey.first_offset;
+      for (const StreamFault& fault : survey.faults) Fault(WithAdvice(fault.message));
+    } catch (const Error& error) {
+      Fault(error.what());
     }
   }
 

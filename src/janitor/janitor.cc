@@ -1,5 +1,6 @@
 #include "janitor/janitor.h"
 
+#include <exception>
 #include <ranges>
 
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "catalog/staging.h"
 #include "catalog/table_upkeep.h"
 #include "janitor/archive.h"
+#include "janitor/attempt.h"
 #include "janitor/expiry.h"
 #include "janitor/merging.h"
 #include "query/history.h"
@@ -20,6 +22,9 @@ constexpr Metric kDeletedSegments = {"ingot_segments_deleted_total", "Segments w
 constexpr int64_t kSweepMs = 60'000;
 // Finding a keyed table's old versions takes a scan of its keys.
 constexpr int64_t kKeyedSweepMs = 15 * kSweepMs;
+constexpr int64_t kTidyingRestMs = 10'000;
+// Stands for the lake as a whole among table ids.
+constexpr int64_t kNoTable = 0;
 
 }  // namespace
 
@@ -39,21 +44,21 @@ void Janitor::RunWhatIsDue() {
 }
 
 void Janitor::Round(bool eager) {
-  TidyUp();
-  std::vector<Table> tables = {ArchiveTable(kArchivedRuns), ArchiveTable(kArchivedCommits)};
+  // First, as it also fails if a newer Ingot has upgraded the lake.
   const std::shared_ptr<const Definitions> definitions = services_.catalog.Pin().definitions;
+  if ((eager || SteadyMs() >= resting_until_ms_[kNoTable]) && !Attempt(reporter_, "tidying up", [&] { TidyUp(); }))
+    resting_until_ms_[kNoTable] = SteadyMs() + kTidyingRestMs;
+  std::vector<Table> tables = {ArchiveTable(kArchivedRuns), ArchiveTable(kArchivedCommits)};
   std::ranges::copy(std::views::values(definitions->tables), std::back_inserter(tables));
   for (const Table& table : tables) {
     if (!eager && SteadyMs() < resting_until_ms_[table.id]) continue;
-    try {
-      ExpireTable(table, eager);
+    const std::string what = "the upkeep of " + table.name;
+    const bool has_expired = Attempt(reporter_, what, [&] { ExpireTable(table, eager); });
+    const bool has_merged = Attempt(reporter_, what, [&] {
       // A merge may have split off rows that are past the cutoff.
-      if (Merge(table, eager) && eager) ExpireTable(table, eager);
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::kCancelled) throw;
-      resting_until_ms_[table.id] = SteadyMs() + kSweepMs;
-      reporter_.Failure(std::format("the upkeep of {} failed: {}", table.name, error.what()));
-    }
+      if (Merge(table, eager) && eager && has_expired) ExpireTable(table, eager);
+    });
+    if (!has_expired || !has_merged) resting_until_ms_[table.id] = SteadyMs() + kSweepMs;
   }
   if (const int64_t deleted = DeleteUnusedSegments(services_, grace_ms_))
     reporter_.Note("deleted " + Count(deleted, "unused segment"));
@@ -102,15 +107,23 @@ int64_t DeleteUnusedSegments(const RunServices& services, int64_t grace_ms) {
   Database& database = services.catalog.database();
   CondemnUnusedSegments(database, services.catalog.OldestPinnedVersion(), GraceCutoffMs(database, grace_ms));
   std::vector<int64_t> gone;
+  std::exception_ptr failure;
   for (const CondemnedSegment& segment : CondemnedSegments(database)) {
-    if (!segment.is_shared) {
-      services.store.Delete(IndexKeyOf(segment.object_key));
-      services.store.Delete(segment.object_key);
+    try {
+      if (!segment.is_shared) {
+        services.store.Delete(IndexKeyOf(segment.object_key));
+        services.store.Delete(segment.object_key);
+      }
+      gone.push_back(segment.id);
+    } catch (const Error&) {
+      failure = std::current_exception();
+      // A bucket fails as a whole, and slowly; in a folder it may be one table's.
+      if (services.store.is_remote()) break;
     }
-    gone.push_back(segment.id);
   }
   ForgetSegments(database, gone);
   services.metrics.Count(kDeletedSegments, {}, static_cast<double>(gone.size()));
+  if (failure) std::rethrow_exception(failure);
   return std::ssize(gone);
 }
 

@@ -1,7 +1,11 @@
 #include "janitor/merging.h"
 
+#include <string>
+#include <vector>
+
+#include "base/text.h"
 #include "dml/rewrite.h"
-#include "janitor/check.h"
+#include "janitor/damage.h"
 #include "janitor/merge_plan.h"
 
 namespace ingot {
@@ -58,11 +62,17 @@ MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table&
     return has_lost_index;
   });
   std::ranges::move(PlanMerges(std::move(segments), times, snapshot.now_ms, eager), std::back_inserter(groups));
+  std::vector<std::string> damages;
+  const auto is_damaged = [&](const Segment& segment) {
+    const auto damage = DamageOf(services.store, segment.object_key, segment.bytes, segment.checksum);
+    if (damage) damages.push_back(*damage);
+    return damage.has_value();
+  };
   for (MergeGroup& group : groups) {
+    // What is left is merged without them, unless it would only be rewritten in every round.
+    if (std::erase_if(group, is_damaged) > 0 && (group.empty() || (group.size() == 1 && group.front().level > 0)))
+      continue;
     const int64_t count = std::ssize(group);
-    // Damage would otherwise get a valid checksum.
-    for (const Segment& segment : group)
-      VerifyObject(services.store, segment.object_key, segment.bytes, segment.checksum);
     try {
       totals.segments_out += Merge(services, engine, snapshot, {*present, std::move(group), times.Split()});
       totals.segments_in += count;
@@ -70,6 +80,7 @@ MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table&
       if (error.kind() != ErrorKind::kConflict) throw;
     }
   }
+  if (!damages.empty()) Fail(ErrorKind::kCorrupt, "{}; ingot repair tells what can be done", Join(damages, "; "));
   return totals;
 }
 

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "iceberg/upkeep.h"
+#include "janitor/attempt.h"
 #include "janitor/janitor.h"
+#include "lake/lost_rows.h"
 #include "lake/streams.h"
 #include "landing/restore.h"
 #include "lineage/run_story.h"
@@ -12,6 +14,14 @@
 #include "task/task_runner.h"
 
 namespace ingot {
+namespace {
+
+void RequireAllLines(LakeParts& lake, const Table& table, const Source& source) {
+  if (HasLostLines(lake, table, source))
+    Fail(ErrorKind::kNotFound, "{} cannot be restored, as ingot repair has given up lines of it", source.name);
+}
+
+}  // namespace
 
 Lake Lake::For(Reporter& reporter, Rights rights, Cancellation& cancellation) const {
   Lake lake(parts_->shared, reporter);
@@ -39,6 +49,7 @@ void Lake::Restore(const RestoreRequest& request, const std::function<void(std::
   const Table table = BronzeTableNamed(request.table);
   const Source source =
       GetSourceNamed(parts_->catalog.database(), table, request.source.value(), request.source_version);
+  RequireAllLines(*parts_, table, source);
   RestoreSource(parts_->engine, table, source, write);
 }
 
@@ -56,6 +67,7 @@ std::vector<Lake::RestoredFile> Lake::RestoreTo(const RestoreRequest& request, c
   for (int64_t bytes_done = 0; const Source& source : sources) {
     parts_->reporter.Progress(source.name, std::exchange(bytes_done, bytes_done + source.bytes), bytes_total);
     try {
+      RequireAllLines(*parts_, table, source);
       restored.push_back({source, RestoreInto(parts_->engine, table, source, folder)});
     } catch (const Error& error) {
       parts_->reporter.Failure(std::format("{} was not restored: {}", source.name, error.what()));
@@ -78,12 +90,18 @@ TextResult Lake::StoryOfRun(const std::string& tid) {
 
 void Lake::Maintain(int64_t grace_ms) {
   const int64_t start_ms = parts_->catalog.database().NowMs();
-  PublishAll(*parts_);
-  TaskRunner tasks(parts_->services(), parts_->engine, parts_->reporter);
-  tasks.RunAllDue(start_ms);
-  tasks.ReportTotals();
-  ExpireIcebergMetadata(parts_->catalog, *parts_->shared->store);
-  Janitor(parts_->services(), parts_->engine, parts_->reporter, grace_ms).RunToTheEnd();
+  Reporter& reporter = parts_->reporter;
+  // Or a schedule's tick would pass without rows that were acknowledged before it.
+  const bool is_published = Attempt(reporter, "publishing", [&] { PublishAll(*parts_); });
+  Attempt(reporter, "running the tasks", [&] {
+    TaskRunner tasks(parts_->services(), parts_->engine, reporter);
+    if (is_published) tasks.RunAllDue(start_ms);
+    tasks.ReportTotals();
+  });
+  Attempt(reporter, "expiring Iceberg metadata",
+          [&] { ExpireIcebergMetadata(parts_->catalog, *parts_->shared->store); });
+  Attempt(reporter, "the upkeep",
+          [&] { Janitor(parts_->services(), parts_->engine, reporter, grace_ms).RunToTheEnd(); });
   if (const int64_t deleted = DeleteStreamObjects(*parts_, grace_ms))
     parts_->reporter.Note("deleted " + Count(deleted, "published stream object"));
 }
@@ -92,7 +110,14 @@ std::vector<TableChange> Lake::Retract(const RestoreRequest& request, bool undo,
   const Table table = BronzeTableNamed(request.table);
   const Source source =
       GetSourceNamed(parts_->catalog.database(), table, request.source.value(), request.source_version);
-  return ingot::Retract(*parts_, table, source, undo, options);
+  const Source whole = LastContinuationOf(parts_->catalog.database(), source);
+  const bool makes_way = !undo && !options.dry_run && HasLostLines(*parts_, table, whole);
+  std::vector<TableChange> changes = ingot::Retract(*parts_, table, source, undo, options);
+  if (makes_way) {
+    ForgetContent(parts_->catalog.database(), whole);
+    parts_->reporter.Note(std::format("{} had lost lines, so ingot land will take it again", whole.name));
+  }
+  return changes;
 }
 
 Lake::RetryOutcome Lake::RetryRejects(const std::string& task, TaskTiming timing) {

@@ -48,7 +48,14 @@ bool HasCatalogFile(const std::string& folder) {
 std::unique_ptr<Database> OpenCatalogFile(const std::string& folder, IfMissing if_missing, const Clock& clock) {
   // Looked for first: another process may be making the lake, and writes its catalog before any segment.
   const bool has_segments = fs::is_directory(fs::path(folder) / "tables");
-  if (HasCatalogFile(folder)) return OpenSqlite(CatalogFile(folder), clock);
+  if (HasCatalogFile(folder)) {
+    std::unique_ptr<Database> database = OpenSqlite(CatalogFile(folder), clock);
+    // SQLite takes an emptied file for a new database.
+    if (has_segments && !database->HasTable("lake")) {
+      Fail(ErrorKind::kCorrupt, "{} has a tables folder but its catalog.sqlite is empty; go back to a backup", folder);
+    }
+    return database;
+  }
   if (fs::exists(fs::path(folder) / kLakeIdKey))
     Fail(ErrorKind::kUsage, "the lake in {} keeps its catalog in PostgreSQL; name that with --catalog", folder);
   if (has_segments) {
@@ -77,6 +84,22 @@ std::unique_ptr<Database> OpenCatalogServer(const std::string& url, ObjectStore&
   IsPaired(*database, store);
   return database;
 }
+
+// A migration takes the whole lake or nothing.
+class FailingAtOnce final : public Reporter {
+ public:
+  explicit FailingAtOnce(Reporter& reporter) : reporter_(reporter) {}
+
+  void Note(std::string_view message) override { reporter_.Note(message); }
+  void Warn(std::string_view message) override { reporter_.Warn(message); }
+  void Failure(std::string_view message) override { Fail(ErrorKind::kCorrupt, "{}", message); }
+  void Progress(std::string_view what, int64_t bytes_done, int64_t bytes_total) override {
+    reporter_.Progress(what, bytes_done, bytes_total);
+  }
+
+ private:
+  Reporter& reporter_;
+};
 
 }  // namespace
 
@@ -112,12 +135,25 @@ BackupTotals Lake::Backup(const fs::path& folder) {
   // Under this name, a backup that was interrupted does not open as a lake.
   const fs::path unfinished = fs::absolute(folder) / "catalog.unfinished";
   const Snapshot keeps_objects = parts_->catalog.Pin();
-  parts_->catalog.database().CopyTo(unfinished);
-  FolderStore objects(folder);
-  const SystemClock clock;
-  const BackupTotals totals =
-      CompleteBackup(*OpenSqlite(unfinished, clock), parts_->shared->store->origin(), objects, parts_->reporter);
-  File::Open(unfinished, O_RDONLY).Sync();
+  File::Open(unfinished, O_WRONLY | O_CREAT | O_EXCL);
+  BackupTotals totals;
+  try {
+    parts_->catalog.database().CopyTo(unfinished);
+    FolderStore objects(folder);
+    const SystemClock clock;
+    totals = CompleteBackup(*OpenSqlite(unfinished, clock), parts_->shared->store->origin(), objects, parts_->reporter);
+    File::Open(unfinished, O_RDONLY).Sync();
+    // Closing folds the log into the file, and says nothing if there is no room for that.
+    if (fs::exists(unfinished.native() + "-wal"))
+      Fail(ErrorKind::kUnavailable, "cannot finish {}; its disk may be full", unfinished.native());
+  } catch (const Error&) {
+    // So that it gives back the room that it took, and can be run again.
+    std::error_code ignored;
+    for (const char* name :
+         {"tables", "streams", "catalog.unfinished-wal", "catalog.unfinished-shm", "catalog.unfinished"})
+      fs::remove_all(folder / name, ignored);
+    throw;
+  }
   fs::rename(unfinished, CatalogFile(folder));
   SyncDirectory(folder);
   return totals;
@@ -147,7 +183,8 @@ BackupTotals Lake::MoveTo(const LakeLocation& location) {
   old_catalog.CopyTo(CatalogFile(scratch.path()));
   const SystemClock clock;
   const std::unique_ptr<Database> copy = OpenSqlite(CatalogFile(scratch.path()), clock);
-  const BackupTotals totals = CompleteBackup(*copy, parts_->shared->store->origin(), *store, parts_->reporter);
+  FailingAtOnce reporter(parts_->reporter);
+  const BackupTotals totals = CompleteBackup(*copy, parts_->shared->store->origin(), *store, reporter);
 
   require_no_server();
   const Snapshot after = parts_->catalog.Pin();

@@ -49,7 +49,12 @@ int64_t CountNonJson(LakeParts& lake, const Snapshot& snapshot, const Table& tab
                                     NameInSql(table.name), version, after, test));
   };
   count = {state.version, count.lines - count_as_of(count.version) + count_as_of(state.version)};
-  CacheNonJsonCount(database, table.id, state.generation, test, count);
+  try {
+    CacheNonJsonCount(database, table.id, state.generation, test, count);
+  } catch (const Error& error) {
+    // On a disk that is full or read-only, it is counted again next time.
+    if (error.kind() != ErrorKind::kUnavailable) throw;
+  }
   return count.lines;
 }
 
@@ -66,7 +71,13 @@ TableStatus StatusOf(LakeParts& lake, const Snapshot& snapshot, const Table& tab
   if (const auto test =
           counts_non_json && table.kind == TableKind::kBronze ? ExpectedJson(lake, snapshot, table) : std::nullopt) {
     status.json_test = *test;
-    status.non_json_lines = CountNonJson(lake, snapshot, table, *test);
+    try {
+      status.non_json_lines = CountNonJson(lake, snapshot, table, *test);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnavailable) throw;
+      lake.reporter.Warn(
+          std::format("the lines of {} that are not {} were not counted: {}", table.name, *test, error.what()));
+    }
   }
   return status;
 }

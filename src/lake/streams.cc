@@ -1,6 +1,7 @@
 #include "lake/streams.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "cluster/remote_tails.h"
@@ -125,7 +126,13 @@ void PublishAll(LakeParts& lake) {
       return CursorOf(database, goal.stream_tid).published.offset >= goal.end_offset;
     });
     if (left.is_cut_short && !goals.empty()) continue;
-    for (const std::string& trouble : left.troubles) lake.reporter.Failure(trouble);
+    // Now that each stream is published as far as it can be, this look misses no gap.
+    std::set<std::string> troubles;
+    for (const StreamBacklog& stream : StreamBacklogs(database, *lake.shared->store)) {
+      if (!stream.trouble.empty()) troubles.insert(stream.trouble);
+    }
+    if (troubles.empty()) troubles.insert(left.troubles.begin(), left.troubles.end());
+    for (const std::string& trouble : troubles) lake.reporter.Failure(trouble);
     return;
   }
 }

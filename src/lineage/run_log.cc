@@ -42,7 +42,7 @@ std::vector<RunMessage> RunRecord::Messages() const { return DecodeMessages(row_
 std::vector<std::string> RunRecord::Previous() const { return Split(Text(RunColumn::kPrevTids), '\n'); }
 
 bool RunRecord::is_upkeep() const {
-  constexpr auto kUpkeep = std::to_array<std::string_view>({"archive", "expire", "merge", "purge"});
+  constexpr auto kUpkeep = std::to_array<std::string_view>({"archive", "expire", "merge", "purge", "repair"});
   return !is_job() && (std::ranges::contains(kUpkeep, service()) || instance_.contains("generation"));
 }
 

@@ -4,9 +4,15 @@
 #include <ranges>
 
 #include "nursery/routing.h"
+#include "nursery/stream_faults.h"
 
 namespace ingot {
 namespace {
+
+// A listing goes through all that awaits deletion, so gaps are looked for that way in the first round and then seldom.
+constexpr size_t kRoundsBetweenListings = 64;
+// A stream that was written this lately is busy, and would take the longest to list.
+constexpr int64_t kBusyMs = 10'000;
 
 [[noreturn]] void FailAsOutdated() { Fail(ErrorKind::kConflict, "a stream was published meanwhile"); }
 
@@ -67,12 +73,19 @@ void Nursery::DropPublished(const Snapshot& snapshot, const std::string& tid, St
 void Nursery::ReadOn(const Definitions& definitions, const std::string& tid, Stream& stream, Unpublished& result) {
   Meter meter;
   Splitter splitter(definitions, tid, stream.end, wants_otlp_);
+  const bool is_thorough = rounds_ % kRoundsBetweenListings == 1;
+  int64_t last_received_ms = 0;
   while (true) {
     std::optional<StreamObject> object;
     try {
       object = ReadStreamObject(store_, tid, splitter.next_offset());
+      if (!object && (is_thorough || !store_.is_remote())) {
+        const bool lists = is_thorough && database_.NowMs() - last_received_ms >= kBusyMs;
+        if (const auto gap = GapAt(database_, store_, tid, splitter.next_offset(), lists))
+          result.troubles.push_back(WithAdvice(gap->message));
+      }
     } catch (const Error& error) {
-      result.troubles.emplace_back(error.what());
+      result.troubles.push_back(error.kind() == ErrorKind::kCorrupt ? WithAdvice(error.what()) : error.what());
     }
     if (!object) break;
     if (result.bytes + splitter.bytes() >= bytes_max_) {
@@ -80,6 +93,8 @@ void Nursery::ReadOn(const Definitions& definitions, const std::string& tid, Str
       break;
     }
     splitter.Add(*object);
+    if (object->closes) break;
+    if (!object->entries.empty()) last_received_ms = object->entries.back().received_ms;
   }
   if (splitter.next_offset() == stream.end.offset) return;
   StreamPart part = splitter.Finish();

@@ -2,6 +2,7 @@
 
 #include "catalog/streams.h"
 #include "ingest/stream_object.h"
+#include "nursery/stream_faults.h"
 
 namespace ingot {
 namespace {
@@ -22,15 +23,22 @@ int64_t EndOffset(const ObjectStore& store, const std::string& tid, int64_t pres
 std::vector<StreamBacklog> StreamBacklogs(Database& database, const ObjectStore& store) {
   std::vector<StreamBacklog> backlogs;
   for (const std::string& tid : store.List(kStreamsFolder)) {
-    const int64_t first = CursorOf(database, tid).published.offset;
+    const StreamCursor cursor = CursorOf(database, tid);
+    if (cursor.is_closed) continue;
+    const int64_t first = cursor.published.offset;
     StreamBacklog backlog = {.stream_tid = tid, .end_offset = first + 1, .oldest_ms = database.NowMs()};
     try {
-      const std::optional<StreamObject> object = ReadStreamObject(store, tid, first);
-      if (!object) continue;
-      if (!object->entries.empty()) backlog.oldest_ms = object->entries.front().received_ms;
-      backlog.end_offset = EndOffset(store, tid, first);
+      if (const std::optional<StreamObject> object = ReadStreamObject(store, tid, first)) {
+        if (!object->entries.empty()) backlog.oldest_ms = object->entries.front().received_ms;
+        backlog.end_offset = EndOffset(store, tid, first);
+      } else if (const std::optional<StreamFault> gap = GapAt(database, store, tid, first, /*lists=*/true)) {
+        backlog.trouble = WithAdvice(gap->message);
+        backlog.end_offset = EndOffset(store, tid, gap->end_offset);
+      } else {
+        continue;
+      }
     } catch (const Error& error) {
-      backlog.trouble = error.what();
+      backlog.trouble = error.kind() == ErrorKind::kCorrupt ? WithAdvice(error.what()) : error.what();
     }
     backlog.objects = backlog.end_offset - first;
     backlogs.push_back(std::move(backlog));

@@ -7,44 +7,49 @@
 namespace ingot {
 
 template <typename Call>
-auto OpenSegment::Naming(const Call& call) const {
-  try {
-    return call();
-  } catch (const Error& error) {
-    const bool is_damaged = error.kind() == ErrorKind::kCorrupt || error.kind() == ErrorKind::kNotFound;
-    if (!is_damaged) throw duckdb::IOException(std::string(error.what()));
-    throw duckdb::IOException(std::format("cannot read {}, a segment of {}: {}; ingot check tells more",
-                                          segment_.object_key, scan_.table_name, error.what()));
+auto OpenSegment::Reading(const Call& call) {
+  const ObjectStore& store = session_.engine().store();
+  for (bool of_origin = false;; of_origin = true) {
+    try {
+      return call(Object(of_origin));
+    } catch (const Error& error) {
+      const bool is_damaged = error.kind() == ErrorKind::kCorrupt;
+      if (is_damaged && !of_origin && &store.origin() != &store) continue;
+      const bool is_missing = error.kind() == ErrorKind::kNotFound;
+      throw duckdb::IOException(std::format("cannot read {}, a segment of {}: {}{}", segment_.object_key,
+                                            scan_.table_name, is_missing ? "it is missing" : error.what(),
+                                            is_damaged || is_missing ? "; ingot repair tells what can be done" : ""));
+    }
   }
 }
 
 OpenSegment::OpenSegment(Session& session, const TableScan& scan, const Segment& segment,
                          std::span<const duckdb::column_t> columns)
     : session_(session), scan_(scan), segment_(segment) {
-  footer_ = session.engine().scan_cache().Get(segment.object_key, [&] {
-    return Naming([&] {
-      auto footer = std::make_shared<const Footer>(ReadFooter(Object()));
-      RequireIntact(footer->rows() == segment.rows, "it has other rows than the catalog says");
-      return footer;
+  checked_ = session.engine().scan_cache().Get(segment.object_key, [&] {
+    return Reading([&](const ObjectReader& file) {
+      auto checked = std::make_shared<const CheckedFooter>(ReadCheckedFooter(file, segment.bytes, segment.checksum));
+      RequireIntact(checked->footer.rows() == segment.rows, "it has other rows than the catalog says");
+      return checked;
     });
   });
   leaves_.resize(scan.columns.size());
   for (const duckdb::column_t column : columns) {
-    if (column < leaves_.size()) leaves_[column] = footer_->LeavesOf(scan.columns[column].name);
+    if (column < leaves_.size()) leaves_[column] = footer().LeavesOf(scan.columns[column].name);
   }
-  session.UpdateStats([&](ScanStats& stats) { stats.bytes_read += footer_->stored_bytes; });
+  session.UpdateStats([&](ScanStats& stats) { stats.bytes_read += footer().stored_bytes; });
 }
 
 std::optional<ColumnBounds> OpenSegment::BoundsOf(int group, duckdb::column_t column) const {
-  const RowGroup& rows = footer_->groups[group];
+  const RowGroup& rows = footer().groups[group];
   if (column == kSegmentRowColumnId) return ColumnBounds{rows.first_row, rows.first_row + rows.rows - 1};
   const std::span<const Leaf> leaves = LeavesOf(column);
-  return leaves.empty() ? std::nullopt : ingot::BoundsOf(leaves.front(), footer_->ChunkOf(group, leaves.front()));
+  return leaves.empty() ? std::nullopt : ingot::BoundsOf(leaves.front(), footer().ChunkOf(group, leaves.front()));
 }
 
 int64_t OpenSegment::PlainBytesOf(int group, duckdb::column_t column) const {
   int64_t bytes = 0;
-  for (const Leaf& leaf : LeavesOf(column)) bytes += footer_->ChunkOf(group, leaf).plain_bytes;
+  for (const Leaf& leaf : LeavesOf(column)) bytes += footer().ChunkOf(group, leaf).plain_bytes;
   return bytes;
 }
 
@@ -57,11 +62,13 @@ std::shared_ptr<const GroupColumn> OpenSegment::Read(int group, duckdb::column_t
                                                                                     : Value(scan_.types[column]));
   }
   session_.UpdateStats([&](ScanStats& stats) {
-    for (const Leaf& leaf : leaves) stats.bytes_read += footer_->ChunkOf(group, leaf).stored_bytes;
+    for (const Leaf& leaf : leaves) stats.bytes_read += footer().ChunkOf(group, leaf).stored_bytes;
   });
   const auto decode = [&] {
-    return Naming(
-        [&] { return std::make_shared<const GroupColumn>(Object(), *footer_, group, leaves, scan_.types[column]); });
+    return Reading([&](const ObjectReader& file) {
+      return std::make_shared<const GroupColumn>(CheckedChunks(file, *checked_), footer(), group, leaves,
+                                                 scan_.types[column]);
+    });
   };
   // A run mostly reads its rows once, and its cost should not depend on what was asked before.
   if (session_.account()) return decode();
@@ -73,10 +80,12 @@ std::span<const Leaf> OpenSegment::LeavesOf(duckdb::column_t column) const {
   return column < leaves_.size() ? leaves_[column] : std::span<const Leaf>();
 }
 
-const ObjectReader& OpenSegment::Object() {
+const ObjectReader& OpenSegment::Object(bool of_origin) {
   const std::scoped_lock lock(mutex_);
-  if (!object_) object_ = session_.engine().store().Open(segment_.object_key);
-  return *object_;
+  const ObjectStore& store = session_.engine().store();
+  std::unique_ptr<ObjectReader>& object = of_origin ? origin_ : object_;
+  if (!object) object = (of_origin ? store.origin() : store).Open(segment_.object_key);
+  return *object;
 }
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 
 #include "query/group_column.h"
 #include "query/session.h"
+#include "segment/checksums.h"
 
 namespace ingot {
 
@@ -16,7 +17,7 @@ class OpenSegment {
   OpenSegment(Session& session, const TableScan& scan, const Segment& segment,
               std::span<const duckdb::column_t> columns);
 
-  const Footer& footer() const { return *footer_; }
+  const Footer& footer() const { return checked_->footer; }
 
   std::optional<ColumnBounds> BoundsOf(int group, duckdb::column_t column) const;
   int64_t PlainBytesOf(int group, duckdb::column_t column) const;
@@ -26,18 +27,19 @@ class OpenSegment {
 
  private:
   std::span<const Leaf> LeavesOf(duckdb::column_t column) const;
-  const ObjectReader& Object();
+  const ObjectReader& Object(bool of_origin);
 
-  // Says which segment is damaged.
+  // Gives `call` the segment's object, and says which segment is damaged.
   template <typename Call>
-  auto Naming(const Call& call) const;
+  auto Reading(const Call& call);
 
   Session& session_;
   const TableScan& scan_;
   const Segment& segment_;
   std::mutex mutex_;
   std::unique_ptr<ObjectReader> object_;  // Guarded by mutex_.
-  std::shared_ptr<const Footer> footer_;
+  std::unique_ptr<ObjectReader> origin_;  // Likewise. Opened if a cache has a bad copy.
+  std::shared_ptr<const CheckedFooter> checked_;
   std::vector<std::span<const Leaf>> leaves_;  // Of the columns that the scan wants.
 };
 

@@ -7,6 +7,7 @@
 #include "base/meter.h"
 #include "base/parallel.h"
 #include "columnar/file_writer.h"
+#include "segment/checksums.h"
 #include "segment/sort.h"
 #include "segment/statistics.h"
 #include "segment/token_index.h"
@@ -75,6 +76,7 @@ ParquetWriter WriterFor(const SegmentLayout& layout, const Batch& sample) {
 }
 
 EncodedSegment SegmentOf(ParquetFile file, int64_t row_bytes, std::string index) {
+  AddChecksums(file.footer, file.bytes);
   return {std::move(file.bytes), file.footer.rows(), BoundsOf(file.footer), row_bytes, std::move(index)};
 }
 

@@ -1,5 +1,9 @@
 #include "server/background.h"
 
+#include <algorithm>
+#include <exception>
+#include <functional>
+#include <initializer_list>
 #include <ranges>
 
 #include "iceberg/upkeep.h"
@@ -18,7 +22,32 @@ constexpr int64_t kNurseryPauseMs = 100;
 constexpr int64_t kTasksPauseMs = 100;
 constexpr int64_t kJanitorPauseMs = 2000;
 constexpr int64_t kPauseAfterFailureMs = 1000;
+// Each publication that fails leaves a run in the catalog, which on a full disk has little room.
+constexpr int64_t kNurseryPauseAfterFailuresMsMax = 8000;
 constexpr int64_t kRepeatFailureMs = 60'000;
+
+// Takes every step, and then fails as the first that failed.
+void TakeAll(std::initializer_list<std::function<void()>> steps) {
+  std::exception_ptr failure;
+  for (const auto& step : steps) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::kCancelled) throw;
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+// A server works on a disk that is full or read-only, unlisted. The nodes of a cluster must know of each other.
+void UpdateListOfNodes(const Database& database, const std::function<void()>& update) {
+  try {
+    update();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnavailable || database.is_shared()) throw;
+  }
+}
 
 // A tick is to see all that was acknowledged before it.
 class TaskRounds {
@@ -48,8 +77,9 @@ class TaskRounds {
 
 Background::Background(Lake& lake, const ServerOptions& options, Node node)
     : lake_(lake), options_(options), node_(std::move(node)) {
-  RecordHeartbeat(lake.parts().catalog.database(), node_);
-  Start("server", HeartbeatMs(lake.parts().catalog.database()), [this](LakeParts& parts) {
+  Database& database = lake.parts().catalog.database();
+  UpdateListOfNodes(database, [&] { RecordHeartbeat(database, node_); });
+  Start("server", HeartbeatMs(database), [this](LakeParts& parts) {
     return [&] {
       RecordHeartbeat(parts.catalog.database(), node_);
       return false;
@@ -78,9 +108,9 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
       parts.engine = parts.engine.CancelledBy(stop_);
       return
           [&, janitor = std::make_shared<Janitor>(parts.services(), parts.engine, parts.reporter, options_.grace_ms)] {
-            DeleteStreamObjects(parts, options_.grace_ms);
-            ExpireIcebergMetadata(parts.catalog, *parts.shared->store);
-            janitor->RunWhatIsDue();
+            TakeAll({[&] { DeleteStreamObjects(parts, options_.grace_ms); },
+                     [&] { ExpireIcebergMetadata(parts.catalog, *parts.shared->store); },
+                     [&] { janitor->RunWhatIsDue(); }});
             return false;
           };
     });
@@ -91,7 +121,8 @@ void Background::Finish() {
   StopThreads();
   if (options_.roles.contains(Role::kNursery)) PublishAll(lake_.parts());
   if (options_.roles.contains(Role::kTasks)) TaskRounds(lake_.parts()).Run();
-  RemoveNode(lake_.parts().catalog.database(), node_.id);
+  Database& database = lake_.parts().catalog.database();
+  UpdateListOfNodes(database, [&] { RemoveNode(database, node_.id); });
 }
 
 void Background::Start(std::string_view role, int64_t pause_ms, const std::function<Step(LakeParts&)>& make_step) {
@@ -102,12 +133,15 @@ void Background::Start(std::string_view role, int64_t pause_ms, const std::funct
     const Step step = make_step(parts);
     std::string last_failure;
     int64_t last_failure_ms = 0;
+    const bool backs_off = role == "nursery" && !parts.catalog.database().is_shared();
     for (int64_t wait_ms = 0; stop_.Pause(wait_ms);) {
       try {
         wait_ms = step() ? 0 : pause_ms;
       } catch (const std::exception& error) {
         if (KindOf(error) == ErrorKind::kCancelled) return;
-        wait_ms = kPauseAfterFailureMs;
+        wait_ms = backs_off && KindOf(error) == ErrorKind::kUnavailable
+                      ? std::clamp(2 * wait_ms, kPauseAfterFailureMs, kNurseryPauseAfterFailuresMsMax)
+                      : kPauseAfterFailureMs;
         parts.shared->metrics.Count(kFailures, {{"role", role}});
         if (error.what() == last_failure && SteadyMs() - last_failure_ms < kRepeatFailureMs) continue;
         log.Failure(last_failure = error.what());

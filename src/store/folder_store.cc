@@ -1,6 +1,7 @@
 #include "store/folder_store.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/meter.h"
+#include "base/text.h"
 
 namespace ingot {
 namespace {
@@ -47,6 +49,19 @@ File CreatePartial(const std::filesystem::path& path) {
   }
 }
 
+// Deleting anything takes a write to the catalog, so objects leave it some room: this, or a sixteenth of a small disk.
+constexpr uint64_t kHeadroomBytesMax = 32'000'000;
+
+void RequireRoom(const std::filesystem::path& path, uint64_t bytes) {
+  struct statvfs disk{};
+  if (statvfs(path.parent_path().c_str(), &disk) != 0 || disk.f_blocks == 0) return;
+  const uint64_t free_bytes = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+  const uint64_t headroom = std::min<uint64_t>(kHeadroomBytesMax, disk.f_blocks * disk.f_frsize / 16);
+  if (free_bytes >= bytes + headroom) return;
+  Fail(ErrorKind::kUnavailable, "cannot write {}: No space left on device, whose last {} are kept for the catalog",
+       path.native(), ByteSize(static_cast<int64_t>(headroom)));
+}
+
 void RenameIfAbsent(const std::string& from, const std::filesystem::path& to) {
   if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return;
   // File systems without that flag, such as NFS, have hard links.
@@ -68,6 +83,7 @@ void FolderStore::PutIfAbsent(const std::string& key, std::string_view body) {
   const File file = CreatePartial(path);
   try {
     file.TryLock();  // Tells DeleteLeftovers that its writer lives.
+    RequireRoom(path, body.size());
     file.Write(body);
     file.Sync();
     RenameIfAbsent(partial, path);

@@ -176,7 +176,7 @@ std::vector<std::string> RowsAtRisk(Database& database, const Snapshot& snapshot
       if (is_whole || (plan.Replaces(input) ? std::min(expired, plan.kept_version) : expired) <=
                           (is_window ? replayed.position : 0))
         continue;
-      risks.insert(std::format("{} would lose rows, as rows of {} that arrived up to {} have expired",
+      risks.insert(std::format("{} would lose rows, as rows of {} that arrived up to {} have expired or been lost",
                                definitions.GetTable(replayed.task.target_id).name, definitions.GetTable(input).name,
                                FormatTime(expired)));
     }

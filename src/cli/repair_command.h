@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace ingot {
+
+void RunRepair(const Command& command);
+
+}  // namespace ingot
