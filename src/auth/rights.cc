@@ -25,7 +25,11 @@ void Rights::RequireWholeLake(std::string_view action) const {
 }
 
 void Rights::RequireWriting(std::string_view action) const {
-  if (!may_write) Fail(ErrorKind::kDenied, "this token may only read; it takes the write scope to {}", action);
+  if (may_write) return;
+  Fail(ErrorKind::kDenied,
+       "this caller may only read, so it cannot {}; writing takes a token of the write scope, and a request without "
+       "read_only",
+       action);
 }
 
 void Rights::RequireFile(const std::optional<std::string>& path_or_glob) const {

@@ -4,11 +4,10 @@
 #include <mimalloc.h>
 
 #include <cstdlib>
+#include <new>
+#include <utility>
 
-// Replaces operator new for every library: planning and encoding make many small objects. A sanitizer needs its own.
-#ifndef INGOT_SANITIZED
-#include <mimalloc-new-delete.h>
-#endif
+#include "base/allocation_watch.h"
 
 namespace ingot {
 
@@ -21,3 +20,35 @@ void KeepFreedMemory() {
 }
 
 }  // namespace ingot
+
+// Replaces operator new for every library: planning and encoding make many small objects. mimalloc's own replacement
+// aborts where it should throw. A sanitizer needs its own.
+#ifndef INGOT_SANITIZED
+
+void* operator new(size_t bytes) {
+  ingot::CountAllocation(bytes);
+  if (void* memory = mi_malloc(bytes)) return memory;
+  throw std::bad_alloc();
+}
+
+void* operator new(size_t bytes, std::align_val_t alignment) {
+  ingot::CountAllocation(bytes);
+  if (void* memory = mi_malloc_aligned(bytes, std::to_underlying(alignment))) return memory;
+  throw std::bad_alloc();
+}
+
+void* operator new[](size_t bytes) { return operator new(bytes); }
+void* operator new[](size_t bytes, std::align_val_t alignment) { return operator new(bytes, alignment); }
+
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return mi_malloc(bytes); }
+void* operator new[](size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return mi_malloc(bytes); }
+
+// The standard library's other forms call these.
+void operator delete(void* memory) noexcept { mi_free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { mi_free(memory); }
+void operator delete(void* memory, std::align_val_t /*alignment*/) noexcept { mi_free(memory); }
+void operator delete[](void* memory) noexcept { mi_free(memory); }
+void operator delete[](void* memory, size_t /*bytes*/) noexcept { mi_free(memory); }
+void operator delete[](void* memory, std::align_val_t /*alignment*/) noexcept { mi_free(memory); }
+
+#endif

@@ -3,8 +3,12 @@
 #include <duckdb/common/arrow/arrow_wrapper.hpp>
 #include <duckdb/function/table/arrow.hpp>
 
+#include <map>
+
+#include "base/request_rows.h"
 #include "base/text.h"
 #include "formats/arrow_module.h"
+#include "json/extent.h"
 #include "json/extractor.h"
 #include "json/strings.h"
 #include "query/session.h"
@@ -36,13 +40,24 @@ void SchemaOf(const ArrowRows* rows, ArrowSchema& schema) {
   stream.arrow_array_stream.get_schema(&stream.arrow_array_stream, &schema);
 }
 
-Parsed ParseArrow(const std::string& body) {
-  const std::shared_ptr<const ArrowRows> rows = LoadArrow().read_stream(body);
-  return {rows->ColumnNames(), [rows](Session& session) {
+void RequireFit(int64_t bytes, int64_t bytes_max) {
+  if (bytes > bytes_max) Fail(ErrorKind::kLimit, "the rows take too much memory: {}", RowLimitText(bytes_max));
+}
+
+Parsed ParseArrow(const std::string& body, int64_t bytes_max) {
+  const std::shared_ptr<const ArrowRows> rows = LoadArrow().read_stream(body, bytes_max);
+  return {rows->ColumnNames(), [rows, bytes_max](Session& session) {
             const auto pointer = [](auto* to) { return Constant(Value::POINTER(reinterpret_cast<uintptr_t>(to))); };
             auto scan = duckdb::make_uniq<duckdb::TableFunctionRef>();
             scan->function = Call("arrow_scan_dumb", ListOf(pointer(rows.get()), pointer(StreamOf), pointer(SchemaOf)));
-            return session.Materialize(SelectAllFrom(std::move(scan)));
+            RowSet set;
+            const auto begin = [&](const ResultHeader& header) { set = session.MakeRowSet(header, {}); };
+            // Dictionaries, runs and nulls expand only now.
+            session.Stream(AsStatement(SelectAllFrom(std::move(scan))), begin, [&](duckdb::DataChunk& chunk) {
+              set.data->Append(chunk);
+              RequireFit(static_cast<int64_t>(set.data->AllocationSize()), bytes_max);
+            });
+            return set;
           }};
 }
 
@@ -51,41 +66,73 @@ bool TakesJson(const Column* column) {
                                column->type.starts_with("STRUCT") || column->type.starts_with("MAP"));
 }
 
-// Each value is text, for the INSERT to cast as it would any other.
-Parsed ParseJsonLines(std::string_view body, const Table& table) {
+// Calls `end_row` after the members of each line that is not blank.
+void VisitJsonLines(std::string_view body, const JsonExtractor::MemberVisitor& visit,
+                    const std::function<void()>& end_row) {
   if (body.starts_with(kByteOrderMark)) body.remove_prefix(kByteOrderMark.size());
-  ResultHeader header;
-  auto rows = std::make_shared<std::vector<std::vector<Value>>>();
   JsonExtractor extractor;
-  std::string scratch;
   for (int number = 0; const auto part : std::views::split(body, '\n')) {
     ++number;
     const std::string_view line(part);
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
-    std::vector<Value>& row = rows->emplace_back();
-    const JsonKind kind = extractor.VisitMembers(line, [&](std::string_view key, std::string_view json) {
-      const size_t place = std::ranges::find(header.names, key) - header.names.begin();
-      if (place == header.names.size()) {
-        if (place > kColumnsMax + kSystemColumnNames.size())
-          Fail(ErrorKind::kInvalid, "the rows have more keys than a table has columns");
-        header.names.emplace_back(key);
-        header.types.push_back(TakesJson(table.FindColumn(key)) ? LogicalType::JSON() : LogicalType::VARCHAR);
-      }
-      row.resize(std::max(row.size(), place + 1));
-      if (json == "null") return;
-      const bool is_text = json.starts_with('"') && !header.types[place].IsJSONType();
-      row[place] = Value(std::string(is_text ? UnescapeJson(json.substr(1, json.size() - 2), scratch) : json))
-                       .DefaultCastAs(header.types[place]);
-    });
-    if (kind != JsonKind::kObject) Fail(ErrorKind::kInvalid, "line {} is not a JSON object", number);
-    if (rows->size() * (header.names.size() + 1) * sizeof(Value) > kRequestRowBytesMax) {
-      Fail(ErrorKind::kLimit, "the rows take more than {} GiB in memory; send fewer at a time",
-           kRequestRowBytesMax >> 30);
+    if (extractor.VisitMembers(line, visit) != JsonKind::kObject) {
+      if (MeasureJson(line).IsTooDeep()) Fail(ErrorKind::kInvalid, "line {} {}", number, TooDeepText());
+      Fail(ErrorKind::kInvalid, "line {} is not a JSON object", number);
     }
+    end_row();
   }
+}
+
+using PlaceOfKey = std::map<std::string, size_t, std::less<>>;
+
+// Each value is text, for the INSERT to cast as it would any other.
+RowSet RowsOfJsonLines(Session& session, std::string_view body, const ResultHeader& header, const PlaceOfKey& places) {
+  RowSet set = session.MakeRowSet(header, {});
+  duckdb::DataChunk chunk;
+  chunk.Initialize(session.context(), header.types);
+  const auto empty_chunk = [&] {
+    set.data->Append(chunk);
+    chunk.Reset();
+    for (duckdb::Vector& column : chunk.data) duckdb::FlatVector::Validity(column).SetAllInvalid(STANDARD_VECTOR_SIZE);
+  };
+  empty_chunk();
+  std::string scratch;
+  const auto set_cell = [&](std::string_view key, std::string_view json) {
+    duckdb::Vector& column = chunk.data[places.find(key)->second];
+    if (json == "null") return;
+    const bool is_text = json.starts_with('"') && !column.GetType().IsJSONType();
+    const std::string_view text = is_text ? UnescapeJson(json.substr(1, json.size() - 2), scratch) : json;
+    if (!IsValidUtf8(text)) Fail(ErrorKind::kInvalid, "a value of {} is not valid UTF-8", key);
+    duckdb::FlatVector::SetNull(column, chunk.size(), false);
+    duckdb::FlatVector::GetData<duckdb::string_t>(column)[chunk.size()] =
+        duckdb::StringVector::AddString(column, text.data(), text.size());
+  };
+  VisitJsonLines(body, set_cell, [&] {
+    chunk.SetCardinality(chunk.size() + 1);
+    if (chunk.size() == STANDARD_VECTOR_SIZE) empty_chunk();
+  });
+  empty_chunk();
+  return set;
+}
+
+// Finds the columns. The rows are read again later, a few at a time, into memory that can spill.
+Parsed ParseJsonLines(std::string_view body, const Table& table, int64_t bytes_max) {
+  ResultHeader header;
+  PlaceOfKey places;
+  const auto note_key = [&](std::string_view key, std::string_view /*json*/) {
+    if (places.contains(key)) return;
+    if (places.size() > kColumnsMax + kSystemColumnNames.size())
+      Fail(ErrorKind::kInvalid, "the rows have more keys than the {} columns that a table can have", kColumnsMax);
+    places.emplace(key, header.names.size());
+    header.names.emplace_back(key);
+    header.types.push_back(TakesJson(table.FindColumn(key)) ? LogicalType::JSON() : LogicalType::VARCHAR);
+  };
+  constexpr int64_t kCellBytes = sizeof(duckdb::string_t);
+  int64_t rows = 0;
+  VisitJsonLines(body, note_key,
+                 [&] { RequireFit(++rows * std::max<int64_t>(std::ssize(places), 1) * kCellBytes, bytes_max); });
   if (header.names.empty()) header = {{table.columns.front().name}, {LogicalType::VARCHAR}};
-  for (std::vector<Value>& row : *rows) row.resize(header.names.size());
-  return {header.names, [header, rows](Session& session) { return session.MakeRowSet(header, *rows); }};
+  return {header.names, [=](Session& session) { return RowsOfJsonLines(session, body, header, places); }};
 }
 
 std::string StatementFor(const Table& table, const std::vector<std::string>& given, Upload::OnConflict on_conflict) {
@@ -141,7 +188,10 @@ RowSet WithTypedOrigins(Session& session, RowSet rows, std::set<std::string>& ti
 WriteResult ExecuteUpload(Engine& engine, const Snapshot& snapshot, const Upload& upload, Run& run,
                           const std::function<void(const std::set<std::string>&)>& check_origins) {
   const Table& table = snapshot.definitions->GetTable(upload.table);
-  const Parsed parsed = upload.is_arrow ? ParseArrow(upload.body) : ParseJsonLines(upload.body, table);
+  // A server's engine has half of its memory.
+  const int64_t bytes_max = RequestRowBytesMax(engine.options().MemoryLimitBytes() / 2);
+  const Parsed parsed =
+      upload.is_arrow ? ParseArrow(upload.body, bytes_max) : ParseJsonLines(upload.body, table, bytes_max);
   const bool has_origins = std::ranges::contains(parsed.names, "tid");
   if (has_origins != std::ranges::contains(parsed.names, "origin_row"))
     Fail(ErrorKind::kInvalid, "the rows must have both tid and origin_row, or neither");

@@ -11,7 +11,7 @@
 #include <parquet/properties.h>
 
 #include "base/error.h"
-#include "base/limits.h"
+#include "base/request_rows.h"
 
 namespace ingot {
 namespace {
@@ -122,10 +122,11 @@ class ArrowStreamSink final : public ResultSink {
 
 class ReadStream final : public ArrowRows {
  public:
-  explicit ReadStream(std::string bytes) {
+  ReadStream(std::string bytes, int64_t bytes_max) : bytes_max_(bytes_max) {
     // A few compressed bytes can claim any size.
     static arrow::ProxyMemoryPool of_streams(arrow::default_memory_pool());
-    static arrow::CappedMemoryPool capped(&of_streams, kRequestRowBytesMax);
+    static arrow::CappedMemoryPool capped(&of_streams, bytes_max);
+    shares_memory_ = of_streams.bytes_allocated() > 0;
     arrow::ipc::IpcReadOptions options;
     options.memory_pool = &capped;
     options.use_threads = false;
@@ -147,19 +148,23 @@ class ReadStream final : public ArrowRows {
   }
 
  private:
-  static void RequireValid(const arrow::Status& status) {
+  void RequireValid(const arrow::Status& status) const {
+    if (status.IsOutOfMemory() && shares_memory_)
+      Fail(ErrorKind::kBusy, "other uploads hold the memory for Arrow streams; send this one again shortly");
     if (status.IsOutOfMemory())
-      Fail(ErrorKind::kLimit, "the Arrow stream expands to more than {} GiB", kRequestRowBytesMax >> 30);
+      Fail(ErrorKind::kLimit, "the Arrow stream expands too far: {}", RowLimitText(bytes_max_));
     if (!status.ok()) Fail(ErrorKind::kInvalid, "the body is not a valid Arrow IPC stream: {}", status.message());
   }
 
+  int64_t bytes_max_;
+  bool shares_memory_ = false;
   std::shared_ptr<arrow::Schema> schema_;
   arrow::RecordBatchVector batches_;
 };
 
-template <typename Interface, typename Type, typename Argument>
-std::unique_ptr<Interface> Make(Argument argument) {
-  return std::make_unique<Type>(std::move(argument));
+template <typename Interface, typename Type, typename... Arguments>
+std::unique_ptr<Interface> Make(Arguments... arguments) {
+  return std::make_unique<Type>(std::move(arguments)...);
 }
 
 }  // namespace

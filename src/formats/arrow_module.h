@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -26,8 +27,9 @@ class ArrowRows {
 struct ArrowModule {
   std::unique_ptr<ResultSink> (*parquet_format)(Output output);
   std::unique_ptr<ResultSink> (*stream_format)(Output output);
-  // Fails with kInvalid if the bytes are not a whole, valid stream.
-  std::unique_ptr<ArrowRows> (*read_stream)(std::string bytes);
+  // Fails with kInvalid if the bytes are not a whole, valid stream, and with kLimit or kBusy if the streams in memory
+  // would expand to more than `bytes_max`, which is the same in every call.
+  std::unique_ptr<ArrowRows> (*read_stream)(std::string bytes, int64_t bytes_max);
 };
 
 extern "C" const ArrowModule* IngotArrowModule();

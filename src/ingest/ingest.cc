@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
+#include "base/text.h"
 #include "otlp/check.h"
 #include "otlp/from_json.h"
 
@@ -25,8 +25,12 @@ int64_t Ingest::AcceptProtobuf(Signal signal, RequestBody body, Sender sender, c
 }
 
 int64_t Ingest::AcceptJson(Signal signal, RequestBody body, Sender sender, const Acknowledge& acknowledge) {
-  // For the parser's index and strings, and for the result.
-  body.memory().Grow(3 * body.bytes().size());
+  // For the parser's index and strings, and for the result. A byte that is not UTF-8 goes through it as an escape of
+  // six.
+  const std::string_view json = body.bytes();
+  const size_t stray_bytes =
+      IsValidUtf8(json) ? 0 : std::ranges::count_if(json, [](unsigned char c) { return c > 0x7F; });
+  body.memory().Grow((3 * json.size()) + (6 * stray_bytes));
   body.bytes() = RequestFromJson(signal, body.bytes());
   return AcceptProtobuf(signal, std::move(body), std::move(sender), acknowledge);
 }
@@ -45,9 +49,9 @@ int64_t Ingest::Accept(StreamEntry entry, int64_t row_bytes, RequestBody body, c
     acknowledge(std::nullopt);
     return 0;
   }
-  if (row_bytes > kRequestRowBytesMax) {
-    Fail(ErrorKind::kLimit, "the request's {} would take {} as rows, and the limit is {} GiB; send fewer at a time",
-         Count(entry.records, "record"), ByteSize(row_bytes), kRequestRowBytesMax >> 30);
+  if (row_bytes > row_bytes_max_) {
+    Fail(ErrorKind::kLimit, "the request's {} would take {} as rows, and {}", Count(entry.records, "record"),
+         ByteSize(row_bytes), RowLimitText(row_bytes_max_));
   }
   entry.received_ms = clock_.NowMs();
   body.memory().Grow(body.bytes().size() + kBytesBesideRequest);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/request_rows.h"
 #include "ingest/request_body.h"
 #include "ingest/stream_object.h"
 #include "ingest/stream_writer.h"
@@ -9,10 +10,12 @@ namespace ingot {
 // Checks requests and puts them in a stream. It needs no catalog. Thread-safe.
 class Ingest {
  public:
+  // `memory_bytes` is an eighth of the server's.
   Ingest(ObjectStore& store, IdSource& ids, Pace& pace, const Clock& clock, Metrics& metrics, Reporter& reporter,
          int64_t memory_bytes, StreamHolder hold)
       : clock_(clock),
         metrics_(metrics),
+        row_bytes_max_(RequestRowBytesMax(2 * memory_bytes)),
         budget_(memory_bytes),
         writer_(store, ids, pace, metrics, reporter, std::move(hold)) {}
 
@@ -29,6 +32,7 @@ class Ingest {
 
   const Clock& clock_;
   Metrics& metrics_;
+  int64_t row_bytes_max_;
   MemoryBudget budget_;
   StreamWriter writer_;
 };

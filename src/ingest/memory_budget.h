@@ -36,7 +36,9 @@ class Reservation {
     const int64_t used = Resize(bytes_ + static_cast<int64_t>(bytes));
     if (used <= budget_.bytes_max_ || used == bytes_) return;
     Resize(bytes_ - static_cast<int64_t>(bytes));
-    Fail(ErrorKind::kBusy, "the {} for requests that are not yet stored is full; send this one again shortly",
+    Fail(ErrorKind::kBusy,
+         "the {} for requests that are not yet stored is full; send this one again shortly, or raise the server's "
+         "--memory-limit",
          ByteSize(budget_.bytes_max_));
   }
 

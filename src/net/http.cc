@@ -7,6 +7,7 @@
 #include <httplib.h>
 
 #include <chrono>
+#include <format>
 #include <future>
 
 #include "base/error.h"
@@ -24,25 +25,68 @@ constexpr size_t kSkippedBytesMax = 4 * kRequestBytesMax;
 // The library matches paths with std::regex, which takes stack for each character.
 constexpr size_t kPathBytesMax = 1024;
 
+// Connections beyond kConnectionsMax, which are only told that the server is full.
+constexpr size_t kSurplusConnectionsMax = 64;
+thread_local bool serves_surplus_connection = false;
+
 class ThreadPerConnection final : public httplib::TaskQueue {
  public:
   bool enqueue(std::function<void()> serve) override {
-    std::erase_if(threads_,
-                  [](const std::future<void>& thread) { return thread.wait_for(0s) == std::future_status::ready; });
-    if (threads_.size() == kConnectionsMax) return false;
+    const auto has_ended = [](const std::future<void>& thread) {
+      return thread.wait_for(0s) == std::future_status::ready;
+    };
+    std::erase_if(threads_, has_ended);
+    std::erase_if(surplus_, has_ended);
+    const bool is_surplus = threads_.size() == kConnectionsMax;
+    if (is_surplus && surplus_.size() == kSurplusConnectionsMax) return false;
     try {
-      threads_.push_back(std::async(std::launch::async, std::move(serve)));
+      (is_surplus ? surplus_ : threads_)
+          .push_back(std::async(std::launch::async, [is_surplus, serve = std::move(serve)] {
+            serves_surplus_connection = is_surplus;
+            serve();
+          }));
     } catch (const std::system_error&) {
       return false;
     }
     return true;
   }
 
-  void shutdown() override { threads_.clear(); }
+  void shutdown() override {
+    threads_.clear();
+    surplus_.clear();
+  }
 
  private:
   std::list<std::future<void>> threads_;
+  std::list<std::future<void>> surplus_;
 };
+
+// In the form of the API's other refusals. The code is gRPC's.
+std::string RefusalText(int code, std::string_view message) {
+  return std::format(R"({{"code":{},"message":"{}"}})", code, message) + "\n";
+}
+
+void TurnAway(httplib::Response& reply) {
+  const std::string text = RefusalText(14, std::format("{} connections are open, which is the limit", kConnectionsMax));
+  reply.status = 503;
+  reply.set_header("Retry-After", "1");
+  // Only a provider that fails makes the library close the connection.
+  reply.set_content_provider(text.size(), "application/json", [text](size_t, size_t, httplib::DataSink& sink) {
+    sink.write(text.data(), text.size());
+    return false;
+  });
+}
+
+// The library refuses such a request without a word.
+httplib::Server::HandlerResponse ExplainBadHead(const httplib::Request& /*request*/, httplib::Response& reply) {
+  const bool is_bad_head = reply.status == 400 || reply.status == 414;
+  if (!is_bad_head || reply.has_header("Content-Type")) return httplib::Server::HandlerResponse::Unhandled;
+  const std::string message =
+      std::format("the request's head is malformed, or past a limit: {} bytes in the URL, {} headers, {} bytes in each",
+                  CPPHTTPLIB_REQUEST_URI_MAX_LENGTH, CPPHTTPLIB_HEADER_MAX_COUNT, CPPHTTPLIB_HEADER_MAX_LENGTH);
+  reply.set_content(RefusalText(3, message), "application/json");
+  return httplib::Server::HandlerResponse::Handled;
+}
 
 void ReadBody(const httplib::ContentReader& reader, const ByteReceiver& receive) {
   std::exception_ptr refusal;
@@ -87,10 +131,10 @@ void Serve(const std::function<HttpResponse(const HttpRequest&)>& handle, const 
   own.ranges.clear();
   request.read_body = [&](const ByteReceiver& receive) {
     if (received.path.size() > kPathBytesMax)
-      Fail(ErrorKind::kInvalid, "the path is longer than {} bytes", kPathBytesMax);
+      Fail(ErrorKind::kInvalid, "the path is longer than {} bytes, which is the limit", kPathBytesMax);
     if (reader != nullptr) ReadBody(*std::exchange(reader, nullptr), receive);
   };
-  Reply(handle(request), reply);
+  serves_surplus_connection ? TurnAway(reply) : Reply(handle(request), reply);
   if (size_t bytes = 0; reader != nullptr)
     (*reader)([&](const char*, size_t size) { return (bytes += size) <= kSkippedBytesMax; });
 }
@@ -110,6 +154,7 @@ std::unique_ptr<httplib::Server> MakeServer(const std::optional<TlsFiles>& tls) 
   server->set_tcp_nodelay(true).set_payload_max_length(SIZE_MAX).set_read_timeout(30s).set_write_timeout(300s);
   // Longer than clients keep an idle connection, so that they do not send into one that is closing.
   server->set_keep_alive_timeout(120s).set_keep_alive_max_count(SIZE_MAX);
+  server->set_error_handler(ExplainBadHead);
   server->set_default_headers({{"X-Content-Type-Options", "nosniff"}});
   return server;
 }

@@ -12,6 +12,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "json/extractor.h"
+#include "json/extent.h"
 
 namespace ingot {
 namespace {
@@ -140,9 +141,10 @@ class Transcoder {
         return known.number != 0 && (known.json_name == key || known.name == key);
       });
       if (field == schema.fields.end()) {
-        if (validator_.Extract(Get(member.value().raw_json())) == JsonKind::kInvalid)
-          Expected(std::format("valid JSON for {}", key));
-        continue;
+        const std::string_view unknown = Get(member.value().raw_json());
+        if (validator_.Extract(unknown) != JsonKind::kInvalid) continue;
+        if (MeasureJson(unknown).IsTooDeep()) Fail(ErrorKind::kInvalid, "{} {}", Abbreviate(key, 100), TooDeepText());
+        Expected(std::format("valid JSON for {}", key));
       }
       path_.emplace_back(&*field, -1);
       if (!Get(member.value().is_null())) Values(*field, member.value());

@@ -6,9 +6,12 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/allocation_watch.h"
 #include "base/ids.h"
 #include "query/extensions.h"
 #include "query/gathering.h"
+#include "query/query_watch.h"
+#include "query/recursive_functions.h"
 #include "query/scan_cache.h"
 #include "sql/tokenizer.h"
 #include "sql/tree.h"
@@ -18,10 +21,12 @@ namespace {
 
 duckdb::data_ptr_t Reallocate(duckdb::PrivateAllocatorData* /*unused*/, duckdb::data_ptr_t old, idx_t /*old_bytes*/,
                               idx_t bytes) {
+  CountAllocation(bytes);
   return static_cast<duckdb::data_ptr_t>(std::realloc(old, bytes));
 }
 
 duckdb::data_ptr_t Allocate(duckdb::PrivateAllocatorData* /*unused*/, idx_t bytes) {
+  CountAllocation(bytes);
   return static_cast<duckdb::data_ptr_t>(std::malloc(bytes));
 }
 
@@ -41,6 +46,7 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options) {
     config.SetOptionByName(off, false);
   }
   config.options.load_extensions = false;
+  WatchQueries(config, options.MemoryLimitBytes());
   auto database = std::make_unique<duckdb::DuckDB>(nullptr, &config);
 
   duckdb::ExtensionLoader loader(*database->instance, "ingot");
@@ -50,6 +56,7 @@ std::unique_ptr<duckdb::DuckDB> Start(const EngineOptions& options) {
     duckdb::ExtensionHelper::LoadExtension(*database, built_in);
   }
 
+  BoundRecursiveFunctions(loader);
   RegisterSegmentScan(loader);
   RegisterLimitedScans(loader);
   RegisterMemoryScan(loader);

@@ -9,6 +9,7 @@
 
 #include "query/extensions.h"
 #include "query/history.h"
+#include "query/query_watch.h"
 #include "query/system_tables.h"
 #include "sql/tree.h"
 
@@ -197,7 +198,7 @@ std::optional<int64_t> Session::ParseTimeMs(const std::string& text) {
 
 ResultHeader Session::Describe(const duckdb::QueryNode& query) {
   ResultHeader header;
-  Translating([&] {
+  Execute([&] {
     context().RunFunctionInTransaction([&] {
       const duckdb::unique_ptr<duckdb::SQLStatement> statement = AsStatement(query.Copy());
       const duckdb::BoundStatement bound = duckdb::Binder::CreateBinder(context())->Bind(*statement);
@@ -221,8 +222,11 @@ void Session::Stream(duckdb::unique_ptr<duckdb::SQLStatement> statement, const H
 }
 
 duckdb::unique_ptr<duckdb::PreparedStatement> Session::Prepare(QueryPtr query) {
-  auto prepared = context().Prepare(AsStatement(std::move(query)));
-  if (prepared->HasError()) throw FromDuckDb(prepared->GetErrorObject());
+  duckdb::unique_ptr<duckdb::PreparedStatement> prepared;
+  Execute([&] {
+    prepared = context().Prepare(AsStatement(std::move(query)));
+    if (prepared->HasError()) throw FromDuckDb(prepared->GetErrorObject());
+  });
   return prepared;
 }
 
@@ -250,13 +254,7 @@ StartQuery Session::Starter(duckdb::unique_ptr<duckdb::SQLStatement>& statement)
 
 void Session::Execute(const std::function<void()>& execute) {
   account_ = Meter::OfThisThread();
-  try {
-    Translating(execute);
-  } catch (const Error&) {
-    // DuckDB says only that it was interrupted.
-    if (const Cancellation* cancellation = engine_.cancellation()) cancellation->FailIfCancelled();
-    throw;
-  }
+  Watched(context(), engine_.cancellation(), [&] { Translating(execute); });
 }
 
 void Session::Stream(QueryPtr query, const ChunkVisitor& visit) {

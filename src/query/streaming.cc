@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/allocation_watch.h"
 #include "sql/tree.h"
 
 namespace ingot {
@@ -35,7 +36,10 @@ void FailOnError(duckdb::BaseQueryResult& result) {
 struct CancelOnExit {
   duckdb::ClientContext& context;
 
-  ~CancelOnExit() { context.CancelTransaction(); }
+  ~CancelOnExit() {
+    const AllocationWatch::Scope unwatched(nullptr);
+    context.CancelTransaction();
+  }
 };
 
 // Steps that wait for those of earlier rows. DuckDB calls a stretch of rows that one thread has a batch.

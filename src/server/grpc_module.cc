@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <grpcpp/generic/callback_generic_service.h>
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/resource_quota.h>
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/file.h"
@@ -21,6 +23,8 @@ constexpr std::array<std::string_view, 3> kMethods = {
 
 // gRPC tells a message's size only once it has it all, so a call is first admitted as if it had this many bytes.
 constexpr size_t kAssumedBytes = 1 << 20;
+constexpr size_t kArrivingBytesMin = 4 * kRequestBytesMax;
+constexpr int kIdleMsMax = 120'000;
 
 // Takes the message as bytes, so that protobuf never parses it.
 class ExportCall final : public grpc::ServerGenericBidiReactor {
@@ -118,6 +122,11 @@ class RunningServer final : public GrpcServer {
     builder.AddListeningPort(address, CredentialsFor(options.tls), &port_);
     builder.RegisterCallbackGenericService(&services_);
     builder.SetMaxReceiveMessageSize(kRequestBytesMax);
+    // gRPC holds a message until it has it all, and checks its size only then. Past this, it cancels calls.
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().Resize(std::max<size_t>(2 * options.ingest_bytes, kArrivingBytesMin)));
+    builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, static_cast<int>(kConnectionsMax));
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleMsMax);
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     // Decompressed here instead, within the limit and the budget.
     builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);

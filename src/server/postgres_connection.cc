@@ -3,6 +3,7 @@
 #include <openssl/rand.h>
 
 #include <algorithm>
+#include <memory>
 #include <ranges>
 
 #include "base/time.h"
@@ -25,15 +26,15 @@ class QueryWork final : public pgwire::Work {
  public:
   QueryWork(PostgresParts& parts, pgwire::Job job, std::function<std::optional<std::string>()> reason_to_stop)
       : queries_(parts.queries),
-        stream_(
+        stream_(std::make_shared<StreamedWork>(
             [&parts, job = std::move(job)](StreamedWork& stream) {
               const pgwire::MessageWriter write = [&](std::string_view bytes) { stream.Write(bytes); };
               parts.queries.Run([&](StreamedWork& own) { job(parts.lake, own.cancellation(), write); }, stream);
             },
-            std::move(reason_to_stop)) {}
+            std::move(reason_to_stop))) {}
 
   Output Next() override {
-    StreamedWork::Output output = stream_.Next();
+    StreamedWork::Output output = stream_->Next();
     if (output.error && queries_.is_cancelling())
       output.error = std::make_exception_ptr(pgwire::StateError(state::kShutdown, kShuttingDown));
     return {std::move(output.bytes), output.is_last, output.error};
@@ -41,7 +42,7 @@ class QueryWork final : public pgwire::Work {
 
  private:
   QueryFront& queries_;
-  StreamedWork stream_;
+  std::shared_ptr<StreamedWork> stream_;
 };
 
 class Connection final : public pgwire::Host {

@@ -1,6 +1,7 @@
 #include "server/query_routes.h"
 
 #include <algorithm>
+#include <memory>
 #include <ranges>
 
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "catalog/runs.h"
 #include "formats/formats.h"
 #include "formats/json_text.h"
+#include "json/extent.h"
 #include "server/ingest_routes.h"
 #include "server/job_requests.h"
 #include "server/json_body.h"
@@ -75,6 +77,23 @@ Refusal RefusalOf(const std::exception_ptr& error) {
   }
 }
 
+// Its values would take many times their text in memory, once parsed.
+RequestBody JsonBodyOf(const HttpRequest& request, MemoryBudget& budget) {
+  constexpr size_t kValuesMax = 100'000;
+  RequestBody body = BodyOf(request, budget);
+  const JsonExtent extent = MeasureJson(body.bytes());
+  if (extent.IsTooDeep()) Fail(ErrorKind::kInvalid, "the body {}", TooDeepText());
+  if (extent.values > kValuesMax)
+    Fail(ErrorKind::kLimit, "the body has more than {} JSON values, which is the limit", kValuesMax);
+  return body;
+}
+
+// For work that keeps what the body said.
+std::shared_ptr<Reservation> KeepReservation(RequestBody& body) {
+  std::string().swap(body.bytes());
+  return std::make_shared<Reservation>(std::move(body.memory()));
+}
+
 constexpr auto kStarterVariable = "token";
 
 // A confined token sees other jobs' tids in its tables, and must not speak for them.
@@ -98,38 +117,42 @@ QueryFront::QueryFront(Lake& lake, Gate& gate, const ServerOptions& options, Com
       gate_(gate),
       options_(options),
       parse_command_(std::move(parse_command)),
-      bodies_(options.ingest_bytes) {}
+      bodies_(std::max<int64_t>(options.ingest_bytes, 2 * kRequestBytesMax)) {}
 
 HttpResponse QueryFront::PostQuery(const HttpRequest& request) {
   const AccessToken token = gate_.Admit(request);
   token.Require(TokenScope::kRead, "query");
-  QueryRequest query = ParseQueryRequest(BodyOf(request, bodies_).bytes());
-  RequireOwnJob(lake_, token, query.options.job);
-  const Reply reply = {.content_type = ContentTypeOf(query.format), .tells_errors_in_text = query.format != "arrow"};
+  RequestBody body = JsonBodyOf(request, bodies_);
+  const auto query = std::make_shared<const QueryRequest>(ParseQueryRequest(body.bytes()));
+  RequireOwnJob(lake_, token, query->options.job);
+  const Reply reply = {.content_type = ContentTypeOf(query->format), .tells_errors_in_text = query->format != "arrow"};
   Rights rights = gate_.RightsOf(token);
-  rights.may_write &= !query.is_read_only;
-  return Stream(request, reply, [this, query = std::move(query), rights](StreamedWork& work) {
-    QueryReporter reporter(work, query.options.job.has_value());
+  rights.may_write &= !query->is_read_only;
+  return Stream(request, reply, [this, query, rights, memory = KeepReservation(body)](StreamedWork& work) {
+    QueryReporter reporter(work, query->options.job.has_value());
     bool has_output = false;
-    const auto sink = SinkFor(query.format, [&](std::string_view bytes) {
+    const auto sink = SinkFor(query->format, [&](std::string_view bytes) {
       has_output = true;
       work.Write(bytes);
     });
-    lake_.For(reporter, rights, work.cancellation()).Sql(query.sql, query.options, *sink);
+    lake_.For(reporter, rights, work.cancellation()).Sql(query->sql, query->options, *sink);
     reporter.FailIfAnyFailed();
-    if (!has_output && query.format == "json") work.Write("[]\n");
+    if (!has_output && query->format == "json") work.Write("[]\n");
   });
 }
 
 HttpResponse QueryFront::PostCommand(const HttpRequest& request, std::string_view verb) {
   const AccessToken token = gate_.Admit(request);
-  const ServedCommand command = parse_command_(BodyOf(request, bodies_).bytes(), verb, token);
+  RequestBody body = JsonBodyOf(request, bodies_);
+  const ServedCommand command = parse_command_(body.bytes(), verb, token);
   RequireOwnJob(lake_, token, command.job);
   const Reply reply = {verb.empty() ? "application/octet-stream" : ContentTypeOf(verb == "tail" ? "ndjson" : "json"),
                        !command.is_endless, !verb.empty()};
-  return Stream(request, reply, [this, command, rights = gate_.RightsOf(token)](StreamedWork& work) {
-    command.run([&](Reporter& reporter) { return lake_.For(reporter, rights, work.cancellation()); }, work);
-  });
+  return Stream(request, reply,
+                [this, command, rights = gate_.RightsOf(token), memory = KeepReservation(body)](StreamedWork& work) {
+                  command.run([&](Reporter& reporter) { return lake_.For(reporter, rights, work.cancellation()); },
+                              work);
+                });
 }
 
 HttpResponse QueryFront::PostRows(const std::string& table, const HttpRequest& request) {
@@ -163,7 +186,7 @@ HttpResponse QueryFront::PostRows(const std::string& table, const HttpRequest& r
 HttpResponse QueryFront::PostRun(const HttpRequest& request) {
   const AccessToken token = gate_.Admit(request);
   token.Require(TokenScope::kWrite, "start a run");
-  JobStart start = ParseJobStart(BodyOf(request, bodies_).bytes());
+  JobStart start = ParseJobStart(JsonBodyOf(request, bodies_).bytes());
   if (token.Confinement()) start.instance[kStarterVariable] = token.id;
   return Answer(request, token,
                 [start](Lake& lake) { return JsonObject().Text("tid", lake.BeginJob(start).tid).json(); });
@@ -177,7 +200,7 @@ HttpResponse QueryFront::GetOrPatchRun(const std::string& tid, const HttpRequest
   try {
     CheckedTid(tid);
     if (reports) RequireOwnJob(lake_, token, tid);
-    if (reports) lake_.ReportJob(tid, ParseJobReport(BodyOf(request, bodies_).bytes()));
+    if (reports) lake_.ReportJob(tid, ParseJobReport(JsonBodyOf(request, bodies_).bytes()));
     if (reports) return {200, kJsonType, JsonObject().Text("tid", tid).json() + "\n"};
     gate_.RightsOf(token).RequireWholeLake("read a run");
     return {200, kJsonType, JsonOfRow(lake_.Runs().Get(tid).Shown()) + "\n"};

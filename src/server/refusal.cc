@@ -1,5 +1,7 @@
 #include "server/refusal.h"
 
+#include <new>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "json/strings.h"
@@ -20,7 +22,9 @@ enum RpcCode {
 }  // namespace
 
 Refusal Refusal::Of(const std::exception& error) {
-  std::string message = Abbreviate(ToValidUtf8(error.what()), 4000);
+  const bool lacks_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  std::string message =
+      lacks_memory ? "the system refused the server memory" : Abbreviate(ToValidUtf8(error.what()), 4000);
   switch (KindOf(error)) {
     case ErrorKind::kUnknownCaller:
       return {401, kUnauthenticated, std::move(message), "denied"};

@@ -1,11 +1,13 @@
 #include "server/server.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <ranges>
 
+#include "base/allocation_watch.h"
 #include "base/machine.h"
 #include "base/meter.h"
 #include "base/text.h"
@@ -151,6 +153,12 @@ void PrepareProcess() {
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
   }
+  // Threads otherwise get what `ulimit -s` says, and only 2 MiB if that is unlimited.
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
 }
 
 Node NodeOf(LakeParts& lake, const ServerOptions& options, int port) {
@@ -215,8 +223,8 @@ void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, co
   const bool has_closed = http.Stop(kLastRepliesMs);
   background.Finish();
   log.Note("stopped");
-  // A client that neither sends nor reads would keep its thread for minutes.
-  if (!has_closed) std::_Exit(0);
+  // A client that neither sends nor reads would keep its thread for minutes, and so may an abandoned query.
+  if (!has_closed || (queries && queries->running() > 0)) std::_Exit(0);
 }
 
 }  // namespace ingot

@@ -1,4 +1,5 @@
 #include "server/streamed_work.h"
+#include "query/executions.h"
 
 #include <chrono>
 #include <utility>
@@ -8,6 +9,7 @@ namespace {
 
 constexpr size_t kBufferBytes = 64 << 10;
 constexpr std::chrono::milliseconds kWatchInterval(50);
+constexpr int kIntervalsToStopMax = 20;
 
 }  // namespace
 
@@ -27,21 +29,38 @@ StreamedWork::StreamedWork(std::function<void(StreamedWork&)> work,
       }) {}
 
 StreamedWork::~StreamedWork() {
+  CancelAndWait();
+  thread_.join();
+}
+
+void StreamedWork::CancelAndWait() {
   // Again and again, as DuckDB forgets an interruption that comes just before a query.
   for (bool ended = false; !ended;) {
     cancellation_.Cancel("the client has left");
     std::unique_lock lock(mutex_);
     ended = changed_.wait_for(lock, kWatchInterval, [&] { return pending_.is_last; });
   }
-  thread_.join();
+}
+
+StreamedWork::Output StreamedWork::Abandon() {
+  std::thread([self = shared_from_this()] { self->CancelAndWait(); }).detach();
+  Output output = std::exchange(pending_, {});
+  output.is_last = true;
+  try {
+    cancellation_.FailIfCancelled();
+  } catch (...) {
+    output.error = std::current_exception();
+  }
+  return output;
 }
 
 void StreamedWork::Write(std::string_view bytes) {
   std::unique_lock lock(mutex_);
   // The connection's thread may be stuck sending to a client that does not read.
   while (!changed_.wait_for(lock, kWatchInterval, [&] { return pending_.bytes.size() < kBufferBytes; })) {
-    if (const std::optional<std::string> reason = reason_to_stop_()) cancellation_.Cancel(*reason);
+    // First, as abandoned work has outlived the connection that would be asked.
     cancellation_.FailIfCancelled();
+    if (const std::optional<std::string> reason = reason_to_stop_()) cancellation_.Cancel(*reason);
   }
   pending_.bytes += bytes;
   if (pending_.bytes.size() < kBufferBytes) return;
@@ -62,10 +81,13 @@ void StreamedWork::Warn(std::string_view message) {
 }
 
 StreamedWork::Output StreamedWork::Next() {
-  while (true) {
+  for (int intervals_to_stop = 0;;) {
     if (const std::optional<std::string> reason = reason_to_stop_()) cancellation_.Cancel(*reason);
     std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, kWatchInterval, [&] { return is_ready_; })) continue;
+    if (!changed_.wait_for(lock, kWatchInterval, [&] { return is_ready_; })) {
+      if (IsBoundToFail(cancellation_) && ++intervals_to_stop > kIntervalsToStopMax) return Abandon();
+      continue;
+    }
     is_ready_ = pending_.is_last;
     changed_.notify_all();
     return std::exchange(pending_, {.is_last = pending_.is_last});

@@ -3,7 +3,9 @@
 #include <condition_variable>
 #include <exception>
 #include <functional>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -13,8 +15,8 @@
 namespace ingot {
 
 // Work on a thread of its own, whose output a connection's thread sends on. That leaves the latter free to notice that
-// the work should stop.
-class StreamedWork {
+// the work should stop. It must be owned by a shared_ptr.
+class StreamedWork : public std::enable_shared_from_this<StreamedWork> {
  public:
   // `reason_to_stop` is asked now and then, by whoever waits.
   StreamedWork(std::function<void(StreamedWork&)> work, std::function<std::optional<std::string>()> reason_to_stop);
@@ -36,10 +38,14 @@ class StreamedWork {
     std::exception_ptr error;  // With the last.
   };
 
-  // Waits for a full buffer, a Flush or the end.
+  // Waits for a full buffer, a Flush or the end. Cancelled work that is stuck in one of DuckDB's functions gets its
+  // error in advance, and is left to end by itself.
   Output Next();
 
  private:
+  void CancelAndWait();
+  Output Abandon();  // With the lock.
+
   std::function<std::optional<std::string>()> reason_to_stop_;
   Cancellation cancellation_;
   std::mutex mutex_;  // Guards the next four.

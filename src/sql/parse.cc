@@ -1,5 +1,6 @@
 #include "sql/parse.h"
 
+#include "base/allocation_watch.h"
 #include "base/text.h"
 #include "sql/respell.h"
 #include "sql/tree.h"
@@ -155,7 +156,7 @@ StatementPtr ParseWithPrefix(std::string_view prefix, SqlText sql) {
   const Respelled respelled = Respell(sql);
   duckdb::Parser parser;
   try {
-    parser.ParseQuery(std::string(prefix) + respelled.text);
+    WithinMemory([&] { parser.ParseQuery(std::string(prefix) + respelled.text); });
   } catch (const duckdb::Exception& error) {
     FailToParse(FromDuckDb(error), sql, prefix.size());
   }

@@ -3,6 +3,7 @@
 
 #include <duckdb/common/type_visitor.hpp>
 
+#include "base/allocation_watch.h"
 #include "base/text.h"
 #include "sql/allowed_functions.h"
 #include "sql/guards.h"
@@ -89,9 +90,15 @@ std::set<std::string> BareNames(duckdb::SelectNode& select) {
 Planner::Planner(PlanHost& host, StatementContext context, InputHandling input)
     : host_(host), context_(std::move(context)), input_(std::move(input)) {}
 
-void Planner::PlanQuery(QueryPtr& query) { Plan(query, {.system_columns = SystemColumns::kAll}); }
+void Planner::PlanQuery(QueryPtr& query) {
+  WithinMemory([&] { Plan(query, {.system_columns = SystemColumns::kAll}); });
+}
 
-Shape Planner::PlanRows(QueryPtr& query, SystemColumns system_columns) { return Plan(query, {true, system_columns}); }
+Shape Planner::PlanRows(QueryPtr& query, SystemColumns system_columns) {
+  Shape shape;
+  WithinMemory([&] { shape = Plan(query, {true, system_columns}); });
+  return shape;
+}
 
 void Planner::AddRelation(const std::string& name, TableRefPtr planned, Shape shape) {
   relations_[name] = {std::move(planned), std::move(shape)};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/allocation_watch.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -9,6 +10,10 @@ namespace ingot {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+
+// DuckDB's parser takes memory for each, which nothing else bounds.
+constexpr size_t kStatementTokensMax = 1'000'000;
+constexpr size_t kStatementsMax = 100'000;
 
 bool BeginsWord(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || static_cast<unsigned char>(c) >= 0x80;
@@ -26,6 +31,7 @@ class Tokenizer {
 
   std::vector<Token> Run() {
     while (SkipBlanks()) {
+      CountToken();
       const size_t begin = at_;
       const TokenKind kind = Scan();
       tokens_.push_back({kind, text_.substr(begin, at_ - begin), base_ + begin});
@@ -36,6 +42,14 @@ class Tokenizer {
  private:
   char Peek(size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }
   bool LooksAt(std::string_view prefix) const { return text_.substr(at_).starts_with(prefix); }
+
+  void CountToken() {
+    tokens_in_statement_ = Peek() == ';' ? 0 : tokens_in_statement_ + 1;
+    if (tokens_in_statement_ > kStatementTokensMax)
+      Fail(ErrorKind::kLimit, "a statement has more than {} tokens, which is the limit", kStatementTokensMax);
+    if (tokens_in_statement_ == 1 && ++statements_ > kStatementsMax)
+      Fail(ErrorKind::kLimit, "the script has more than {} statements, which is the limit", kStatementsMax);
+  }
 
   // False at the end of the text.
   bool SkipBlanks() {
@@ -131,6 +145,8 @@ class Tokenizer {
   std::string_view text_;
   size_t base_;
   size_t at_ = 0;
+  size_t statements_ = 0;
+  size_t tokens_in_statement_ = 0;
   std::vector<Token> tokens_;
 };
 
@@ -163,7 +179,9 @@ std::vector<Token> Tokenize(SqlText sql) {
     const std::string mended = ToValidUtf8(sql.text);
     FailAt(sql.offset + (std::ranges::mismatch(sql.text, mended).in1 - sql.text.begin()), "the SQL is not valid UTF-8");
   }
-  return Tokenizer(sql).Run();
+  std::vector<Token> tokens;
+  WithinMemory([&] { tokens = Tokenizer(sql).Run(); });
+  return tokens;
 }
 
 bool SameSql(std::string_view left, std::string_view right) {
