@@ -144,3 +144,5 @@ file(GLOB part_scripts CONFIGURE_DEPENDS src/*/part.cmake)
 foreach(script ${part_scripts})
   include(${script})
 endforeach()
+
+include(cmake/install.cmake)

@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -105,6 +106,40 @@ def test_rows_in_any_form_keep_their_origin(server: Server, run: ingot.Run, form
 def test_a_named_index_is_uploaded_as_a_column(server: Server, run: ingot.Run) -> None:
     run.upload("scored", pd.DataFrame({"note": ["grouped"] * 2, "n": [3, 4]}).groupby("note").sum())
     assert server.value("SELECT n FROM scored WHERE note = 'grouped'") == 7
+
+
+def test_the_named_levels_of_a_partly_named_index_are_uploaded(server: Server, run: ingot.Run) -> None:
+    frame = pd.DataFrame({"note": ["levels"], "n": [41]}).set_index("note", append=True)
+    run.upload("scored", frame)
+    assert server.rows("SELECT note FROM scored WHERE n = 41") == [("levels",)]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (np.datetime64("2026-03-01T02:03:04.000005", "ns"), "2026-03-01T02:03:04.000005000"),
+        (np.datetime64("2026-03-01"), "2026-03-01"),
+        (np.datetime64("NaT", "ns"), None),
+        (pd.NaT, None),
+        (pd.NA, None),
+    ],
+)
+def test_times_and_missing_values_of_numpy_and_pandas_keep_their_meaning(
+    run: ingot.Run, value: Any, expected: str | None
+) -> None:
+    assert run.query("SELECT CAST(:a AS VARCHAR) AS a", {"a": value}).to_pylist() == [{"a": expected}]
+
+
+def test_a_numpy_duration_is_not_sent_as_a_bare_number(run: ingot.Run) -> None:
+    with pytest.raises(TypeError, match="timedelta64"):
+        run.query("SELECT :a", {"a": np.timedelta64(5, "ns")})
+
+
+@pytest.mark.parametrize("url", ["localhost:4318", "http://localhost:port", "http://me:secret@localhost:1"])
+def test_a_wrong_url_is_refused_at_once_without_showing_a_password(url: str) -> None:
+    with pytest.raises(ValueError, match="the server must be a URL") as refusal:
+        ingot.Run("job", server=url)
+    assert "secret" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("rows", [{"n": [1]}, "text", 7, [(1, "a")]])

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from decimal import Decimal
 
 import pytest
 
@@ -79,6 +80,29 @@ def test_the_version_follows_the_steps_and_a_stated_cost_is_sent(server: Server)
     assert records[0]["cost_usd"] == 1.5
 
 
+def test_a_cost_may_be_any_kind_of_number(server: Server) -> None:
+    with ingot.Run("job") as run:
+        run.cost_usd = Decimal("0.25")
+    record = fetch_run(server, run.tid)
+    assert (record["status"], record["cost_usd"]) == ("succeeded", 0.25)
+
+
+@pytest.mark.parametrize("cost", [float("nan"), float("inf"), -1])
+def test_an_impossible_cost_is_refused_where_it_is_set_and_the_run_still_ends(server: Server, cost: float) -> None:
+    with pytest.raises(ValueError, match="cost_usd"), ingot.Run("job") as run:
+        run.cost_usd = cost
+    assert fetch_run(server, run.tid)["status"] == "failed"
+
+
+def test_a_forked_child_that_exits_does_not_end_the_run(server: Server) -> None:
+    script = """import os, sys, ingot
+with ingot.Run("job") as run:
+    if os.fork() == 0: sys.exit(0)
+    os.wait()
+    print(run.query("SELECT status FROM system.service_tracker WHERE tid = :tid", {"tid": run.tid})[0][0])"""
+    assert python(script, server).stdout == "running\n"
+
+
 def test_runs_that_overlap_share_the_cpu_time_instead_of_each_claiming_it(server: Server) -> None:
     before = time.process_time()
     with ingot.Run("outer") as outer, ingot.Run("inner") as inner:
@@ -87,9 +111,17 @@ def test_runs_that_overlap_share_the_cpu_time_instead_of_each_claiming_it(server
     assert 0.1 <= sum(fetch_run(server, run.tid)["cpu_seconds"] for run in (outer, inner)) <= used + 0.01
 
 
+class ProblemsError(Exception):
+    """Is false, like any empty collection."""
+
+    def __len__(self) -> int:
+        return len(self.args)
+
+
 @pytest.mark.parametrize(
     ("raised", "error"),
     [
+        (ProblemsError(), "ProblemsError"),
         (ValueError("bad \udce9"), "ValueError: bad \\udce9"),
         (KeyboardInterrupt(), "KeyboardInterrupt"),
         (SystemExit(3), "SystemExit: 3"),

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Takes DuckDB's headers from the source archive of its Python package, as conda-forge's libduckdb has none.
+# Takes DuckDB's headers, and the licences of the code that it embeds, from the source archive of its Python package.
+# conda-forge's libduckdb has neither.
 set -euo pipefail
 
 # Beside the destination, so that one rename puts the headers in place whole.
@@ -22,4 +23,9 @@ if ! grep --quiet "build dependencies" "$scratch/pip.log" || [[ ! -f ${unpacked[
   echo "error: could not fetch the source archive of DuckDB $DUCKDB_VERSION" >&2
   exit 1
 fi
-mv --no-target-directory "${unpacked[0]}" "$DUCKDB_INCLUDE_DIR"
+mkdir "$scratch/licences"
+(cd "${unpacked[0]}/../.." &&
+  find src third_party extension/{icu,jemalloc} '(' -name LICENSE -o -name NOTICES ')' \
+    -exec cp --parents --target-directory "$scratch/licences" {} +)
+[[ -d $DUCKDB_LICENCES_DIR ]] || mv --no-target-directory "$scratch/licences" "$DUCKDB_LICENCES_DIR"
+[[ -d $DUCKDB_INCLUDE_DIR ]] || mv --no-target-directory "${unpacked[0]}" "$DUCKDB_INCLUDE_DIR"

@@ -33,7 +33,7 @@ if ! cmp --silent "$environment" "$stamp"; then
   mv "$pending" "$stamp"
 fi
 
-if [[ ! -d $DUCKDB_INCLUDE_DIR ]]; then
+if [[ ! -d $DUCKDB_INCLUDE_DIR || ! -d $DUCKDB_LICENCES_DIR ]]; then
   echo "Fetching the headers of DuckDB $DUCKDB_VERSION" >&2
   "$INGOT_ROOT/tools/fetch_duckdb_headers.sh"
 fi

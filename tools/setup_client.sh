@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=tools/paths.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/paths.sh"
 
-name=${1:?usage: tools/setup_client.sh node|collector|pgx}
+name=${1:?usage: tools/setup_client.sh node|collector|pgx|shells}
 source_dir=$INGOT_ROOT/tests/clients/$name
 client_dir=$INGOT_CACHE_DIR/clients/$name
 runtime_dir=$client_dir/runtime
@@ -13,6 +13,7 @@ runtime_dir=$client_dir/runtime
 case $name in
   node) inputs=(environment.yml package.json package-lock.json) ;;
   collector | pgx) inputs=(environment.yml go.mod go.sum main.go) ;;
+  shells) inputs=(environment.yml) ;;
   *) echo "error: unknown client '$name'" >&2 && exit 2 ;;
 esac
 
@@ -26,7 +27,7 @@ install_client() {
   export PATH=$runtime_dir/bin:$PATH
   if [[ $name == node ]]; then
     npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --cache "$INGOT_CACHE_DIR/packages/npm"
-  else
+  elif [[ -f go.mod ]]; then
     env -u GOROOT CGO_ENABLED=0 GOTOOLCHAIN=local GOPATH="$INGOT_CACHE_DIR/packages/go" \
       GOCACHE="$INGOT_CACHE_DIR/go-build" go build -buildvcs=false -modcacherw -o "$name" .
   fi

@@ -4,11 +4,16 @@
 set -euo pipefail
 
 if (($# != 2)); then
-  echo "Usage: demo.sh INGOT FOLDER (./run demo builds Ingot and calls this)" >&2
+  echo "Usage: demo.sh INGOT FOLDER (INGOT is the program, by its path or its name on PATH)" >&2
   exit 2
 fi
+if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  echo "error: the example makes its logs with python3, which must be on PATH, in version 3.11 or later" >&2
+  exit 1
+fi
 example=$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")
-program=$(realpath -- "$1")
+program=$(type -P -- "$1") || { echo "error: '$1' is not a program" >&2 && exit 2; }
+program=$(realpath -- "$program")
 mkdir -p -- "$2"
 folder=$(realpath -- "$2")
 logs=$folder/logs

@@ -7,13 +7,21 @@ if (($# < 2)); then
   echo "Usage: story.sh INGOT FOLDER [options of cloudrun_logs.py, such as --scale 0.1]" >&2
   exit 2
 fi
+if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  echo "error: the example makes its logs with python3, which must be on PATH, in version 3.11 or later" >&2
+  exit 1
+fi
 example=$(dirname -- "$(realpath -- "${BASH_SOURCE[0]}")")
-program=$(realpath -- "$1")
+program=$(type -P -- "$1") || { echo "error: '$1' is not a program" >&2 && exit 2; }
+program=$(realpath -- "$program")
 mkdir -p -- "$2"
 folder=$(realpath -- "$2")
 size=("${@:3}")
 logs=$folder/logs
 lake=$folder/lake
+
+# A token or a server that is set for another lake must not apply to this one.
+unset "${!INGOT_@}"
 
 ingot() { "$program" --lake "$lake" "$@"; }
 step() { printf '\n== %s\n' "$1"; }

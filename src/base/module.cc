@@ -7,11 +7,14 @@
 namespace ingot {
 
 void* FindInModule(const std::string& name, const char* function) {
-  // Found beside the program, or where it was built.
+  // Found through the program's RPATH.
   void* module = dlopen(("libingot_" + name + ".so").c_str(), RTLD_NOW);
   void* entry = module != nullptr ? dlsym(module, function) : nullptr;
-  if (entry == nullptr)
-    Fail(ErrorKind::kUnavailable, "cannot load the {} module, which belongs beside the program: {}", name, dlerror());
+  if (entry == nullptr) {
+    Fail(ErrorKind::kUnavailable,
+         "cannot load the {} module, which belongs beside the program or, once installed, in ../lib/ingot: {}", name,
+         dlerror());
+  }
   return entry;
 }
 

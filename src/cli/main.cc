@@ -1,6 +1,7 @@
 #include <exception>
 
 #include "base/allocator.h"
+#include "base/certificates.h"
 #include "cli/command.h"
 
 namespace {
@@ -12,6 +13,7 @@ constexpr int kWrongUsage = 2;
 
 int main(int argc, char** argv) {
   ingot::KeepFreedMemory();
+  ingot::FindSystemCertificates();
   ingot::Terminal terminal;
   try {
     if (const std::optional<ingot::Options> options = ingot::ParseOptions({argv + 1, argv + argc})) {

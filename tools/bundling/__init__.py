@@ -1,0 +1,1 @@
+"""Adds what an installed Ingot needs from the toolchain: its libraries, and their licences."""
