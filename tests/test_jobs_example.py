@@ -1,15 +1,11 @@
 """The example of tasks and Python jobs runs, its graph is recovered, and the manual's walk finds E's bad run."""
 
-import os
 import re
-import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from harness import BINARY, REPOSITORY, TIMEOUT_SECONDS, Lake, environment
+from example_scripts import run_example
+from harness import BINARY, REPOSITORY, Lake
 from provenance import ask, edges_of, run_of, services, steps_of, tids_of, values_behind, why
 from serving import Serve
 
@@ -28,28 +24,10 @@ SELECT_INVOICES = "SELECT order_id, goods_cents, postage_cents FROM shop.invoice
 TID = "[0-9a-f]{32}"
 
 
-def run_example(*command: str | Path, **variables: str) -> None:
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    done = subprocess.run(
-        command,
-        env=environment({"PATH": path, **variables}),
-        capture_output=True,
-        text=True,
-        timeout=TIMEOUT_SECONDS,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
 @pytest.fixture(scope="module")
 def good(module_lake: Lake) -> Lake:
     run_example(EXAMPLE / "demo.sh", BINARY, module_lake.folder)
     return module_lake
-
-
-def documented_walk() -> list[list[str]]:
-    section = (REPOSITORY / "docs" / "jobs.md").read_text().partition("## From a failure to its cause")[2]
-    return [shlex.split(line) for line in re.findall(r"^\$ ingot (.*)", section.partition("\n## ")[0], re.MULTILINE)]
 
 
 def test_graph_recovers_the_six_steps(good: Lake) -> None:
@@ -78,7 +56,6 @@ def test_jobs_that_are_started_again_add_nothing(good: Lake, lake: Lake, serve: 
 
 def test_three_commands_lead_from_the_failure_to_the_run_version_rows_and_logs_of_e(lake: Lake) -> None:
     run_example(EXAMPLE / "demo.sh", BINARY, lake.folder, "--bad")
-    assert [words[0] for words in documented_walk()] == ["status", "impact", "logs"]
 
     (failed,) = set(re.findall(TID, lake.run("status").text))
     impact = lake.run("impact", failed).text

@@ -1,10 +1,8 @@
 """Runs are exported as OpenLineage events that follow its published schemas."""
 
 import json
-import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -15,6 +13,7 @@ from referencing import Registry, Resource
 
 from faults.clock import Clock
 from harness import Argument, Lake
+from lineage_receiver import Receiver, receiving
 from pipelines import numbers_file
 from provenance import ONLY_QUERIES, Json, finish, start_job, tids_of, upload
 from rebuilding import CHAIN, land, maintain, rebuild, running_totals
@@ -38,33 +37,10 @@ class Schemas:
         return [error.message for error in validator.iter_errors(document)]
 
 
-class Receiver(HTTPServer):
-    """Stands where a lineage service would, and keeps what it is sent."""
-
-    def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), ReceivingHandler)
-        self.url = f"http://127.0.0.1:{self.server_port}/api/v1/lineage"
-        self.status = 201
-        self.requests: list[tuple[str, str | None, str, Json]] = []
-
-
-class ReceivingHandler(BaseHTTPRequestHandler):
-    server: Receiver
-
-    def do_POST(self) -> None:
-        event = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append((self.path, self.headers["Authorization"], self.headers.get_content_type(), event))
-        self.send_response(self.server.status)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
-
-
 @pytest.fixture
 def receiver() -> Iterator[Receiver]:
-    with Receiver() as receiver:
-        threading.Thread(target=receiver.serve_forever, args=[0.01]).start()
+    with receiving() as receiver:
         yield receiver
-        receiver.shutdown()
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import subprocess
 import sys
 import threading
@@ -14,8 +13,7 @@ import pytest
 import ingot
 from harness import REPOSITORY, TIMEOUT_SECONDS, Lake, environment, wait_until
 from harness import ingot as command
-from provenance import ONLY_QUERIES, UNKNOWN_TID, ask, fetch_run, messages_of, numbers_behind, start_job
-from rebuilding import land
+from provenance import ONLY_QUERIES, UNKNOWN_TID, ask, fetch_run, messages_of, start_job
 from serving import Serve, Server
 from upkeep import runs_of
 
@@ -236,14 +234,3 @@ def test_a_tid_of_another_lake_is_refused_at_the_start(monkeypatch: pytest.Monke
     monkeypatch.setenv("INGOT_TID", UNKNOWN_TID)
     with pytest.raises(ingot.RefusedError, match=UNKNOWN_TID), ingot.Run("job"):
         pytest.fail("the block ran")
-
-
-def test_the_readmes_example_runs(lake: Lake, serve: Serve) -> None:
-    land(lake, 1000)
-    lake.sql("""CREATE TABLE parcels (order_id BIGINT, day DATE, grams BIGINT);
-                INSERT INTO parcels SELECT line, '2026-03-01', entry->>'n' FROM raw;
-                CREATE TABLE postage (order_id BIGINT, cents BIGINT);
-                CREATE VIEW prices AS SELECT cents AS n FROM postage""")
-    (example,) = re.findall(r"```python\n(.*?)```", (REPOSITORY / "python" / "README.md").read_text(), re.DOTALL)
-    assert python(example, serve()).stderr == f"{runs_of(lake, 'postage')[0]['tid']} priced 1 parcels\n"
-    assert numbers_behind(lake, "prices") == {400: [1000]}

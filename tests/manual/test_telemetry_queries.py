@@ -1,6 +1,5 @@
 """The SQL blocks of docs/telemetry.md give the right answers on known data."""
 
-import re
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -8,7 +7,8 @@ from typing import Any
 
 import pytest
 
-from harness import REPOSITORY, Lake, wait_until
+from harness import Lake, wait_until
+from manual.pages import PAGES
 from serving import PUBLISH_OFTEN, Serve, Server
 
 MS, SECOND, MINUTE = 10**6, 10**9, 60 * 10**9
@@ -19,17 +19,8 @@ WARN, ERROR, FATAL = 13, 17, 21
 type Message = dict[str, Any]
 
 
-def sql_blocks_by_heading() -> dict[str, list[str]]:
-    sections = re.split(r"^#{2,} (.*)\n", (REPOSITORY / "docs" / "telemetry.md").read_text(), flags=re.MULTILINE)
-    return {
-        heading: blocks
-        for heading, text in zip(sections[1::2], sections[2::2], strict=True)
-        if (blocks := re.findall(r"^```sql\n(.*?)^```", text, flags=re.MULTILINE | re.DOTALL))
-    }
-
-
 def documented(heading: str) -> str:
-    (block,) = sql_blocks_by_heading()[heading]
+    (block,) = (step.text for step in PAGES["docs/telemetry.md"].steps if step.heading == heading)
     return block
 
 
@@ -83,16 +74,6 @@ def span_id(number: int) -> str:
 
 def nanoseconds(timestamp: str) -> int:
     return int(datetime.fromisoformat(timestamp).replace(tzinfo=UTC).timestamp()) * SECOND
-
-
-def test_every_block_is_tested_here() -> None:
-    assert list(sql_blocks_by_heading()) == [
-        "Errors by service",
-        "One trace",
-        "p99 by route",
-        "A counter's rate",
-        "Resends",
-    ]
 
 
 def test_errors_by_service(serve: Serve, recently: int, long_ago: int) -> None:

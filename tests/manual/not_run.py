@@ -1,0 +1,17 @@
+"""The only commands and blocks of the manual that test_commands.py does not run, each with its reason."""
+
+from manual.pages import Step
+
+# By the words that they begin with.
+NOT_RUN = {
+    "./run build": "`./run test` has built the program in the same way",
+    "./run test": "it is what runs this test",
+    "./run bench": "it takes minutes and installs other engines; it checks its own answers",
+    "SELECT id, name": "it is for Trino, and test_trino.py runs this very block there",
+    "connector.name=iceberg": "settings for Trino; test_trino.py starts one with these",
+    "exporters:": "settings for the Collector; test_clients_collector.py starts one with this exporter",
+}
+
+
+def entry_for(step: Step) -> str | None:
+    return next((words for words in NOT_RUN if step.text.startswith(words)), None)
