@@ -65,7 +65,10 @@ def collector(
     variables |= dict.fromkeys(("COLLECTOR_GRPC", "COLLECTOR_HTTP"), "127.0.0.1:0")
     command = [program, "--config", CONFIGURATION, "--config", lake.write("overlay.yaml", json.dumps(overlay))]
     log = lake.folder / "collector.log"
-    with log.open("wb") as output, subprocess.Popen(command, stderr=output, env=client_environment(variables)) as process:
+    with (
+        log.open("wb") as output,
+        subprocess.Popen(command, stderr=output, env=client_environment(variables)) as process,
+    ):
         try:
             yield Collector(process, log)
         finally:

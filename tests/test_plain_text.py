@@ -120,7 +120,9 @@ def test_the_year_is_the_latest_that_the_files_name_allows(lake: Lake) -> None:
     apply(lake, SYSLOG)
     land_stamps(lake, "messages-20241231", "Dec 31 12:00:00", "Jan  2 23:59:59", "Jan 03 00:00:00", "Feb 29 12:00:00")
     land_stamps(lake, "messages-20260301", "Feb 29 12:00:00")
-    lake.land("syslog.raw", lake.write("archive-20990101/auth.log-20190105.gz", gzip.compress(b"Dec 30 12:00:00 a b\n")))
+    lake.land(
+        "syslog.raw", lake.write("archive-20990101/auth.log-20190105.gz", gzip.compress(b"Dec 30 12:00:00 a b\n"))
+    )
     days = [time[:10] for time in column(lake, "local_time")]
     assert days == ["2024-12-31", "2025-01-02", "2024-01-03", "2024-02-29", "2018-12-30"]
     assert lake.value("SELECT source FROM system.rejects").endswith("20260301")

@@ -11,8 +11,8 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "json/extractor.h"
 #include "json/extent.h"
+#include "json/extractor.h"
 
 namespace ingot {
 namespace {
