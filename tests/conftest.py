@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 pytest.register_assert_rewrite("cluster_servers", "harness", "provenance", "serving", "upkeep")
-pytest_plugins = ["cluster_servers"]
+pytest_plugins = ["cluster_servers", "releasing"]
 
 import harness  # noqa: E402
 import serving  # noqa: E402

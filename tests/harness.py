@@ -19,6 +19,7 @@ BINARY = Path(os.environ.get("INGOT_BINARY", REPOSITORY / "build" / "release" / 
 CLOUDRUN = REPOSITORY / "examples" / "cloudrun"
 
 # Only a hang reaches this; it is no promise of speed.
+SANITIZED = "SANITIZED" in os.environ  # Set by `./run sanitize`.
 TIMEOUT_SECONDS = 120
 POLL_SECONDS = 0.005
 

@@ -58,3 +58,16 @@ def test_it_can_be_merged_searched_checked_and_rebuilt(old: Lake) -> None:
 def test_why_finds_the_lines_of_its_rows(old: Lake) -> None:
     (told,) = old.run("why", "silver", "--where", "who = 'cy'", "--format", "json").json()
     assert [(line["source"], line["line"]) for line in told["sources"]] == [("app.log", 5)]
+
+
+@pytest.mark.parametrize("old", ARCHIVES[4:], indirect=True, ids=lambda path: path.name)
+def test_since_version_5_it_has_one_of_everything_else(old: Lake) -> None:
+    assert old.run("restore", "raw.other", "export.json").stdout == (old.folder / "export.json").read_bytes()
+    assert [token["name"] for token in old.run("token", "list", "--format", "json").json()] == ["dashboard"]
+    assert old.value("SELECT status FROM system.service_tracker WHERE service = 'nightly'") == "succeeded"
+    for ingest_ms_count in (1, 2):  # One request of each kind waits in a stream.
+        assert old.rows("SELECT entry FROM raw.other ORDER BY 1") == [("published",), ("waiting",), ('{"id":"é"}',)]
+        assert old.rows("SELECT body FROM telemetry ORDER BY 1") == [("published",), ("waiting",)]
+        assert old.value("SELECT count(ingest_ms) FROM telemetry") == ingest_ms_count
+        old.run("maintain")
+    old.run("check")

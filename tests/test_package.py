@@ -2,7 +2,6 @@
 
 import hashlib
 import http.client
-import os
 import re
 import shlex
 import shutil
@@ -19,9 +18,10 @@ from grpc import StatusCode
 import harness
 from bare_machine import TOOLCHAIN, can_hide, launcher
 from cluster_servers import ClusterLake
-from harness import BINARY, REPOSITORY, TIMEOUT_SECONDS, Argument, Environment, Lake, environment
+from harness import BINARY, REPOSITORY, Lake
 from local_cluster.servers import Minio
 from pseudo_terminal import on_terminal
+from releasing import git_url, run
 from serving import Serve, Server
 from serving_clients import export_logs, logs_protobuf
 from test_serve_tls import make_certificate
@@ -29,31 +29,9 @@ from test_serve_tls import make_certificate
 GLIBC_FILE = re.compile(r"ld-.*|lib(c|dl|m|pthread|resolv|rt|util|nss_\w+)[-.].*")
 
 
-def run(*command: Argument, cwd: Path | None = None, env: Environment | None = None) -> str:
-    done = subprocess.run(
-        [str(word) for word in command],
-        cwd=cwd,
-        env=environment(env),
-        capture_output=True,
-        text=True,
-        timeout=5 * TIMEOUT_SECONDS,
-        check=False,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 @pytest.fixture(scope="module")
 def version() -> str:
     return run(BINARY, "--version").split()[1]
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Path]:
-    folder = tmp_path_factory.mktemp("release").resolve() / "a folder"
-    run(REPOSITORY / "tools" / "package.sh", "--fast", "--to", folder)
-    yield folder
-    shutil.rmtree(folder)  # pytest would keep it, and it is large.
 
 
 @pytest.fixture(scope="module")
@@ -196,6 +174,7 @@ def test_the_notices_cover_libraries_headers_embedded_code_and_the_ui(unpacked: 
     assert not {"gtest", "readline", "python"} & sections.keys()
 
 
+@pytest.mark.usefixtures("release")
 def test_cmake_installs_below_destdir_and_lists_every_file(tmp_path: Path, version: str) -> None:
     build, staging = REPOSITORY / "build" / "release", tmp_path / "sta ging"
     run(TOOLCHAIN / "bin" / "cmake", "--install", build, "--prefix", "/usr/local", env={"DESTDIR": str(staging)})
@@ -236,21 +215,12 @@ def test_the_units_settings_put_the_lake_in_its_state_folder(unpacked: Path, lak
     assert lake.value("SELECT body FROM telemetry") == "kept"
 
 
-def git_url(folder: Path) -> str:
-    """Of a repository with the client as it is now, committed or not."""
-    shutil.copytree(REPOSITORY / "python", folder / "python")
-    shutil.copy(REPOSITORY / ".gitignore", folder)
-    settings = {"GIT_CONFIG_GLOBAL": os.devnull}
-    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m client"):
-        run("git", *command.split(), cwd=folder, env=settings)
-    return f"git+{folder.as_uri()}#subdirectory=python"
-
-
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_pip_installs_a_client_that_works(release: Path, version: str, lake: Lake, source: str) -> None:
     lake.sql("CREATE TABLE t (n INTEGER)")
     server = Server(lake)
-    requirement = next(release.glob("*.whl")) if source == "wheel" else git_url(lake.folder / "repository")
+    from_git = f"git+{git_url(lake.folder / 'repository')}#subdirectory=python"
+    requirement = next(release.glob("*.whl")) if source == "wheel" else from_git
     # pip, setuptools and pyarrow are the toolchain's, so that nothing is downloaded.
     run(sys.executable, "-m", "venv", "--without-pip", "--system-site-packages", lake.folder / "venv")
     python = lake.folder / "venv" / "bin" / "python"

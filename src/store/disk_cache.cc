@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "store/object_in_file.h"
 
 namespace ingot {
 namespace {
@@ -19,20 +20,6 @@ constexpr auto kWhole = ".cached";
 constexpr auto kUnfinished = ".caching";
 
 std::string NameOf(const std::string& key) { return HashOf(key) + kWhole; }
-
-class CachedObject final : public ObjectReader {
- public:
-  CachedObject(File file, int64_t size) : file_(std::move(file)), size_(size) {}
-
-  int64_t size() const override { return size_; }
-  void ReadAt(int64_t offset, std::span<char> buffer) const override {
-    if (file_.ReadAt(offset, buffer) != buffer.size()) Fail(ErrorKind::kCorrupt, "{} ends too early", file_.name());
-  }
-
- private:
-  File file_;
-  int64_t size_;
-};
 
 }  // namespace
 
@@ -54,8 +41,8 @@ std::unique_ptr<ObjectReader> DiskCache::Open(const std::string& key) {
   const Entry entry = *found->second;
   by_last_use_.splice(by_last_use_.end(), by_last_use_, found->second);
   try {
-    File file = File::Open(folder_ / entry.name, O_RDONLY);
-    if (file.Stat().st_size == entry.bytes) return std::make_unique<CachedObject>(std::move(file), entry.bytes);
+    auto object = std::make_unique<ObjectInFile>(File::Open(folder_ / entry.name, O_RDONLY));
+    if (object->size() == entry.bytes) return object;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // Someone has removed it.
   }

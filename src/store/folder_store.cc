@@ -13,24 +13,10 @@
 #include "base/file.h"
 #include "base/meter.h"
 #include "base/text.h"
+#include "store/object_in_file.h"
 
 namespace ingot {
 namespace {
-
-class FileReader final : public ObjectReader {
- public:
-  explicit FileReader(File file) : file_(std::move(file)), size_(file_.Stat().st_size) {}
-
-  int64_t size() const override { return size_; }
-
-  void ReadAt(int64_t offset, std::span<char> buffer) const override {
-    if (file_.ReadAt(offset, buffer) != buffer.size()) Fail(ErrorKind::kCorrupt, "{} ends too early", file_.name());
-  }
-
- private:
-  File file_;
-  int64_t size_;
-};
 
 constexpr auto kPartialSuffix = ".partial";
 
@@ -97,7 +83,7 @@ void FolderStore::PutIfAbsent(const std::string& key, std::string_view body) {
 
 std::unique_ptr<ObjectReader> FolderStore::Open(const std::string& key) const {
   Meter::CountRead();
-  return std::make_unique<FileReader>(File::Open(root_ / key, O_RDONLY));
+  return std::make_unique<ObjectInFile>(File::Open(root_ / key, O_RDONLY));
 }
 
 void FolderStore::Delete(const std::string& key) {

@@ -6,8 +6,11 @@ A page has a test of its own only if it takes something for granted, or to check
 import functools
 import json
 import re
+import sqlite3
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -22,7 +25,9 @@ from manual.not_run import NOT_RUN, entry_for
 from manual.pages import PAGES
 from manual.reader import Reader
 from manual.transcript import CLOCK, DOLLARS, DURATION, SIZE
+from releasing import git_url
 from serving import resource_logs
+from upkeep import flip_a_bit, segments_of
 
 type Test = Callable[..., None]
 
@@ -143,6 +148,25 @@ def test_cost(reader: Reader, shop: Lake) -> None:
     reader.transcript.in_any_order = True  # The dearest comes first.
 
 
+@reads("docs/faults.md")
+def test_faults(reader: Reader) -> None:
+    lake = reader.lake
+    reader.transcript.varying += [r"\w[\w-]*\.parquet", r"ingest_ms \d+", CLOCK]
+    reader.shown_paths[str(lake.folder / "app.log")] = "/var/log/app.log"
+    reader.shown_paths[str(lake.folder)] = reader.shown_paths.pop(str(lake.folder))
+    lake.sql("CREATE BRONZE TABLE raw")
+    reader.read_through("maintain")
+    lake.run("backup", "monday")
+    lake.land("raw", lake.write("app.log", "one\ntwo\n"))
+    segment = lake.path / segments_of(lake, "raw")[0]["object_key"]
+    flip_a_bit(segment)
+    reader.read_through("count(DISTINCT entry)")
+    segment.unlink()
+    reader.read_through("ingot repair")
+    with closing(sqlite3.connect(lake.path / "catalog.sqlite")) as catalog, catalog:
+        catalog.execute("UPDATE lake SET format_version = 9")
+
+
 @reads("docs/iceberg.md")
 def test_iceberg(reader: Reader) -> None:
     reader.type("ingot serve &")
@@ -156,6 +180,24 @@ def test_iceberg(reader: Reader) -> None:
                        CREATE TABLE spending (name VARCHAR, cents BIGINT)""")
     reader.finish()
     assert reader.lake.rows("SELECT task, engine FROM system.tasks") == [("spend", "trino")]
+
+
+@reads("docs/installing.md")
+def test_installing(reader: Reader, release: Path) -> None:
+    reader.type(f"ln -s '{release}' build/package; ln -s build/package/*.tar.gz .")
+    reader.read_through("serve")
+    assert "<title>Ingot" in reader.type("curl http://localhost:4318")
+    reader.stop_jobs()
+    reader.type("rm -r $PWD; cd ..")
+
+    reader.swap("~/.cache/ingot/toolchain", sys.prefix)
+    reader.swap("--install build/release", f"--install {REPOSITORY}/build/release")
+    reader.read_through("--install")
+    assert reader.type("~/.local/bin/ingot --version; rm -r ~/.local").startswith("ingot ")
+
+    reader.swap("https://ingot.example.com", "http://localhost")
+    reader.swap("pip install", "pip install --no-index --no-deps --no-build-isolation --no-cache-dir -U --target site")
+    reader.type(f"REPOSITORY={git_url(reader.lake.folder / 'repository')}")
 
 
 @reads("docs/jobs.md")
