@@ -62,7 +62,7 @@ def test_why_finds_the_lines_of_its_rows(old: Lake) -> None:
 
 @pytest.mark.parametrize("old", ARCHIVES[4:], indirect=True, ids=lambda path: path.name)
 def test_since_version_5_it_has_one_of_everything_else(old: Lake) -> None:
-    assert old.run("restore", "raw.other", "export.json").stdout == (old.folder / "export.json").read_bytes()
+    assert old.run("restore", "raw.other", "other.json").stdout == (old.folder / "export.json").read_bytes()
     assert [token["name"] for token in old.run("token", "list", "--format", "json").json()] == ["dashboard"]
     assert old.value("SELECT status FROM system.service_tracker WHERE service = 'nightly'") == "succeeded"
     for ingest_ms_count in (1, 2):  # One request of each kind waits in a stream.

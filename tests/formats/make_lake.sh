@@ -34,7 +34,7 @@ printf '{"who":"bob","amount":32}\n' | "$ingot" land raw.app - --source-name wai
 
 # Since version 5: other forms of files, a retraction, a token, a job and streams.
 printf '[\n  {\n    "id": "\xc3\xa9"\n  }\n]\n' | iconv -f utf-8 -t utf-16 >export.json
-"$ingot" land raw.other - --source-name export.json <export.json
+"$ingot" land raw.other - --source-name other.json <export.json
 echo mistake | "$ingot" land raw.other - --source-name wrong.log
 "$ingot" retract raw.other wrong.log
 "$ingot" token create --scope read --name dashboard >/dev/null
