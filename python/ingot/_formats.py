@@ -22,6 +22,9 @@ def to_json(document: Any) -> bytes:
 
 
 def _as_json_value(value: Any) -> Any:
+    pandas, numpy = sys.modules.get("pandas"), sys.modules.get("numpy")
+    if pandas and (value is pandas.NaT or value is pandas.NA):
+        return None
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal | UUID):
@@ -30,8 +33,12 @@ def _as_json_value(value: Any) -> Any:
         return dict(value)
     if isinstance(value, pa.Scalar):
         return value.as_py()
-    if type(value).__module__ == "numpy":
-        return value.tolist()
+    if numpy and isinstance(value, numpy.ndarray | numpy.generic):
+        # `tolist` would turn nanoseconds into a bare number.
+        if value.dtype.kind == "M":
+            return list(value) if value.ndim else None if numpy.isnat(value) else str(value)
+        if value.dtype.kind != "m":
+            return value.tolist()
     raise TypeError(f"a {type(value).__name__} cannot be sent as JSON; an Arrow table can hold more types")
 
 
@@ -40,7 +47,8 @@ def encode_rows(rows: Any) -> tuple[bytes, str]:
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(rows, pandas.DataFrame):
         # A named index, as groupby leaves one, is data. A bare one only numbers the rows.
-        rows = pa.Table.from_pandas(rows, preserve_index=all(name is not None for name in rows.index.names))
+        named_levels = [name for name in rows.index.names if name is not None and name not in rows.columns]
+        rows = pa.Table.from_pandas(rows.reset_index(named_levels) if named_levels else rows, preserve_index=False)
     if hasattr(rows, "__arrow_c_stream__"):
         return _to_ipc(pa.RecordBatchReader.from_stream(rows)), ARROW
     if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from ingot.errors import IngotWarning, RefusedError, UnreachableError
 
@@ -23,9 +23,7 @@ class Transport:
     """Each request has its own connection, so any thread may send one."""
 
     def __init__(self, url: str, token: str | None, tls_ca: str | None, retry_seconds: float) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError(f"the server must be a URL such as http://localhost:4318, not {url!r}")
+        parts = _split_server_url(url)
         self.url = url
         self._address = parts.netloc
         self._prefix = parts.path.rstrip("/")
@@ -86,6 +84,17 @@ class Transport:
                 raise RefusedError(response.status, _message_of(response))
         except (OSError, http.client.HTTPException) as error:
             raise UnreachableError(f"{self.url} did not answer: {error}") from error
+
+
+def _split_server_url(url: str) -> SplitResult:
+    rule = "the server must be a URL such as http://localhost:4318"
+    if "@" in url:
+        raise ValueError(f"{rule}, without a user or password; pass token= or set INGOT_TOKEN")
+    with suppress(ValueError):  # From a port that is no number.
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts
+    raise ValueError(f"{rule}, not {url!r}")
 
 
 def _is_worth_retrying(error: RefusedError | UnreachableError, repeatable: bool) -> bool:

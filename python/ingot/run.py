@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import os
 import socket
 import threading
@@ -11,7 +12,7 @@ import traceback
 import warnings
 from collections.abc import Generator, Iterable, Mapping
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsFloat
 from urllib.parse import quote, urlencode
 
 import pyarrow as pa
@@ -63,8 +64,8 @@ class Run:
         self._transport = Transport(url, token or os.environ.get("INGOT_TOKEN"), authority, retry_seconds)
 
         self.steps = dict(steps or {})
-        self.cost_usd: float | None = None
-        """Set it to replace the cost that Ingot would work out."""
+        self._cost_usd: float | None = None
+        self._pid: int | None = None
 
         outer_tid = os.environ.get("INGOT_TID") or None
         self._adopted_tid = outer_tid if adopt else None
@@ -87,6 +88,17 @@ class Run:
         """The run's id, which stays readable after it has ended."""
         return self._begun().tid
 
+    @property
+    def cost_usd(self) -> float | None:
+        """Set it to replace the cost that Ingot would work out."""
+        return self._cost_usd
+
+    @cost_usd.setter
+    def cost_usd(self, cost: SupportsFloat | None) -> None:
+        if cost is not None and not 0 <= float(cost) < math.inf:
+            raise ValueError(f"cost_usd must be a finite number from 0 up, not {cost}")
+        self._cost_usd = None if cost is None else float(cost)
+
     def __enter__(self) -> Self:
         if self._log:
             raise IngotError(f"the run {self.tid} has been entered before; make a new Run")
@@ -95,6 +107,7 @@ class Run:
             self._report({})  # Fails now if this server's lake has no such run.
         else:
             self._log = RunLog(self._transport.call("POST", "/api/v1/runs", self._description)["tid"])
+        self._pid = os.getpid()
         _cpu.begin(self)
         self._log.attach()
         self._reporter.start()
@@ -103,6 +116,8 @@ class Run:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, frames: TracebackType | None
     ) -> None:
+        if os.getpid() != self._pid:  # A forked child leaves the block too, but the run is its parent's.
+            return
         log = self._begun()
         log.detach()
         self._has_ended.set()
@@ -112,16 +127,16 @@ class Run:
             error = None
 
         outcome: dict[str, Any] = {} if self.cost_usd is None else {"cost_usd": self.cost_usd}
-        if error:
+        if error is not None:
             log.add("error", "".join(traceback.format_exception(error)).rstrip())
         if not self._adopted_tid:
-            outcome |= {"status": "failed" if error else "succeeded", "cpu_seconds": cpu_seconds}
-            if error:
+            outcome |= {"status": "succeeded" if error is None else "failed", "cpu_seconds": cpu_seconds}
+            if error is not None:
                 outcome["error"] = as_utf8(f"{type(error).__name__}: {error}".removesuffix(": "))
         try:
             self._report(outcome)
         except IngotError as failure:
-            if not error:
+            if error is None:
                 raise
             error.add_note(f"Ingot was not told that the run {self.tid} failed: {failure}")
 
