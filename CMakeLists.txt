@@ -115,6 +115,7 @@ set_target_properties(ingot PROPERTIES BUILD_RPATH "$ORIGIN;${CMAKE_BINARY_DIR}"
 function(ingot_module name source)
   add_library(ingot_${name} MODULE ${source})
   target_link_libraries(ingot_${name} PRIVATE ${ARGN})
+  target_compile_options(ingot_${name} PRIVATE -ffile-prefix-map=${CMAKE_PREFIX_PATH}=.) # For headers' assertions.
   add_dependencies(ingot ingot_${name})
 endfunction()
 

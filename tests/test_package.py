@@ -81,6 +81,7 @@ def test_a_server_has_its_ui_and_every_module_and_loads_nothing_else_but_glibc(
 
     maps = Path(f"/proc/{server.process.pid}/maps").read_text()
     libraries = {Path(path) for path in re.findall(r" (/.*\.so[.\w]*)$", maps, re.MULTILINE)}
+    libraries -= {path for path in libraries if path.name.startswith("libnuma")}  # AWS's SDK uses it if it is there.
     assert {path for path in libraries if not GLIBC_FILE.fullmatch(path.name)} == set(unpacked.glob("lib/ingot/*"))
     server.stop()
     assert cluster_lake.value("SELECT body FROM telemetry WHERE ingest_ms IS NOT NULL") == "over gRPC"
@@ -146,7 +147,7 @@ def test_servers_and_buckets_are_checked_against_the_machines_authorities(
     asked = harness.ingot("--server", server.url, "status", cwd=lake.folder, status=0 if is_trusted else 1)
     listed = lake.run("land", "raw", f"s3://{secure_minio.bucket}/none/*", env=secure_minio.env, status=1)
     assert ("verification failed" in asked.stderr) != is_trusted, asked.stderr
-    assert ("no file" if is_trusted else "SSL") in listed.stderr
+    assert ("no object matches" if is_trusted else "SSL") in listed.stderr
 
 
 def test_nothing_names_the_toolchain_or_needs_a_newer_glibc_than_the_manual_says(unpacked: Path) -> None:

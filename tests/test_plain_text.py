@@ -134,7 +134,7 @@ def test_without_a_date_the_year_is_the_landings_and_a_later_rebuild_keeps_it(la
     land_stamps(lake, "syslog.1", *(f"{time:%b %e} 12:00:00" for time in times))
     expected = [f"{time:%Y-%m-%d} 12:00:00" for time in times]
     assert column(lake, "local_time") == expected
-    lake.run("rebuild", "syslog.messages", env=clock.ahead(timedelta(days=800)))
+    lake.run("rebuild", "syslog.messages", env=clock.ahead(days=800))
     assert column(lake, "local_time") == expected
 
 

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
+#include <format>
 #include <iterator>
 #include <set>
 #include <utility>
@@ -17,7 +18,7 @@ constexpr std::string_view kBash = R"sh(_ingot() {
   # Bash makes a word of the sign in --format=csv.
   for word in "${COMP_WORDS[@]:1:COMP_CWORD}"; do [[ $word == = ]] || words+=("$word"); done
   [[ ${COMP_WORDS[COMP_CWORD]} == = ]] && words+=("")
-  mapfile -t COMPREPLY < <("$1" __complete "${words[@]}" 2>/dev/null)
+  mapfile -t COMPREPLY < <("${1/#\~/$HOME}" __complete "${words[@]}" 2>/dev/null)
 }
 complete -o default -F _ingot ingot
 )sh";
@@ -25,8 +26,8 @@ complete -o default -F _ingot ingot
 constexpr std::string_view kZsh = R"sh(#compdef ingot
 _ingot() {
   local -a found
-  found=(${(f)"$("$words[1]" __complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
-  if (($#found)); then compadd -a found; else _files; fi
+  found=(${(f)"$("${words[1]/#\~/$HOME}" __complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
+  if (($#found)); then compadd -a found; else compset -P '--*='; _files; fi
 }
 if [[ $funcstack[1] == _ingot ]]; then _ingot "$@"; else compdef _ingot ingot; fi
 )sh";
@@ -79,6 +80,9 @@ std::vector<std::string> Completions(const CLI::App& app, std::span<const std::s
   std::set<std::string> all;
   if (awaiting != nullptr) {
     std::ranges::copy(ChoicesOf(*awaiting), std::inserter(all, all.end()));
+  } else if (const std::string name = words.back().substr(0, words.back().find('='));
+             const CLI::Option* given = name == words.back() ? nullptr : OptionAwaitingValue(*verb, name)) {
+    for (const std::string& choice : ChoicesOf(*given)) all.insert(std::format("{}={}", name, choice));
   } else if (words.back().starts_with('-')) {
     for (const CLI::Option* option : OptionsOf(*verb)) {
       for (const std::string& name : option->get_lnames()) all.insert("--" + name);

@@ -11,6 +11,7 @@ namespace ingot {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r";
+constexpr std::string_view kHalfACharacter = "\uFFFD";  // As it is decoded at the end of a file that is being written.
 
 // The first lines that are not blank, without their blanks, until they have `bytes`.
 std::string SqueezedStart(RecordReader& lines, std::string start, size_t bytes) {
@@ -18,7 +19,9 @@ std::string SqueezedStart(RecordReader& lines, std::string start, size_t bytes) 
   while (start.size() < bytes) {
     const std::optional<Record> line = lines.Next();
     if (!line) break;
-    std::ranges::copy_if(line->text, std::back_inserter(start), [](char c) { return !kBlanks.contains(c); });
+    std::string_view text = line->text;
+    if (!line->is_whole() && text.ends_with(kHalfACharacter)) text.remove_suffix(kHalfACharacter.size());
+    std::ranges::copy_if(text, std::back_inserter(start), [](char c) { return !kBlanks.contains(c); });
   }
   return start;
 }

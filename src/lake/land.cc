@@ -25,8 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr auto kEditedError =
     "it was edited: it has the first line that was landed, but not the same bytes after it. --replace retracts what "
-    "was "
-    "landed of it first, and --append lands all of it again beside those rows";
+    "was landed of it first, and --append lands all of it again beside those rows";
 
 bool IsPipe(const std::string& path) {
   std::error_code absent;
@@ -64,15 +63,21 @@ LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input,
   LandOutcome outcome = {input.pipe_name.value_or(input.path)};
   try {
     progress(0);
-    InputFile file = Open(input);
-    const bool waits =
-        input.is_being_written && !HoldBackFragment(lake.catalog.database(), table.id, file, options.layout);
     LandOptions of_file = options;
     of_file.append_edited |= input.was_replaced;
+    of_file.known_version = 0;
+    InputFile file = Open(input);
+    while (true) {
+      const bool waits =
+          input.is_being_written && !HoldBackFragment(lake.catalog.database(), table.id, file, options.layout);
+      outcome.landed =
+          waits ? LandedFile{FileState::kUnchanged} : LandFile(lake.services(), table, file, of_file, progress);
+      of_file.known_version = outcome.landed->overtaken_by;
+      if (!of_file.known_version) break;
+      file = Open(input);
+    }
     LandOptions trial = options;
     trial.append_edited = trial.dry_run = true;
-    outcome.landed =
-        waits ? LandedFile{FileState::kUnchanged} : LandFile(lake.services(), table, file, of_file, progress);
     // Read to its end first: if it cannot be landed, the old rows stay.
     const bool is_replaced = outcome.landed->refused && replaces;
     if (is_replaced) outcome.landed = LandFile(lake.services(), table, file, trial, progress);

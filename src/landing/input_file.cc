@@ -1,6 +1,7 @@
 #include "landing/input_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <vector>
 
@@ -26,7 +27,7 @@ InputFile::InputFile(File file, std::string name, bool is_piped)
     : file_(std::move(file)), name_(std::move(name)), is_piped_(is_piped) {
   if (!IsValidUtf8(name_)) Fail(ErrorKind::kInvalid, "its name is not valid UTF-8; rename it");
   const struct stat status = file_->Stat();
-  size_ = status.st_size;
+  size_ = opened_size_ = status.st_size;
   // File times are coarse: a file that changed just now could change again and keep them.
   constexpr int64_t kSettleSeconds = 3;
   if (!is_piped && status.st_ctim.tv_sec + kSettleSeconds <= SystemClock().NowMs() / 1000) {
@@ -38,6 +39,12 @@ InputFile::InputFile(File file, std::string name, bool is_piped)
 InputFile::InputFile(std::shared_ptr<const BucketFile> object)
     : object_(std::move(object)), name_(object_->url), size_(object_->object.bytes) {
   if (!object_->object.etag.empty()) stamp_ = std::format("{} {}", ToValidUtf8(object_->object.etag), size_);
+}
+
+bool InputFile::HasChanged() const {
+  struct stat now = {};
+  if (!file_ || is_piped_ || stat(name_.c_str(), &now) != 0) return false;
+  return now.st_ino != file_->Stat().st_ino || now.st_size != opened_size_;
 }
 
 LineReader InputFile::Lines() const { return LineReader(object_ ? object_->Open() : OpenContent(*file_, size_)); }

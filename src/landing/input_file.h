@@ -32,6 +32,9 @@ class InputFile {
   // See Source::file_stamp.
   const std::string& stamp() const { return stamp_; }
 
+  // Whether its name now leads to another file, or to another size. Never for a pipe or an object.
+  bool HasChanged() const;
+
   // Ends the file after its last whole record, or at once if it is compressed. Not for an object, which is always
   // whole.
   void CutOffFragment(const Layout& layout);
@@ -52,6 +55,7 @@ class InputFile {
   std::string name_;
   bool is_piped_ = false;
   int64_t size_ = 0;
+  int64_t opened_size_ = 0;
   std::string stamp_;
 };
 

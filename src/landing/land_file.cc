@@ -118,6 +118,11 @@ class Landing {
     FileState& state = recognition_.state;
     const std::optional<Source>& latest = recognition_.latest;
     const std::optional<Source>& original = recognition_.original;
+    const bool continues = state == FileState::kUnchanged || state == FileState::kGrown;
+    if (!continues && latest && options_.known_version && latest->version != options_.known_version &&
+        file_.HasChanged()) {
+      return LandedFile{.state = state, .overtaken_by = latest->version};
+    }
     const bool is_chosen = options_.layout.encoding || options_.layout.splitting;
     if (landed_.wanted_layout && is_chosen && options_.replace_edited && !original) {
       recognition_.layout = *std::exchange(landed_.wanted_layout, std::nullopt);

@@ -20,6 +20,8 @@ struct LandOptions {
   LayoutChoice layout;
   // If set, a new file is read while earlier ones are still being landed, and this waits until they have been.
   std::function<void()> await_turn;
+  // If the caller can open the file again: a version that its source had before it was opened, or 0.
+  std::optional<int64_t> known_version;
 };
 
 // A last line that was landed unterminated and has now been replaced.
@@ -41,6 +43,8 @@ struct LandedFile {
   Layout layout;
   std::optional<Layout> wanted_layout;  // If that is another, as the file began to be landed in `layout`.
   Misfits misfits;
+  // If nothing was landed because another process may have landed a later state of the file: the source's version.
+  std::optional<int64_t> overtaken_by;
 };
 
 // Adds what is new in `file` to a bronze table, in one commit and in bounded memory. `progress` is told how many of the

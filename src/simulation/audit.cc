@@ -70,9 +70,9 @@ class Auditor {
     }
     for (const auto& row : process_.Sql("SELECT input ->> 'entry', tid, origin_row FROM system.rejects"))
       tables["refined"].insert(std::format("{} {} {}", *row[0], *row[1], *row[2]));
-    Require(tables["raw"] == tables["refined"], kInvariant,
-            std::format("raw has [{}], but silver and the rejects have [{}]", Join(tables["raw"], ", "),
-                        Join(tables["refined"], ", ")));
+    std::vector<std::string> odd;
+    std::ranges::set_symmetric_difference(tables["raw"], tables["refined"], std::back_inserter(odd));
+    Require(odd.empty(), kInvariant, "raw differs from silver and the rejects by " + Join(odd, ", "));
     for (const auto& row : process_.Sql("SELECT digit, total FROM totals")) totals[Number(row[0])] -= Number(row[1]);
     Require(std::ranges::all_of(totals, [](const auto& total) { return total.second == 0; }), kInvariant,
             "the totals are not those of silver");

@@ -149,6 +149,9 @@ class Restorer {
       if (token.end() > position) FailAt(position, "syntax error at {}", Abbreviate(token.text, 40));
     }
   }
+  // That is the parser's own stack.
+  if (std::string_view(error.what()).starts_with("memory exhausted"))
+    FailAt(position, "the statement is nested beyond the limit");
   FailAt(position, "{}", error.what());
 }
 

@@ -134,6 +134,11 @@ class Rebuilder {
   Snapshot Staged() const {
     Snapshot snapshot = services_.catalog.Pin();
     ShowStaged(database_, snapshot);
+    // Or the replay would write to the live table.
+    for (const int64_t table_id : plan_.tables) {
+      if (snapshot.StateOf(table_id).generation != generation_)
+        Fail(ErrorKind::kInvalid, "the rebuild was taken for dead, and changed nothing; run it again");
+    }
     if (retraction_) snapshot.tables[root_.id].retracted = RetractedAfter(snapshot);
     return snapshot;
   }

@@ -10,7 +10,7 @@ import pytest
 
 from check_layering import PARTS
 from harness import REPOSITORY, Lake, ingot
-from manual.pages import PAGES
+from manual.pages import HEADING, PAGES
 
 # A verb's words, such as ("table", "list"), and the options of its --help.
 type Verbs = dict[tuple[str, ...], set[str]]
@@ -43,7 +43,7 @@ def mentions() -> Iterator[str]:
 @pytest.fixture(scope="module")
 def verbs(tmp_path_factory: pytest.TempPathFactory) -> Verbs:
     def explore(words: tuple[str, ...], folder: Path) -> Verbs:
-        options, _, below = ingot(*words, "--help", cwd=folder).text.partition("VERBS:")
+        options, _, below = ingot(*words, "--help", cwd=folder).text.partition("SUBCOMMANDS:")
         found = {
             words: set(re.findall(OPTION, " ".join(re.findall(r"^ {1,12}(-.*?)(?:   |$)", options, re.MULTILINE))))
         }
@@ -108,7 +108,8 @@ def test_benchmarks_are_named_as_their_files() -> None:
 
 def test_system_tables_and_their_columns_are_described(lake: Lake) -> None:
     lake.sql("CREATE TELEMETRY TABLE t")
-    described = names_in(PAGES["docs/system-tables.md"].prose)
+    prose = PAGES["docs/system-tables.md"].prose
+    described = names_in(prose) | set(HEADING.findall(prose))
     tables = sorted(name for name in described if re.fullmatch(r"system\.[a-z_]+", name))
     assert set(re.findall(r'"(system\.[a-z_]+)"', sources("src/query/*.cc"))) <= set(tables)
     for table in [*(name for name in tables if name != "system.rates"), "t"]:
@@ -119,11 +120,11 @@ def test_system_tables_and_their_columns_are_described(lake: Lake) -> None:
 
 def test_the_metrics_are_those_of_the_source() -> None:
     listed = set(first_column(PAGES["docs/server.md"].section("Metrics")))
-    assert listed == set(re.findall(r'"ingot_(\w+)"', sources("src/*/*.cc")))
+    assert listed == set(re.findall(r'(?:Metric k\w+ = \{|set\()"ingot_(\w+)"', sources("src/*/*")))
 
 
 def test_the_map_has_every_part_in_the_order_of_the_layers() -> None:
-    mapped = first_column(PAGES["docs/architecture.md"].section("Parts"))
+    mapped = first_column(PAGES["docs/architecture.md"].section("Parts").partition("| Beside")[0])
     assert set(mapped) == {folder.name for folder in (REPOSITORY / "src").iterdir() if folder.is_dir()}
     assert [part for part in mapped if part in PARTS] == list(PARTS)
 

@@ -20,6 +20,8 @@ SYSTEM_PATHS = {
     b"/ssl/certs": b"/etc/ssl/certs",
     b"/share/terminfo": b"/etc/terminfo:/lib/terminfo:/usr/share/terminfo",
 }
+# conda's ncurses looks for xterm in the folder 78, and Linux systems keep it in x.
+TERMINFO_LAYOUTS = (b"%s/./%02x/%s\0", b"%s/./%c/%s\0\0\0")
 
 
 def needed_by(binaries: Iterable[Path], toolchain: Path) -> list[Path]:
@@ -39,7 +41,10 @@ def needed_by(binaries: Iterable[Path], toolchain: Path) -> list[Path]:
 def install(library: Path, folder: Path, toolchain: Path) -> Path:
     # Renamed into place, since a running server may have the old file mapped.
     partial = folder / f"{library.name}.partial"
-    partial.write_bytes(without_toolchain(library.read_bytes(), bytes(toolchain)))
+    content = without_toolchain(library.read_bytes(), bytes(toolchain))
+    if library.name.startswith("libtinfo"):
+        content = content.replace(*TERMINFO_LAYOUTS)
+    partial.write_bytes(content)
     partial.chmod(0o755)
     return partial.replace(folder / library.name)
 
