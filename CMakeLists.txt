@@ -30,7 +30,8 @@ function(ingot_dependency name header)
 endfunction()
 
 ingot_dependency(absl absl/strings/escaping.h absl_strings absl_synchronization absl_log_globals absl_log_internal_check_op
-                 absl_log_internal_message absl_log_internal_nullguard absl_cord absl_cordz_info absl_status absl_raw_hash_set absl_hash)
+                 absl_log_internal_message absl_log_internal_nullguard absl_cord absl_cordz_info absl_status absl_raw_hash_set absl_hash
+                 absl_raw_logging_internal)
 
 ingot_dependency(cli11 CLI/CLI.hpp)
 ingot_dependency(crypto openssl/sha.h crypto)

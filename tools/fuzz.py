@@ -13,6 +13,9 @@ FUZZERS = sorted(path.stem.removesuffix("_fuzz") for path in ROOT.glob("src/*/*_
 PROGRAMS = ROOT / "build" / "asan"
 WORK = ROOT / "build" / "fuzz"
 INPUT_BYTES_MAX = {"time": 100, "sql": 1000, "postgres": 600}
+CLOSED_PORT = "http://127.0.0.1:1"
+# The fuzzers' SQL may name no bucket; should it ever get past that, it finds no credentials to look up.
+NO_CLOUD = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ENDPOINT_URL": CLOSED_PORT, "GS_ENDPOINT_URL": CLOSED_PORT}
 
 
 def fuzz(name: str, seconds: int) -> bool:
@@ -28,7 +31,9 @@ def fuzz(name: str, seconds: int) -> bool:
         str(WORK / "corpus" / name),
     ]
     with log.open("wb") as output:
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output, stderr=output).pid, 0)
+        _, status, usage = os.wait4(
+            subprocess.Popen(command, stdout=output, stderr=output, env=os.environ | NO_CLOUD).pid, 0
+        )
     text = log.read_text(errors="replace")
     if status != 0:
         found = re.findall(r"Test unit written to (.*)", text)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "catalog/staging.h"
 #include "testing/errors.h"
 #include "testing/test_lake.h"
 
@@ -140,6 +141,22 @@ TEST_F(ExactlyOnce, WriteToATableDroppedMeanwhileFails) {
   one_.faults().before_commit = [&] { other_.Sql("DROP TABLE brief"); };
   EXPECT_EQ(ErrorFrom([&] { one_.Sql("INSERT INTO brief VALUES (1)"); }).kind(), ErrorKind::kNotFound);
   ExpectNoStrayObjects();
+}
+
+TEST_F(ExactlyOnce, FileThatAnotherHasLandedFurtherIsNotTakenForEdited) {
+  one_.Land("raw", "a", "1\n");
+  const LandOptions options = {.append_edited = true, .await_turn = [&] { other_.Land("raw", "a", "1\n2\n3\n"); }};
+  one_.lake().Land("raw", {{folder_.Write("logs/a", "1\n2\n")}}, options, TaskTiming::kEnd);
+  EXPECT_TRUE(one_.failures().empty());
+  EXPECT_EQ(Silver(), (Rows{"1", "2", "3"}));
+}
+
+TEST_F(ExactlyOnce, RebuildWhoseStagingIsDiscardedLeavesTheLiveTablesAlone) {
+  one_.Land("raw", "a", "1\n2\n");
+  one_.faults().after_commit = [&] { DiscardStaging(other_.lake().parts().catalog.database()); };
+  EXPECT_THROW(one_.lake().Rebuild("silver", {}), Error);
+  EXPECT_EQ(Silver(), (Rows{"1", "2"}));
+  EXPECT_EQ(Total(), Rows{"3"});
 }
 
 TEST_F(ExactlyOnce, DefinitionsFromTwoProcessesBothApply) {

@@ -66,16 +66,16 @@ LandOutcome LandOne(LakeParts& lake, const Table& table, const LandInput& input,
     LandOptions of_file = options;
     of_file.append_edited |= input.was_replaced;
     of_file.known_version = 0;
-    InputFile file = Open(input);
-    while (true) {
+    std::optional<InputFile> opened;
+    do {
+      InputFile& file = opened.emplace(Open(input));
       const bool waits =
           input.is_being_written && !HoldBackFragment(lake.catalog.database(), table.id, file, options.layout);
       outcome.landed =
           waits ? LandedFile{FileState::kUnchanged} : LandFile(lake.services(), table, file, of_file, progress);
       of_file.known_version = outcome.landed->overtaken_by;
-      if (!of_file.known_version) break;
-      file = Open(input);
-    }
+    } while (of_file.known_version);
+    const InputFile& file = *opened;
     LandOptions trial = options;
     trial.append_edited = trial.dry_run = true;
     // Read to its end first: if it cannot be landed, the old rows stay.
