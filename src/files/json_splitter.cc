@@ -41,7 +41,7 @@ size_t JsonSplitter::SkipSeparators(UnitView& units, size_t index) {
     const int unit = units[index];
     // As in "[INFO]", a bracket may begin a line of text.
     const bool opens_array = unit == '[' && !in_array_ && !IsLetter(units[index + 1]);
-    if (!IsBlank(unit) && unit != ',' && unit != ']' && !opens_array) return index;
+    if (!IsBlank(unit) && unit != UnitView::kCutShort && unit != ',' && unit != ']' && !opens_array) return index;
     if (unit == '[' || unit == ']') in_array_ = opens_array;
     Pass(unit);
     ++index;

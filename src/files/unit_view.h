@@ -13,17 +13,18 @@ namespace ingot {
 class UnitView {
  public:
   static constexpr int kEnd = -1;
+  static constexpr int kCutShort = -2;  // By the end of the stream.
 
   UnitView(LineReader& reader, CodeUnit unit) : reader_(reader), unit_(unit) {}
 
-  // The unit's value. That of one which the stream cuts short is no character's.
+  // The unit's value.
   int operator[](size_t index) {
     constexpr int kNoCharacter = 0x110000;
     const size_t offset = index * unit_.bytes;
     if (offset + unit_.bytes > bytes_.size()) bytes_ = reader_.Peek(offset + unit_.bytes);
     if (offset >= bytes_.size()) return kEnd;
     if (unit_.bytes == 1) return static_cast<unsigned char>(bytes_[offset]);
-    if (offset + unit_.bytes > bytes_.size()) return kNoCharacter;
+    if (offset + unit_.bytes > bytes_.size()) return kCutShort;
     unsigned value = 0;
     for (size_t byte = 0; byte < unit_.bytes; ++byte) {
       const size_t from_the_top = unit_.ascii_at == 0 ? unit_.bytes - 1 - byte : byte;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "columnar/compression.h"
 
@@ -14,6 +15,8 @@ namespace {
 // An object is this line, then a protobuf message with the fields below, then the hash of both in hex.
 constexpr std::string_view kMagic = "ingot stream 1\n";
 constexpr size_t kHashBytes = 32;
+// Far above any request, even one that has grown on its way from JSON to protobuf.
+constexpr size_t kContentBytesMax = 4 * kRequestBytesMax;
 
 enum ObjectField : uint32_t { kEntry = 1, kCloses, kCpuMicros };
 enum EntryField : uint32_t {
@@ -27,11 +30,19 @@ enum EntryField : uint32_t {
   kContent
 };
 
-StreamEntry DecodeEntry(std::string_view message) {
+[[noreturn]] void FailAsDamaged(std::string_view key) {
+  Fail(ErrorKind::kCorrupt, "{} is damaged, so its stream cannot be read past it", key);
+}
+
+// Above any limit if the frame does not say.
+size_t SizeInFrame(std::string_view frame) { return ZSTD_getFrameContentSize(frame.data(), frame.size()); }
+
+StreamEntry DecodeEntry(std::string_view key, std::string_view message) {
   StreamEntry entry;
   WireField field;
   for (WireReader reader(message); reader.Next(field);) {
     const auto number = static_cast<int64_t>(field.integer);
+    if (field.number == kSignal && field.integer >= kSignalNames.size()) FailAsDamaged(key);
     if (field.number == kSignal) entry.signal = static_cast<Signal>(number);
     if (field.number == kTable) entry.table = field.bytes;
     if (field.number == kSenderTable) entry.sender.table = field.bytes;
@@ -41,6 +52,7 @@ StreamEntry DecodeEntry(std::string_view message) {
     if (field.number == kRecords) entry.records = number;
     if (field.number == kContent) entry.compressed = field.bytes;
   }
+  if (SizeInFrame(entry.compressed) > kContentBytesMax) FailAsDamaged(key);
   return entry;
 }
 
@@ -51,12 +63,10 @@ std::string StreamObjectKey(const std::string& stream_tid, int64_t offset) {
 }
 
 std::string StreamEntry::Content() const {
-  const size_t expected = ZSTD_getFrameContentSize(compressed.data(), compressed.size());
+  const size_t expected = SizeInFrame(compressed);
   std::string content;
-  content.resize_and_overwrite(expected, [&](char* room, size_t /*capacity*/) {
-    Decompress(compressed, {room, expected});
-    return expected;
-  });
+  content.resize_and_overwrite(expected, [&](char* /*room*/, size_t /*capacity*/) { return expected; });
+  Decompress(compressed, content);
   return content;
 }
 
@@ -89,12 +99,10 @@ StreamObject DecodeStreamObject(std::string_view key, std::string stored) {
   StreamObject object = {.bytes = std::make_unique<std::string>(std::move(stored))};
   const std::string_view bytes = *object.bytes;
   const std::string_view hashed = bytes.substr(0, bytes.size() - std::min(bytes.size(), kHashBytes));
-  if (!hashed.starts_with(kMagic) || !bytes.ends_with(HashOf(hashed))) {
-    Fail(ErrorKind::kCorrupt, "{} is damaged, so its stream cannot be read past it", key);
-  }
+  if (!hashed.starts_with(kMagic) || !bytes.ends_with(HashOf(hashed))) FailAsDamaged(key);
   WireField field;
   for (WireReader fields(hashed.substr(kMagic.size())); fields.Next(field);) {
-    if (field.number == kEntry) object.entries.push_back(DecodeEntry(field.bytes));
+    if (field.number == kEntry) object.entries.push_back(DecodeEntry(key, field.bytes));
     object.closes |= field.number == kCloses;
     if (field.number == kCpuMicros) object.cpu_micros = static_cast<int64_t>(field.integer);
   }

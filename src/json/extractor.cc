@@ -88,9 +88,11 @@ size_t EndOfNumber(const char* text, size_t at) {
 // Each step returns the place after what it has read, or kInvalid.
 class JsonExtractor::Walker {
  public:
-  explicit Walker(std::span<const JsonPath> paths) {
+  explicit Walker(std::span<const JsonPath> paths) : path_count_(paths.size()) {
     for (size_t index = 0; index < paths.size(); ++index) root_.Add(paths[index], index);
   }
+
+  size_t path_count() const { return path_count_; }
 
   JsonKind Walk(std::string_view text, std::span<JsonSpan> spans, const MemberVisitor* visit) {
     std::ranges::fill(spans, JsonSpan{});
@@ -320,6 +322,7 @@ class JsonExtractor::Walker {
     return at + 1;
   }
 
+  size_t path_count_;
   PathNode root_;
   std::string_view text_;
   std::vector<uint16_t> stops_;  // A bit for each byte of text_, and some more.
@@ -341,7 +344,8 @@ JsonKind JsonExtractor::Extract(std::string_view document, std::span<JsonSpan> s
 bool JsonExtractor::found_escape() const { return walker_->found_escape(); }
 
 JsonKind JsonExtractor::VisitMembers(std::string_view document, const MemberVisitor& visit) {
-  return walker_->Walk(document, {}, &visit);
+  std::vector<JsonSpan> unused(walker_->path_count());
+  return walker_->Walk(document, unused, &visit);
 }
 
 bool IsJsonNumber(std::string_view text) {

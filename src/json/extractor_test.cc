@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -38,6 +39,14 @@ TEST(JsonExtractor, TakesTheLastOfARepeatedKey) {
 
 TEST(JsonExtractor, FindsNothingInADocumentThatGoesWrongLater) {
   EXPECT_EQ(Extract(R"({"a":1,"b":tru})", {"a"}), Values{""});
+}
+
+TEST(JsonExtractor, VisitsMembersAlsoWhenItHasPaths) {
+  const std::array paths = {ParseJsonPath("a")};
+  std::string seen;
+  const auto note = [&](std::string_view key, std::string_view value) { seen.append(key).append(value); };
+  EXPECT_EQ(JsonExtractor(paths).VisitMembers(R"({"a": 1, "b": [2]})", note), JsonKind::kObject);
+  EXPECT_EQ(seen, "a1b[2]");
 }
 
 TEST(JsonExtractor, RefusesWhatRfc8259Does) {

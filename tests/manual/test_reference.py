@@ -44,9 +44,7 @@ def mentions() -> Iterator[str]:
 def verbs(tmp_path_factory: pytest.TempPathFactory) -> Verbs:
     def explore(words: tuple[str, ...], folder: Path) -> Verbs:
         options, _, below = ingot(*words, "--help", cwd=folder).text.partition("SUBCOMMANDS:")
-        found = {
-            words: set(re.findall(OPTION, " ".join(re.findall(r"^ {1,12}(-.*?)(?:   |$)", options, re.MULTILINE))))
-        }
+        found = {words: set(re.findall(r"^ {1,12}(?:-\w, +)?(--[a-z][a-z0-9-]*)", options, re.MULTILINE))}
         for word in re.findall(r"^  ([a-z-]+) ", below, re.MULTILINE):
             found |= explore((*words, word), folder)
         return found
@@ -76,7 +74,7 @@ def test_every_option_in_the_prose_exists(verbs: Verbs) -> None:
 def test_verbs_are_named_with_options_that_they_have(verbs: Verbs) -> None:
     wrong = []
     for mention in mentions():
-        command = re.sub(r"^ingot (--\S+ \S+ )*", "", mention).partition(" -- ")[0].partition("|")[0]
+        command = re.sub(r"^ingot (--\S+ \S+ )*", "", mention).partition(" -- ")[0].partition("|")[0].partition("#")[0]
         words = tuple(command.split())
         verb = max((verb for verb in verbs if words[: len(verb)] == verb), key=len)
         if verb:
