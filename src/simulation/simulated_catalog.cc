@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
 #include "catalog/holds.h"
 #include "catalog/sqlite_database.h"
 #include "catalog/staging.h"
@@ -40,6 +41,7 @@ class SimulatedCatalog::Connection final : public Database {
   void Transaction(Access access, const std::function<void()>& body) override {
     constexpr std::array kNames = {"read", "commit", "note"};
     Begin(access == Access::kRead ? World::Call::kRead : World::Call::kWrite, kNames.at(std::to_underlying(access)));
+    if (access != Access::kRead) RequireLease();
     real_.Query("SAVEPOINT work", {});
     world_.set_atomic(true);
     try {
@@ -90,6 +92,15 @@ class SimulatedCatalog::Connection final : public Database {
     world_.Begin(life_, call, what);
   }
 
+  // As PostgreSQL's catalog does for every lease. Here the other locks go unchecked, as the commit must do without
+  // them.
+  void RequireLease() {
+    const auto is_lost = [&](const Claim& claim) { return claim.loser == &life_ && claim.name == kRebuildLock; };
+    if (std::ranges::none_of(catalog_.claims_, is_lost)) return;
+    ++life_.misfortunes;
+    Fail(ErrorKind::kConflict, "the lease was lost");
+  }
+
   void End() {
     world_.set_atomic(false);
     real_.Query("RELEASE work", {});
@@ -129,7 +140,8 @@ void SimulatedCatalog::LosePower() {
 
 void SimulatedCatalog::LoseLocks(const Life& life, bool keeps_snapshots) {
   for (Claim& claim : claims_) {
-    if (claim.owner == &life && !(keeps_snapshots && claim.name == kSnapshotHolds)) claim.owner = nullptr;
+    if (claim.owner == &life && !(keeps_snapshots && claim.name == kSnapshotHolds))
+      claim.loser = std::exchange(claim.owner, nullptr);
   }
 }
 

@@ -31,6 +31,7 @@ class SimulatedCatalog final : public Exposed {
     const Life* owner;  // Null once it is lost.
     std::string name;
     int64_t number;
+    const Life* loser = nullptr;  // Who has lost it, and has yet to let go.
   };
 
   void Sync();
