@@ -187,9 +187,10 @@ def test_script_may_have_a_byte_order_mark_and_any_line_ending(lake: Lake, endin
     assert lake.run("sql", "-f", script).text == AS_TABLE
 
 
-def test_script_in_utf16_is_refused_naming_the_cause(lake: Lake) -> None:
-    script = lake.write("script.sql", SELECT.encode("utf-16"))
-    assert "UTF-16" in lake.run("sql", "-f", script, status=1).stderr
+def test_script_in_utf16_runs_unless_it_is_damaged(lake: Lake) -> None:
+    content = "SELECT 'Zoë' AS name".encode("utf-16")
+    assert lake.run("sql", "--format", "csv", "-f", lake.write("script.sql", content)).text.split() == ["name", "Zoë"]
+    assert "not valid utf-16" in lake.run("sql", "-f", lake.write("script.sql", content[:-1]), status=1).stderr
 
 
 def test_missing_script_is_named(lake: Lake) -> None:
