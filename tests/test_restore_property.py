@@ -20,7 +20,7 @@ FRAGMENTS = [
 CORNERS = [
     *(b"", b"\n", b"\r", b"\r\n", b"\n\n\n", b"\0", b"\0\n\0", b"\xff", b"\x1f", b"\x1f\x8b"),
     *(BYTE_ORDER_MARK, BYTE_ORDER_MARK + b"\n", BYTE_ORDER_MARK * 2 + b"a\r", b"a\n" + BYTE_ORDER_MARK + b"b"),
-    "wide\r\ntext\r\n".encode("utf-16"),
+    "wide\r\ntext\r\n".encode("utf-16-le"),  # With a byte order mark it is decoded; see test_landing_forms.py.
     bytes(range(256)),
 ]
 

@@ -1,12 +1,15 @@
 """Ingot's own Parquet writer and reader against Arrow's and DuckDB's. Lakes up to format 3 were written by Arrow's."""
 
 import io
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xxhash
 
 from harness import Lake
 
@@ -86,6 +89,15 @@ def test_arrow_reads_what_was_written(files: list[Path], expected: object, tmp_p
     assert digest_by_duckdb(f"'{tmp_path / 'copy.parquet'}'") == expected
 
 
+def replace_segment(lake: Lake, path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    with closing(sqlite3.connect(lake.path / "catalog.sqlite")) as catalog, catalog:
+        catalog.execute(
+            "UPDATE segments SET bytes = ?, checksum = ? WHERE object_key = ?",
+            (len(content), xxhash.xxh3_128_hexdigest(content), str(path.relative_to(lake.path))),
+        )
+
+
 @pytest.mark.parametrize("page_bytes", [1 << 12, 1 << 20])
 def test_ingot_reads_what_arrow_wrote(module_lake: Lake, files: list[Path], expected: object, page_bytes: int) -> None:
     originals = {path: path.read_bytes() for path in files}
@@ -107,12 +119,13 @@ def test_ingot_reads_what_arrow_wrote(module_lake: Lake, files: list[Path], expe
             store_decimal_as_integer=True,
             store_schema=False,
         )
+        replace_segment(module_lake, path, path.read_bytes())
     try:
         assert digest_by_ingot(module_lake) == expected
         assert module_lake.value("SELECT count(*) FROM t WHERE middle > 3000000000") > 0
     finally:
         for path, original in originals.items():
-            path.write_bytes(original)
+            replace_segment(module_lake, path, original)
 
 
 def test_text_that_repeats_inside_lists_counts_in_full_towards_a_row_group(lake: Lake) -> None:
