@@ -13,6 +13,8 @@ add_link_options(-fuse-ld=mold -Wl,--as-needed)
 include_directories(src)
 if(INGOT_SANITIZER)
   include(cmake/sanitizers.cmake)
+else()
+  add_library(sanitizer_defaults OBJECT EXCLUDE_FROM_ALL cmake/sanitizer_defaults.cc) # For clang-tidy.
 endif()
 
 find_package(Threads REQUIRED)
