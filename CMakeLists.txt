@@ -123,6 +123,10 @@ function(ingot_module name source)
 endfunction()
 
 ingot_module(grpc src/server/grpc_module.cc lib::grpc lib::absl)
+if(INGOT_SANITIZER STREQUAL "tsan")
+  # Abseil's headers would expect a library that was built with it too.
+  target_compile_options(ingot_grpc PRIVATE -fno-sanitize=thread)
+endif()
 
 ingot_part(testing ingot_server)
 file(GLOB test_sources CONFIGURE_DEPENDS src/*/*_test.cc)

@@ -10,5 +10,8 @@ const char* __asan_default_options() {
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1:allocator_may_return_null=1"; }
+
+// DuckDB hands a scan's state from thread to thread, by means that the sanitizer cannot see.
+const char* __tsan_default_suppressions() { return "race:libduckdb.so\n"; }
 }
 // NOLINTEND

@@ -13,7 +13,7 @@ add_link_options(${sanitizers})
 add_compile_options(-w -fclang-abi-compat=17 "SHELL:-Xclang -fno-pch-timestamp")
 # NDEBUG must match the libraries'. For the constexpr, see tools/compile_flags.py.
 add_compile_definitions(INGOT_SANITIZED NDEBUG _GLIBCXX_ASSERTIONS _GLIBCXX23_CONSTEXPR=)
-set(CMAKE_BUILD_RPATH ${CMAKE_PREFIX_PATH}/lib)
+add_link_options(LINKER:-rpath,${CMAKE_PREFIX_PATH}/lib) # As the toolchain's GCC does by itself.
 
 # Parsing the standard library, and std::format above all, would be half of each file's time.
 file(CONFIGURE OUTPUT standard_headers.cc CONTENT "")
