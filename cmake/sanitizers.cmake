@@ -22,3 +22,6 @@ target_precompile_headers(standard_headers PRIVATE cmake/standard_headers.inc)
 
 add_library(sanitizer_defaults OBJECT cmake/sanitizer_defaults.cc)
 link_libraries(sanitizer_defaults)
+
+# Under ASan, Abseil's headers would lay a hash table out differently from its compiled library.
+set_source_files_properties(src/segment/token_index.cc PROPERTIES COMPILE_DEFINITIONS NDEBUG_SANITIZER)
