@@ -15,8 +15,8 @@ namespace {
 // An object is this line, then a protobuf message with the fields below, then the hash of both in hex.
 constexpr std::string_view kMagic = "ingot stream 1\n";
 constexpr size_t kHashBytes = 32;
-// Far above any request, even one that has grown on its way from JSON to protobuf.
-constexpr size_t kContentBytesMax = 4 * kRequestBytesMax;
+// Above any request. From JSON to protobuf one grows at most fivefold: "0," becomes a tag and eight bytes.
+constexpr size_t kContentBytesMax = 8 * kRequestBytesMax;
 
 enum ObjectField : uint32_t { kEntry = 1, kCloses, kCpuMicros };
 enum EntryField : uint32_t {
