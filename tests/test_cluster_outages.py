@@ -1,6 +1,7 @@
 """Under load, PostgreSQL or MinIO goes away and comes back. No process is restarted, and no record is lost."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -61,6 +62,24 @@ def test_ingest_goes_on_while_postgresql_is_silent(cluster_lake: ClusterLake, no
     assert not any("lost its lease" in node.stderr for node in nodes.values())
     stop_all(nodes)
     assert_stored_once(cluster_lake, load)
+
+
+def test_the_first_queries_after_a_silence_are_all_answered(cluster_lake: ClusterLake, serve_cluster: Serve) -> None:
+    node = serve_cluster("--roles", "query")
+    node.value("SELECT 1")
+    with cluster_lake.postgres.paused():
+        assert "PostgreSQL does not answer" in node.sql("SELECT 1", status=503).message
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(node.value, (f"SELECT {n}" for n in range(8)))) == list(range(8))
+
+
+def test_an_ingest_node_stops_cleanly_without_postgresql(cluster_lake: ClusterLake, serve_cluster: Serve) -> None:
+    cluster_lake.sql(PIPELINE)
+    node = serve_cluster("--roles", "ingest")
+    with cluster_lake.postgres.stopped():
+        node.send_lines("raw", ["1", "2"])
+        node.stop()
+    assert serve_cluster("--roles", "query,nursery").value("SELECT count(*) FROM raw") == 2
 
 
 @pytest.mark.parametrize("outage", ["stopped", "paused"])

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kLentMax = 8;
 constexpr int64_t kIdleMsMax = 30'000;
+constexpr std::chrono::milliseconds kProbeWait(1000);
 
 }  // namespace
 
@@ -34,6 +35,8 @@ std::vector<Row> PostgresPool::Query(Turn turn, std::string_view sql, const std:
 
 PostgresPool::Loan PostgresPool::Borrow(Turn turn) {
   std::unique_lock lock(mutex_);
+  // The server may be back, and the probe about to say so.
+  returned_.wait_for(lock, kProbeWait, [&] { return !is_probing_; });
   const auto may_go_on = [&] { return turn == Turn::kAtOnce || lent_ < kLentMax || silence_; };
   if (!returned_.wait_for(lock, std::chrono::milliseconds(kCatalogBusyMsMax), may_go_on))
     Fail(ErrorKind::kUnavailable, "cannot use the catalog: all {} connections to it stayed busy", kLentMax);
@@ -62,6 +65,7 @@ void PostgresPool::Connect(Loan& loan) {
   const std::scoped_lock lock(mutex_);
   silence_.reset();
   is_probing_ = false;
+  returned_.notify_all();
 }
 
 void PostgresPool::GiveBack(Loan loan, const Error* failure) {

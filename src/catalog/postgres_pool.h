@@ -22,7 +22,7 @@ class PostgresPool {
   explicit PostgresPool(std::string url) : url_(std::move(url)) {}
 
   // Lends a connection to `use`. Once the server has been silent, one caller at a time finds out whether it still is,
-  // and the others fail at once.
+  // and the others wait a second for that before they fail.
   void With(Turn turn, const std::function<void(PostgresConnection&)>& use);
 
   std::vector<Row> Query(Turn turn, std::string_view sql, const std::vector<Cell>& parameters);

@@ -41,9 +41,9 @@ void TakeAll(std::initializer_list<std::function<void()>> steps) {
 }
 
 // A server works on a disk that is full or read-only, unlisted. The nodes of a cluster must know of each other.
-void UpdateListOfNodes(const Database& database, const std::function<void()>& update) {
+void JoinListOfNodes(Database& database, const Node& node) {
   try {
-    update();
+    RecordHeartbeat(database, node);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kUnavailable || database.is_shared()) throw;
   }
@@ -78,7 +78,7 @@ class TaskRounds {
 Background::Background(Lake& lake, const ServerOptions& options, Node node)
     : lake_(lake), options_(options), node_(std::move(node)) {
   Database& database = lake.parts().catalog.database();
-  UpdateListOfNodes(database, [&] { RecordHeartbeat(database, node_); });
+  JoinListOfNodes(database, node_);
   Start("server", HeartbeatMs(database), [this](LakeParts& parts) {
     return [&] {
       RecordHeartbeat(parts.catalog.database(), node_);
@@ -121,8 +121,12 @@ void Background::Finish() {
   StopThreads();
   if (options_.roles.contains(Role::kNursery)) PublishAll(lake_.parts());
   if (options_.roles.contains(Role::kTasks)) TaskRounds(lake_.parts()).Run();
-  Database& database = lake_.parts().catalog.database();
-  UpdateListOfNodes(database, [&] { RemoveNode(database, node_.id); });
+  try {
+    RemoveNode(lake_.parts().catalog.database(), node_.id);
+  } catch (const Error& error) {
+    // Its silence takes it off the list.
+    if (error.kind() != ErrorKind::kUnavailable) throw;
+  }
 }
 
 void Background::Start(std::string_view role, int64_t pause_ms, const std::function<Step(LakeParts&)>& make_step) {
