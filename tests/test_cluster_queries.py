@@ -79,6 +79,22 @@ def wait_for_query_nodes(server: Server, count: int) -> None:
     server.wait_for_value("SELECT count(DISTINCT owner) FROM system.segments", count)
 
 
+def ask_until_all_take_part(coordinator: Server, others: list[Server], expected: list[Any]) -> None:
+    """A coordinator's list of nodes is up to half a second older than the catalog's. Every answer must be right."""
+
+    def served() -> list[float]:
+        return [node.metric("ingot_fragments_served_total") for node in others]
+
+    def all_take_part() -> bool:
+        before = served()
+        for select, rows in zip(CORPUS, expected, strict=True):
+            assert coordinator.query(select) == rows, f"with {len(others) + 1} nodes: {select}"
+        return all(new > old for new, old in zip(served(), before, strict=True))
+
+    coordinator.wait_for(all_take_part)
+    assert all_take_part(), "they may have joined late in the last round"
+
+
 def test_the_workload_run_by_a_cluster_gives_the_expected_results(
     cluster_lake: ClusterLake, serve_cluster: Serve, day: Day
 ) -> None:
@@ -102,12 +118,7 @@ def test_one_two_and_three_query_nodes_answer_as_an_embedded_lake(
         for count in (1, 2, 3):
             nodes.append(serve_cluster("--roles", "query"))
             wait_for_query_nodes(nodes[0], count)
-            served = [node.metric("ingot_fragments_served_total") for node in nodes[1:]]
-            for select, expected in zip(CORPUS, embedded, strict=True):
-                assert nodes[0].query(select) == expected, f"with {count} nodes: {select}"
-            assert all(
-                node.metric("ingot_fragments_served_total") > n for node, n in zip(nodes[1:], served, strict=True)
-            )
+            ask_until_all_take_part(nodes[0], nodes[1:], embedded)
             load.wait_until_seen(nodes[-1])
     assert_stored_once(filled, load)
 
@@ -116,8 +127,9 @@ def test_one_two_and_three_query_nodes_answer_as_an_embedded_lake(
 def test_a_lost_query_node_changes_no_answer_and_only_its_segments_move(
     filled: ClusterLake, serve_cluster: Serve, embedded: list[Any], how: signal.Signals
 ) -> None:
-    coordinator, _, victim = (serve_cluster("--roles", "query") for _ in range(3))
+    coordinator, survivor, victim = (serve_cluster("--roles", "query") for _ in range(3))
     wait_for_query_nodes(coordinator, 3)
+    ask_until_all_take_part(coordinator, [survivor, victim], embedded)
     lost = coordinator.value(f"SELECT node FROM system.nodes WHERE pid = {victim.process.pid}")
     before = dict(coordinator.rows(OWNERS))
     with SteadyLoad(serve_cluster("--roles", "ingest,nursery,tasks", *BRISK)) as load, ThreadPoolExecutor(4) as threads:
