@@ -13,6 +13,7 @@ from harness import Lake
 from otlp_compare import differences
 from otlp_messages import (
     LOGS,
+    METRICS,
     MIB,
     REQUEST_LIMIT,
     SIGNALS,
@@ -210,6 +211,15 @@ def test_a_request_of_exactly_the_limit_is_stored(serve: Serve) -> None:
     body = wire_logs_of_size(REQUEST_LIMIT)
     server.post(LOGS.path, body, PROTOBUF)
     assert server.value("SELECT length(body) FROM telemetry") == body.count(b"x")
+
+
+def test_the_json_request_that_grows_most_as_protobuf_is_read_back(serve: Serve) -> None:
+    server = serve(*NEVER_PUBLISH)
+    buckets = REQUEST_LIMIT // len("0,") - 100
+    histogram = '{"dataPoints":[{"bucketCounts":[' + "0," * (buckets - 1) + "7]}]}"
+    body = '{"resourceMetrics":[{"scopeMetrics":[{"metrics":[{"histogram":' + histogram + "}]}]}]}"
+    server.post(METRICS.path, body, JSON)
+    assert server.rows("SELECT len(bucket_counts), bucket_counts[-1] FROM telemetry") == [(buckets, 7)]
 
 
 @pytest.mark.parametrize("form", ["plain", "chunked", *COMPRESSORS])

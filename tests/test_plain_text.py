@@ -55,10 +55,19 @@ def test_nginx_rejects_whatever_is_cut_short_or_impossible(lake: Lake) -> None:
     assert lake.rows("SELECT time, path FROM nginx.requests") == [("2026-02-28 23:30:00", "/cart")]
 
 
+def test_nginx_passes_over_spaces_at_the_end_of_a_line(lake: Lake) -> None:
+    good = (NGINX / "access.log").read_text().splitlines()[0]
+    apply(lake, NGINX)
+    lake.land_lines("nginx.raw", [good, good + "  "])
+    assert lake.rows("SELECT agent, count(*) FROM nginx.requests GROUP BY 1") == [
+        ("Mozilla/5.0 (X11; Linux x86_64)", 2)
+    ]
+
+
 def test_a_wider_pattern_and_a_retry_take_in_another_format(lake: Lake) -> None:
     apply(lake, NGINX)
     lake.land("nginx.raw", NGINX / "access.log")
-    apply(lake, NGINX, """"$',""", """"(?: "[^"]*")?$',""")
+    apply(lake, NGINX, """" *$',""", """"(?: "[^"]*")? *$',""")
     lake.run("rejects", "retry", "nginx.parse")
     assert rejected_lines(lake) == [7, 8]
     assert lake.rows("SELECT path, agent FROM nginx.requests WHERE client = '192.0.2.12'") == [("/cart", "curl/8.5.0")]

@@ -15,7 +15,7 @@ CREATE OR REPLACE TASK nginx.parse AS
         -- Within quotes, nginx writes a quote as \x22 and Apache as \". Neither ends the value.
         SELECT regexp_extract(entry,
                    '^(\S+) - ([^"\[]*) \[([^"\[\]]+)\] "((?:[^"\\]|\\.)*)" (\d{3}) (\d+|-)'
-                       || ' "((?:[^"\\]|\\.)*)" "((?:[^"\\]|\\.)*)"$',
+                       || ' "((?:[^"\\]|\\.)*)" "((?:[^"\\]|\\.)*)" *$',
                    ['client', 'user_name', 'time', 'request', 'status', 'bytes', 'referer', 'agent']) AS m
           FROM nginx.raw WHERE ingest_ms > :parent_version
     ), checked AS (
