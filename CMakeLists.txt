@@ -134,6 +134,13 @@ add_executable(ingot_tests ${test_sources})
 target_link_libraries(ingot_tests PRIVATE ingot_cli ingot_testing lib::gtest)
 target_compile_options(ingot_tests PRIVATE -O0)
 
+add_library(duckdb_ordering OBJECT EXCLUDE_FROM_ALL cmake/duckdb_ordering.cc)
+target_link_libraries(duckdb_ordering PRIVATE lib::duckdb)
+if(INGOT_SANITIZER STREQUAL "tsan")
+  target_link_libraries(ingot PRIVATE duckdb_ordering)
+  target_link_libraries(ingot_tests PRIVATE duckdb_ordering)
+endif()
+
 # The other builds only tell clang-tidy of the fuzzers.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS src/*/*_fuzz.cc)
 foreach(source ${fuzz_sources})

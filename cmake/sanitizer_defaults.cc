@@ -11,7 +11,7 @@ const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 const char* __tsan_default_options() { return "ignore_noninstrumented_modules=1:allocator_may_return_null=1"; }
 
-// DuckDB hands a scan's state from thread to thread, by means that the sanitizer cannot see.
-const char* __tsan_default_suppressions() { return "race:libduckdb.so\n"; }
+// Whichever of DuckDB's threads drops the last reference frees a scan's state, and the sanitizer cannot see the count.
+const char* __tsan_default_suppressions() { return "race:~TableScanGlobalSourceState\n"; }
 }
 // NOLINTEND
