@@ -43,7 +43,7 @@ struct Results {
 };
 
 // Runs the shares a few at a time, and hands on their results in order.
-class Progress final : public duckdb::GlobalTableFunctionState {
+class Progress {
  public:
   explicit Progress(Gathering gathering)
       : gathering_(std::move(gathering)),
@@ -58,7 +58,7 @@ class Progress final : public duckdb::GlobalTableFunctionState {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  ~Progress() override {
+  ~Progress() {
     for (const std::future<Results>& work : running_) {
       // Again and again, as DuckDB forgets an interruption that comes just before a query.
       do {
@@ -127,6 +127,34 @@ class Progress final : public duckdb::GlobalTableFunctionState {
   std::deque<std::future<Results>> running_;
 };
 
+// One of DuckDB's threads may free a scan's state after the query has returned, and the lake has been closed. So the
+// work ends with this state or with the session, whichever goes first.
+class ScanState final : public duckdb::GlobalTableFunctionState {
+ public:
+  ScanState(Session& session, const Gathering& gathering) {
+    slot_->progress = std::make_unique<Progress>(gathering);
+    session.AtEnd([slot = slot_] { slot->Clear(); });
+  }
+  ScanState(const ScanState&) = delete;
+  ScanState& operator=(const ScanState&) = delete;
+  ~ScanState() override { slot_->Clear(); }
+
+  Progress& progress() { return *slot_->progress; }
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::unique_ptr<Progress> progress;
+
+    void Clear() {
+      const std::scoped_lock lock(mutex);
+      progress.reset();
+    }
+  };
+
+  std::shared_ptr<Slot> slot_ = std::make_shared<Slot>();
+};
+
 struct BoundGather final : duckdb::TableFunctionData {
   explicit BoundGather(const Gathering& gathering) : gathering(gathering) {}
   duckdb::unique_ptr<FunctionData> Copy() const override { return duckdb::make_uniq<BoundGather>(gathering); }
@@ -143,14 +171,14 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(duckdb::ClientContext& context, du
   return duckdb::make_uniq<BoundGather>(gathering);
 }
 
-duckdb::unique_ptr<duckdb::GlobalTableFunctionState> Start(duckdb::ClientContext& /*context*/,
+duckdb::unique_ptr<duckdb::GlobalTableFunctionState> Start(duckdb::ClientContext& context,
                                                            duckdb::TableFunctionInitInput& input) {
-  return duckdb::make_uniq<Progress>(input.bind_data->Cast<BoundGather>().gathering);
+  return duckdb::make_uniq<ScanState>(Session::Of(context), input.bind_data->Cast<BoundGather>().gathering);
 }
 
 void Scan(duckdb::ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
   try {
-    duckdb::DataChunk* chunk = input.global_state->Cast<Progress>().Next(context);
+    duckdb::DataChunk* chunk = input.global_state->Cast<ScanState>().progress().Next(context);
     if (chunk == nullptr) return;
     // A column that was added meanwhile comes before the system ones.
     if (chunk->GetTypes() != output.GetTypes())

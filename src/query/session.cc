@@ -77,7 +77,14 @@ Session::Session(Engine& engine, Snapshot snapshot, TailReader read_tail)
   }
 }
 
-Session::~Session() = default;
+Session::~Session() {
+  for (const auto& finish : at_end_) finish();
+}
+
+void Session::AtEnd(std::function<void()> finish) {
+  const std::scoped_lock lock(mutex_);
+  at_end_.push_back(std::move(finish));
+}
 
 Session& Session::Of(duckdb::ClientContext& context) {
   return context.registered_state->Get<SessionState>(kStateKey)->session;
@@ -294,7 +301,7 @@ const LogicalType& Session::TypeNamed(const std::string& sql) {
 }
 
 ScanStats Session::stats() {
-  const std::scoped_lock lock(stats_mutex_);
+  const std::scoped_lock lock(mutex_);
   return stats_;
 }
 
@@ -303,7 +310,7 @@ void Session::Warn(std::string message) {
 }
 
 void Session::UpdateStats(const std::function<void(ScanStats&)>& update) {
-  const std::scoped_lock lock(stats_mutex_);
+  const std::scoped_lock lock(mutex_);
   update(stats_);
 }
 

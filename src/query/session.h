@@ -129,6 +129,8 @@ class Session final : public PlanHost {
   RowFailures& failures() { return failures_; }
   std::vector<duckdb::unique_ptr<duckdb::Expression>>& guarded_expressions() { return guarded_expressions_; }
   void UpdateStats(const std::function<void(ScanStats&)>& update);
+  // The destructor calls `finish`, which must not throw.
+  void AtEnd(std::function<void()> finish);
 
  private:
   StartQuery Starter(duckdb::unique_ptr<duckdb::SQLStatement>& statement);
@@ -156,8 +158,9 @@ class Session final : public PlanHost {
   std::optional<std::vector<Segment>> only_segments_;
   std::vector<std::shared_ptr<Gathering>> gatherings_;
   std::shared_ptr<Meter::Account> account_;
-  std::mutex stats_mutex_;
-  ScanStats stats_;  // Guarded by stats_mutex_.
+  std::mutex mutex_;  // Guards the rest.
+  ScanStats stats_;
+  std::vector<std::function<void()>> at_end_;
 };
 
 }  // namespace ingot
