@@ -116,6 +116,11 @@ def test_system_tables_and_their_columns_are_described(lake: Lake) -> None:
         assert columns - (names_in(page) if table == "t" else described) == set(), table
 
 
+def test_the_sql_editor_offers_every_system_table() -> None:
+    [offered] = re.findall(r"SYSTEM_TABLES = `(.*?)`", sources("web/src/pages/sql/completion.ts"), re.DOTALL)
+    assert set(offered.split()) == set(re.findall(r"\bsystem\.([a-z_]+)", PAGES["docs/system-tables.md"].prose))
+
+
 def test_the_metrics_are_those_of_the_source() -> None:
     listed = set(first_column(PAGES["docs/server.md"].section("Metrics")))
     assert listed == set(re.findall(r'(?:Metric k\w+ = \{|set\()"ingot_(\w+)"', sources("src/*/*")))
