@@ -14,6 +14,7 @@ from cluster_load import BRISK, IDS, PIPELINE, SteadyLoad, assert_stored_once
 from cluster_servers import ClusterLake
 from harness import Lake
 from local_cluster.servers import Minio
+from pg_clients import connect
 from pipelines import answers
 from serving import NEVER_PUBLISH, Serve, Server, create_token
 
@@ -143,6 +144,28 @@ def test_a_lost_query_node_changes_no_answer_and_only_its_segments_move(
     after = dict(coordinator.rows(OWNERS))
     assert {key for key in before if after[key] != before[key]} == {key for key in before if before[key] == lost}
     assert_stored_once(filled, load)
+
+
+def test_a_postgresql_client_sees_the_other_nodes_segments_and_unpublished_rows(
+    filled: ClusterLake, serve_cluster: Serve, embedded: list[Any]
+) -> None:
+    serve_cluster("--roles", "ingest,nursery", *NEVER_PUBLISH).send_lines("raw", ["1", "2"])
+    other, front = (serve_cluster("--roles", "query") for _ in range(2))
+    with connect(front) as connection:
+        assert connection.execute(CORPUS[0]).fetchall() == [tuple(row.values()) for row in embedded[0]]
+        assert [len(connection.execute(select).fetchall()) for select in CORPUS] == [len(rows) for rows in embedded]
+        assert connection.execute(SCAN).fetchall() == [(other.value(SCAN),)]
+        assert connection.execute("SELECT entry FROM raw WHERE entry > %s", ["1"]).fetchall() == [("2",)]
+    assert other.metric("ingot_fragments_served_total") > 0
+
+
+def test_a_command_ends_cleanly_with_fragments_that_it_no_longer_needs(
+    filled: ClusterLake, serve_cluster: Serve
+) -> None:
+    nodes = [serve_cluster("--roles", "query") for _ in range(2)]
+    for _ in range(10):
+        assert len(filled.rows("SELECT entry FROM raw_logs.stdout LIMIT 1")) == 1
+    assert sum(node.metric("ingot_fragments_served_total") for node in nodes) > 0
 
 
 def test_the_first_query_of_a_fresh_segment_reads_nothing_from_the_bucket(
