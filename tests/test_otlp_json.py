@@ -132,6 +132,8 @@ BAD_RECORDS = [
     '{"severityText": 5}',
     '{"body": "text"}',
     '{"body": {"intValue": "9223372036854775808"}}',
+    '{"body": {"intValue": "idKeys"}}',
+    '{"body": {"intValue": "nan(e)"}}',
     '{"body": {"boolValue": 1}}',
     '{"body": {"doubleValue": NaN}}',
     '{"body": {"doubleValue": "much"}}',

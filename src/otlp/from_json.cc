@@ -50,8 +50,9 @@ template <typename Integer>
 Integer ToInteger(std::string_view text) {
   using Limits = std::numeric_limits<Integer>;
   if (const auto integer = Parse<Integer>(text)) return *integer;
-  // Such as 1.5e18 or 2.0.
-  const auto real = text.find_first_of(".eE") != std::string_view::npos ? Parse<long double>(text) : std::nullopt;
+  // Such as 1.5e18 or 2.0. Given a word, libstdc++'s parser of a long double reads on to a NUL, so it gets a copy.
+  const bool may_be_real = text.find_first_of(".eE") != std::string_view::npos;
+  const auto real = may_be_real ? Parse<long double>(std::string(text)) : std::nullopt;
   if (!real || *real != std::trunc(*real) || *real < Limits::min() || *real > Limits::max()) {
     Expected(std::format("a whole number from {} to {}", Limits::min(), Limits::max()));
   }
