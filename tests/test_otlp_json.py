@@ -132,7 +132,7 @@ BAD_RECORDS = [
     '{"severityText": 5}',
     '{"body": "text"}',
     '{"body": {"intValue": "9223372036854775808"}}',
-    '{"body": {"intValue": "idKeys"}}',
+    '{"body": {"intValue": "idKeys"}, "severityText": "' + "x" * 100 + '"}',  # No NUL near it, for ASan.
     '{"body": {"intValue": "nan(e)"}}',
     '{"body": {"boolValue": 1}}',
     '{"body": {"doubleValue": NaN}}',
