@@ -34,6 +34,14 @@ def test_taken_port_is_an_error(lake: Lake, serve: Serve, taken: str, free: str)
     assert lake.value("SELECT count(*) FROM system.nodes") == 1
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1:4318", "[::1]:4318", "[::1]", "http://localhost"])
+def test_listen_address_that_is_more_than_a_host_is_explained(lake: Lake, address: str) -> None:
+    error = lake.run("serve", *FREE_PORTS, "--listen", address, status=2).stderr
+    assert f"{address} is not a host alone" in error
+    assert "--http-port" in error
+    assert not lake.path.exists()
+
+
 def test_killed_server_starts_again_on_the_same_ports(serve: Serve) -> None:
     first = serve()
     first.send_logs("a")

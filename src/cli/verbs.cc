@@ -39,6 +39,13 @@ void AddFormat(CLI::App& verb, Options& options) {
       ->type_name(Join(names, "|"));
 }
 
+// Empty if there is none. An IPv6 address has two colons or more.
+std::string ObjectionToListenAddress(const std::string& address) {
+  if (std::ranges::count(address, ':') != 1 && address.find_first_of("[/") == std::string::npos) return "";
+  return address +
+         " is not a host alone, such as 127.0.0.1 or ::1; give ports with --http-port, --grpc-port and --pg-port";
+}
+
 void AddTasks(CLI::App& verb, Options& options) {
   AddChoice<TaskTiming>(verb, "--tasks", options.tasks, {"end", "each", "none"},
                         "When to run the tasks that this fires: at the end (default), after each commit, or not now");
@@ -363,7 +370,9 @@ class VerbDeclarer {
         ->allow_extra_args(false)
         ->check(CLI::IsMember(roles).description(""))
         ->type_name("ROLES");
-    serve.add_option("--listen", serving.listen, "The address to listen on (default 127.0.0.1)")->type_name("HOST");
+    serve.add_option("--listen", serving.listen, "The address to listen on (default 127.0.0.1)")
+        ->check(ObjectionToListenAddress)
+        ->type_name("HOST");
     for (CLI::Option* port : {serve.add_option("--http-port", serving.http_port, "Default 4318; 0 takes a free one"),
                               serve.add_option("--grpc-port", serving.grpc_port, "Default 4317; 0 takes a free one"),
                               serve.add_option("--pg-port", serving.pg_port,
