@@ -17,6 +17,20 @@ def retry(lake: Lake, task: str = "load", *flags: str) -> tuple[int, int]:
     return row["retried"], row["open"]
 
 
+def test_one_reject_is_retried_or_dismissed_by_its_id(lake: Lake) -> None:
+    lake.sql(numbers_pipeline())
+    lake.land("raw", numbers_file(lake, "a.log", "$1", "$2", "$3"))
+    first, second, _ = (id for (id,) in lake.rows("SELECT id FROM system.rejects ORDER BY line"))
+    lake.sql(FIX)
+
+    assert retry(lake, "load", "--id", str(second)) == (1, 2)
+    lake.run("rejects", "dismiss", "load", "--id", first)
+    closed = "SELECT id, outcome FROM system.closed_rejects ORDER BY line"
+    assert answers(lake, SILVER, OPEN_LINES, closed) == [[2], [3], [(first, "dismissed"), (second, "retried")]]
+    for verb in ("retry", "dismiss"):
+        assert "no open reject with the id" in lake.run("rejects", verb, "load", "--id", first, status=1).stderr
+
+
 def test_a_fixed_row_flows_down_the_chain_once_with_its_origin(lake: Lake) -> None:
     lake.sql(numbers_pipeline() + copier("relay", "silver", "gold"))
     paths = numbers_file(lake, "a.log", 1, "$2"), numbers_file(lake, "b.log", "$3", 4)

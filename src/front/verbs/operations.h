@@ -33,6 +33,6 @@ std::vector<TableChange> RetractFile(Lake& lake, const NamedSource& file, bool u
 void Maintain(Lake& lake, int64_t grace_ms);
 
 // Returns how many there were.
-int64_t RetryRejects(Lake& lake, const std::string& task, TaskTiming timing);
+int64_t RetryRejects(Lake& lake, const std::string& task, TaskTiming timing, RejectIds ids = {});
 
 }  // namespace ingot

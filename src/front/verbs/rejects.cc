@@ -11,19 +11,36 @@ int64_t IdOfTask(const Lake& lake, const std::string& name) {
   return lake.catalog().Pin().definitions->GetTask(name).id;
 }
 
-struct RetryVerb final : Verb {
+// A task's open rejects, or one of them.
+struct RejectsVerb : Verb {
   std::string task_name;
+  std::optional<int64_t> id;
+
+  void Declare(OptionList& options) override {
+    options.Positional("TASK", task_name, "The task's name").Sent("task");
+    options.Add("--id", id, "N", "Only the reject with this id in system.rejects").Sent("id");
+  }
+
+  RejectIds ids() const { return id ? RejectIds{*id, *id} : RejectIds(); }
+
+  void RequireFound(int64_t count) const {
+    if (id && count == 0) Fail(ErrorKind::kNotFound, "{} has no open reject with the id {}", task_name, *id);
+  }
+};
+
+struct RetryVerb final : RejectsVerb {
   TaskTiming timing = TaskTiming::kEnd;
 
   void Declare(OptionList& options) override {
     DeclareTasks(options, timing);
-    options.Positional("TASK", task_name, "The task's name").Sent("task");
+    RejectsVerb::Declare(options);
   }
 
   void Run(const Command& command) override {
     const std::string task = ParseName(task_name);
     Lake lake = command.Open(IfMissing::kFail);
-    const int64_t retried = RetryRejects(lake, task, timing);
+    const int64_t retried = RetryRejects(lake, task, timing, ids());
+    RequireFound(retried);
     const int64_t open = CountOpenRejects(lake.database(), IdOfTask(lake, task));
     command.Conclude(std::format("{}: {} retried, {} still open", task, Count(retried, "reject"), open),
                      {{{"task"}, {"retried", CellKind::kNumber}, {"open", CellKind::kNumber}},
@@ -31,15 +48,12 @@ struct RetryVerb final : Verb {
   }
 };
 
-struct DismissVerb final : Verb {
-  std::string task_name;
-
-  void Declare(OptionList& options) override { options.Positional("TASK", task_name, "The task's name").Sent("task"); }
-
+struct DismissVerb final : RejectsVerb {
   void Run(const Command& command) override {
     const std::string task = ParseName(task_name);
     const Lake lake = command.Open(IfMissing::kFail);
-    const int64_t dismissed = DismissRejects(lake.database(), IdOfTask(lake, task));
+    const int64_t dismissed = DismissRejects(lake.database(), IdOfTask(lake, task), ids());
+    RequireFound(dismissed);
     command.Conclude(std::format("{}: {} dismissed", task, Count(dismissed, "reject")),
                      {{{"task"}, {"dismissed", CellKind::kNumber}}, {{task, std::to_string(dismissed)}}});
   }
@@ -51,15 +65,18 @@ void AddRejectsVerbs(VerbList& verbs) {
   verbs.push_back({"rejects", "Retry or dismiss the rows that a task has set aside"});
   verbs.Add<RetryVerb>({.name = "rejects retry",
                         .help = "Run a task's open rejects through its present SQL",
-                        .scope = TokenScope::kWrite});
-  verbs.Add<DismissVerb>(
-      {.name = "rejects dismiss", .help = "Close a task's open rejects", .scope = TokenScope::kWrite});
+                        .scope = TokenScope::kWrite,
+                        .has_route = true});
+  verbs.Add<DismissVerb>({.name = "rejects dismiss",
+                          .help = "Close a task's open rejects",
+                          .scope = TokenScope::kWrite,
+                          .has_route = true});
 }
 
-int64_t RetryRejects(Lake& lake, const std::string& task, TaskTiming timing) {
+int64_t RetryRejects(Lake& lake, const std::string& task, TaskTiming timing, RejectIds ids) {
   const int64_t target_id = lake.catalog().Pin().definitions->GetTask(task).target_id;
   TaskRunner tasks(lake.services(), lake.engine(), lake.reporter());
-  const int64_t retried = tasks.RetryRejects(task);
+  const int64_t retried = tasks.RetryRejects(task, ids);
   if (timing != TaskTiming::kNone) tasks.RunDue({target_id});
   tasks.ReportTotals();
   return retried;

@@ -230,21 +230,19 @@ bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Argum
   return more;
 }
 
-int64_t TaskRunner::RetryRejects(const std::string& task_name) {
+int64_t TaskRunner::RetryRejects(const std::string& task_name, RejectIds ids) {
   const Task known = services_.catalog.Pin().definitions->GetTask(task_name);
   // Those that fail again get higher ids.
-  const int64_t last_id = LastRejectId(services_.catalog.database());
-  const auto retry_next = [&](const Snapshot& snapshot, const Task& task) {
-    return RetryNext(snapshot, task, last_id);
-  };
+  ids.last = std::min(ids.last, LastRejectId(services_.catalog.database()));
+  const auto retry_next = [&](const Snapshot& snapshot, const Task& task) { return RetryNext(snapshot, task, ids); };
   int64_t retried = 0;
   while (const int64_t count = InTurn(known, retry_next)) retried += count;
   return retried;
 }
 
-int64_t TaskRunner::RetryNext(const Snapshot& snapshot, const Task& task, int64_t last_reject_id) {
+int64_t TaskRunner::RetryNext(const Snapshot& snapshot, const Task& task, RejectIds ids) {
   Database& database = services_.catalog.database();
-  std::vector<Reject> rejects = OpenRejects(database, task.id, last_reject_id);
+  std::vector<Reject> rejects = OpenRejects(database, task.id, ids);
   if (rejects.empty()) return 0;
   // One run takes the rejects of one table that share their arguments.
   const std::vector<std::string> parameters = OwnParameters(task);

@@ -66,7 +66,7 @@ class TaskRunner {
   void Execute(const std::string& task_name, Arguments arguments);
 
   // Runs the task's open rejects through its present SQL. Returns how many there were.
-  int64_t RetryRejects(const std::string& task_name);
+  int64_t RetryRejects(const std::string& task_name, RejectIds ids = {});
 
   // Says what each task has done since the last call, and which were held back.
   void ReportTotals();
@@ -92,7 +92,7 @@ class TaskRunner {
   // Returns whether there is more to do. `tick` goes with the last run.
   bool RunNext(const Snapshot& snapshot, const Task& task, const Arguments& arguments, int64_t goal,
                int64_t& commits_max, const std::optional<TickMove>& tick = std::nullopt);
-  int64_t RetryNext(const Snapshot& snapshot, const Task& task, int64_t last_reject_id);
+  int64_t RetryNext(const Snapshot& snapshot, const Task& task, RejectIds ids);
 
   // Calls `step` with the task and a snapshot taken once it is this process's turn, again after each conflict.
   template <typename Step>

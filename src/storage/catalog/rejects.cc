@@ -14,16 +14,16 @@ Reject RejectIn(const Row& row) {
 
 }  // namespace
 
-std::vector<Reject> OpenRejects(Database& database, int64_t task_id, int64_t last_id) {
+std::vector<Reject> OpenRejects(Database& database, int64_t task_id, RejectIds ids) {
   constexpr std::string_view kSelect = R"(
       SELECT id, table_id, error, input, origin_tid, origin_row, run_tid FROM rejects
        WHERE id IN (SELECT id FROM (SELECT id, sum(octet_length(input)) OVER (ORDER BY id) AS bytes FROM rejects
-                                     WHERE task_id = $1 AND state = 'open' AND id <= $2) AS waiting
-                     WHERE bytes <= $3 ORDER BY id LIMIT $4)
+                                     WHERE task_id = $1 AND state = 'open' AND id BETWEEN $2 AND $3) AS waiting
+                     WHERE bytes <= $4 ORDER BY id LIMIT $5)
        ORDER BY id)";
   std::vector<Reject> rejects;
-  for (const Row& row :
-       database.Query(kSelect, {task_id, last_id, int64_t{kRejectBytesPerRunMax}, int64_t{kRejectsPerRunMax}})) {
+  for (const Row& row : database.Query(
+           kSelect, {task_id, ids.first, ids.last, int64_t{kRejectBytesPerRunMax}, int64_t{kRejectsPerRunMax}})) {
     rejects.push_back(RejectIn(row));
   }
   return rejects;
@@ -43,11 +43,14 @@ int64_t CountOpenRejects(Database& database, int64_t task_id) {
   return database.Query("SELECT count(*) FROM rejects WHERE task_id = $1 AND state = 'open'", {task_id}).at(0).Int(0);
 }
 
-int64_t DismissRejects(Database& database, int64_t task_id) {
+int64_t DismissRejects(Database& database, int64_t task_id, RejectIds ids) {
+  constexpr std::string_view kUpdate =
+      "UPDATE rejects SET state = 'dismissed' WHERE task_id = $1 AND state = 'open' AND id BETWEEN $2 AND $3";
   int64_t dismissed = 0;
   database.Transaction(Access::kWrite, [&] {
     dismissed = CountOpenRejects(database, task_id);
-    database.Query("UPDATE rejects SET state = 'dismissed' WHERE task_id = $1 AND state = 'open'", {task_id});
+    database.Query(kUpdate, {task_id, ids.first, ids.last});
+    dismissed -= CountOpenRejects(database, task_id);
   });
   return dismissed;
 }

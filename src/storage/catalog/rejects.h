@@ -23,8 +23,14 @@ struct Reject {
   std::optional<SourceLine> line;  // If the row is a bronze one, and so names it.
 };
 
-// Oldest first, those with an id up to `last_id`, within the bounds of one run.
-std::vector<Reject> OpenRejects(Database& database, int64_t task_id, int64_t last_id);
+// Both ends count.
+struct RejectIds {
+  int64_t first = 0;
+  int64_t last = INT64_MAX;
+};
+
+// Oldest first, within the bounds of one run.
+std::vector<Reject> OpenRejects(Database& database, int64_t task_id, RejectIds ids);
 
 // Open or not. Nothing if its table has been purged.
 std::optional<Reject> FindReject(Database& database, int64_t id);
@@ -38,7 +44,7 @@ int64_t CountOpenRejects(Database& database, int64_t task_id);
 int64_t CountRejectsAfterSwap(Database& database, int64_t task_id, int64_t kept_version);
 
 // Returns how many were open.
-int64_t DismissRejects(Database& database, int64_t task_id);
+int64_t DismissRejects(Database& database, int64_t task_id, RejectIds ids = {});
 
 std::optional<SourceLine> OriginOf(Database& database, const Reject& reject);
 

@@ -158,15 +158,17 @@ constexpr auto kRecipes = std::to_array<Recipe>({
      ListNodes},
     {"system.rates", "resource, usd DOUBLE, unit", "", ListRates},
     {"system.rejects",
-     "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP",
-     R"(SELECT tasks.name, source, line, error, tables.name, input, origin_tid, origin_row, run_tid, rejected_ms
+     "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP, "
+     "id BIGINT",
+     R"(SELECT tasks.name, source, line, error, tables.name, input, origin_tid, origin_row, run_tid, rejected_ms,
+               rejects.id
           FROM rejects JOIN tasks ON tasks.id = task_id JOIN tables ON tables.id = table_id
          WHERE state = 'open' ORDER BY rejects.id)"},
     {"system.closed_rejects",
      "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP, "
-     "outcome",
+     "outcome, id BIGINT",
      R"(SELECT coalesce(tasks.name, service), source, line, rejects.error, tables.name, input, origin_tid, origin_row,
-               run_tid, rejected_ms, state
+               run_tid, rejected_ms, state, rejects.id
           FROM rejects JOIN tables ON tables.id = table_id LEFT JOIN runs ON tid = run_tid
                LEFT JOIN tasks ON tasks.id = rejects.task_id
          WHERE state NOT IN ('open', 'staged') ORDER BY rejects.id)"},
