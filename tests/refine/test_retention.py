@@ -266,3 +266,9 @@ def test_a_timestamp_that_is_added_later_changes_nothing(lake: Lake) -> None:
     maintain(lake)
     assert numbers_in(lake, "t") == [[2]]
     lake.run("status", "--check")
+
+
+@pytest.mark.parametrize("duration", ["100h", "1095d", "90m"])
+def test_a_retention_is_told_as_it_was_set(lake: Lake, duration: str) -> None:
+    lake.sql("CREATE BRONZE TABLE kept")
+    assert f"keeps rows for {duration}:" in lake.run("table", "retention", "set", "kept", duration).text

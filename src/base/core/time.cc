@@ -114,4 +114,9 @@ std::string FormatDuration(int64_t ms) {
   return "0s";
 }
 
+std::string FormatExactDuration(int64_t ms) {
+  const auto* unit = std::ranges::find_if(kUnits, [&](const Unit& each) { return ms % each.ms == 0; });
+  return ms == 0 ? "0s" : std::format("{}{}", ms / unit->ms, unit->suffix);
+}
+
 }  // namespace ingot

@@ -21,4 +21,7 @@ std::optional<int64_t> ParseDuration(std::string_view text);
 // The inverse of ParseDuration, cut to a whole number of a fitting unit.
 std::string FormatDuration(int64_t ms);
 
+// For a setting: in the largest unit that loses nothing.
+std::string FormatExactDuration(int64_t ms);
+
 }  // namespace ingot

@@ -34,6 +34,7 @@ TEST(Duration, ParsesWholeNumbersWithAUnit) {
   }
   EXPECT_EQ(FormatDuration(90'000), "90s");
   EXPECT_EQ(FormatDuration(7'300'000), "2h");
+  EXPECT_EQ(FormatExactDuration(7'300'000), "7300s");
 }
 
 }  // namespace

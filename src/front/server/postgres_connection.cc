@@ -88,7 +88,7 @@ class Connection final : public pgwire::Host {
       if (socket_.HasPeerLeft()) return "the client has left";
       if (SteadyMs() - start_ms <= parts_.options.query_timeout_ms) return sessions_reason();
       return std::format("the query took longer than {}, which is the server's --query-timeout",
-                         FormatDuration(parts_.options.query_timeout_ms));
+                         FormatExactDuration(parts_.options.query_timeout_ms));
     };
     return std::make_unique<QueryWork>(parts_, token_id_, std::move(job), reason_to_stop);
   }

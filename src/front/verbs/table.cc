@@ -50,7 +50,7 @@ struct RetentionVerb final : Verb {
     std::string sentence = table + " keeps all its rows";
     if (duration_ms) {
       sentence = std::format("{} {} rows for {}: {} {} go at the next sweep", table, dry_run ? "would keep" : "keeps",
-                             FormatDuration(*duration_ms), Count(plan.rows, "row"), dry_run ? "would" : "will");
+                             FormatExactDuration(*duration_ms), Count(plan.rows, "row"), dry_run ? "would" : "will");
     }
     if (plan.held_rows > 0)
       sentence += std::format(", and {} more once task {} has read them", plan.held_rows, plan.holding_task);
@@ -78,7 +78,7 @@ struct MergeSpanVerb final : Verb {
     SetTableMergeSpan(command.Open(IfMissing::kFail).catalog(), table, duration_ms);
     command.Conclude(
         std::format("merged segments of {} span at most {}", table,
-                    duration_ms ? FormatDuration(*duration_ms) : "a tenth of its retention, if it has one"),
+                    duration_ms ? FormatExactDuration(*duration_ms) : "a tenth of its retention, if it has one"),
         {{{"table"}, {"merge_span_seconds", CellKind::kNumber}}, {{table, ExactSeconds(duration_ms)}}});
   }
 };
