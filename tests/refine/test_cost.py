@@ -225,3 +225,12 @@ def test_a_task_is_told_from_ingots_own_runs_by_its_kind_and_not_by_its_name(lak
     (lake.path / lake.value("SELECT object_key FROM system.segments WHERE table_name = 'lost'")).unlink()
     lake.run("repair", "--force")
     assert [row["task"] for row in lake.run("cost", "--by", "task", "--format", "json").json()] == ["purge"]
+
+
+@pytest.mark.parametrize(("by", "column"), [("service", "usd"), ("task", "usd"), ("step", "usd"), ("table", "own_usd")])
+def test_the_intervals_add_up_to_the_report(busy: Lake, by: str, column: str) -> None:
+    intervals = ask(busy, "cost", "--by", by, "--every", "10ms")
+    assert len({row["time"] for row in intervals}) > 1
+    for row in ask(busy, "cost", "--by", by):
+        parts = [part["usd"] for part in intervals if part[by] == row[by]]
+        assert sum(parts) == pytest.approx(row[column], rel=1e-9, abs=0)

@@ -67,7 +67,13 @@ def test_upkeep_and_rebuilds_leave_the_graph_as_it_was(lake: Lake) -> None:
     before = ask(lake, "graph")
     maintain(lake)
     rebuild(lake, "silver")
-    assert ask(lake, "graph") == before
+    after = ask(lake, "graph")
+    costs = {row["step"]: row["usd"] for row in ask(lake, "cost", "--by", "step")}
+    for was, step in zip(before["steps"], after["steps"], strict=True):
+        usd = step.pop("cost_usd")
+        assert usd == pytest.approx(costs[step["name"]], rel=1e-9, abs=0)
+        assert (usd > was.pop("cost_usd")) == (step["kind"] == "task"), "a replay is a cost of its task"
+    assert after == before
 
     land(lake, 2)
     graph = ask(lake, "graph")

@@ -5,6 +5,7 @@
 
 #include "base/core/text.h"
 #include "base/core/time.h"
+#include "refine/lineage/graph.h"
 
 namespace ingot {
 namespace {
@@ -28,15 +29,19 @@ Shares Normalised(Shares shares) {
 // What each table cost by itself, and how it passes that on to those made of it.
 class TableCosts {
  public:
-  TableCosts(RunLog& runs, int64_t since_ms, int64_t until_ms) {
+  // Told of each part of a run's cost, and the table that bears it.
+  using Charged = std::function<void(const std::string& table, int64_t started_ms, double usd)>;
+
+  TableCosts(RunLog& runs, int64_t since_ms, int64_t until_ms, Charged charged = nullptr)
+      : charged_(std::move(charged)) {
     runs.ForEach(since_ms, until_ms, [&](const RunRecord& run) {
       if (!run.is_job_step()) Add(runs, run);
     });
     // A stream, or a job that only prepares for another, works for the tables of the runs that follow it.
-    for (const auto& [tid, usd] : without_table_) {
+    for (const auto& [tid, run] : without_table_) {
       for (const auto& [table, share] :
            Normalised(followers_.contains(tid) ? followers_.at(tid) : Shares{{kNoTable, 1}}))
-        own_[table] += usd * share;
+        Charge(table, run.started_ms, run.usd * share);
     }
     Connect();
   }
@@ -63,6 +68,16 @@ class TableCosts {
   }
 
  private:
+  struct Spent {
+    int64_t started_ms;
+    double usd;
+  };
+
+  void Charge(const std::string& table, int64_t started_ms, double usd) {
+    own_[table] += usd;
+    if (charged_) charged_(table, started_ms, usd);
+  }
+
   void Add(RunLog& runs, const RunRecord& run) {
     Shares written;
     for (const auto& [table_id, bytes] : run.outputs()) {
@@ -71,9 +86,9 @@ class TableCosts {
     if (const std::string named = run.Variable("table");
         written.empty() && !run.is_job() && !named.empty() && !named.starts_with("system."))
       written[named] = 1;
-    if (written.empty()) without_table_[run.tid()] = run.cost_usd();
+    if (written.empty()) without_table_[run.tid()] = {run.started_ms(), run.cost_usd()};
     for (const auto& [table, share] : Normalised(std::move(written))) {
-      own_[table] += share * run.cost_usd();
+      Charge(table, run.started_ms(), share * run.cost_usd());
       const double rows = share * std::max(1.0, run.Number(RunColumn::kRowsIn));
       for (const TableInput& input : run.inputs().tables) rows_read_[{runs.TableName(input.table_id), table}] += rows;
       for (const std::string& tid : std::views::keys(run.inputs().streams)) followers_[tid][table] += rows;
@@ -100,8 +115,9 @@ class TableCosts {
                                [&](const std::string& next) { return Leads(next, to, seen); });
   }
 
+  Charged charged_;
   Shares own_;
-  Shares without_table_;  // By tid.
+  std::map<std::string, Spent> without_table_;  // By tid.
   std::map<std::string, Shares> followers_;
   std::map<std::pair<std::string, std::string>, double> rows_read_;  // From a table, for another.
   std::map<std::string, Shares> readers_;
@@ -147,7 +163,18 @@ struct Spending {
   double usd = 0;
 };
 
-TextResult::Cells KeyOf(const RunRecord& run, CostKey key) {
+bool Counts(const RunRecord& run, CostKey key) {
+  return !run.is_job_step() && (key != CostKey::kTask || run.is_task());
+}
+
+std::vector<ResultColumn> KeyColumns(CostKey key) {
+  if (key == CostKey::kVersion) return {{"service"}, {"version"}};
+  if (key == CostKey::kRun) return {{"tid"}, {"service"}};
+  return {{std::string(kCostKeyNames.at(std::to_underlying(key)))}};
+}
+
+TextResult::Cells KeyOf(RunLog& runs, const RunRecord& run, CostKey key) {
+  if (key == CostKey::kStep) return {StepNameOf(runs, run)};
   if (key == CostKey::kVersion) return {run.service(), run.version()};
   if (key == CostKey::kDay) return {FormatTime(run.started_ms()).substr(0, 10)};
   if (key == CostKey::kRun) return {run.tid(), run.service()};
@@ -158,18 +185,15 @@ TextResult::Cells KeyOf(const RunRecord& run, CostKey key) {
 
 TextResult CostBy(RunLog& runs, CostKey key, int64_t since_ms, int64_t until_ms) {
   if (key == CostKey::kTable) return CostByTable(runs, since_ms, until_ms);
-  TextResult result = {
-      .columns = {{key == CostKey::kRun ? "tid" : std::string(kCostKeyNames.at(std::to_underlying(key)))}}};
-  if (key == CostKey::kVersion) result.columns.insert(result.columns.begin(), {"service"});
-  if (key == CostKey::kRun) result.columns.push_back({"service"});
+  TextResult result = {.columns = KeyColumns(key)};
   for (const char* name : {"runs", "cpu_seconds", "bytes_read", "bytes_written", "object_requests", "usd", "share"})
     result.columns.push_back({name, kNumber});
 
   std::map<TextResult::Cells, Spending> groups;
   double total = 0;
   runs.ForEach(since_ms, until_ms, [&](const RunRecord& run) {
-    if (run.is_job_step() || (key == CostKey::kTask && !run.is_task())) return;
-    Spending& spent = groups[KeyOf(run, key)];
+    if (!Counts(run, key)) return;
+    Spending& spent = groups[KeyOf(runs, run, key)];
     ++spent.runs;
     spent.cpu_seconds += run.Number(RunColumn::kCpuSeconds);
     spent.bytes_read += run.Integer(RunColumn::kBytesRead);
@@ -187,6 +211,31 @@ TextResult CostBy(RunLog& runs, CostKey key, int64_t since_ms, int64_t until_ms)
                   std::to_string(spent.bytes_read), std::to_string(spent.bytes_written),
                   std::to_string(spent.object_requests), Exact(spent.usd), Exact(total > 0 ? spent.usd / total : 0)});
     result.rows.push_back(std::move(cells));
+  }
+  return result;
+}
+
+TextResult CostOverTime(RunLog& runs, CostKey key, int64_t since_ms, int64_t until_ms, int64_t interval_ms) {
+  std::map<std::pair<int64_t, TextResult::Cells>, double> groups;
+  const auto charge = [&](TextResult::Cells cells, int64_t started_ms, double usd) {
+    groups[{started_ms / interval_ms * interval_ms, std::move(cells)}] += usd;
+  };
+  if (key == CostKey::kTable) {
+    const TableCosts costs(runs, since_ms, until_ms, [&](const std::string& table, int64_t started_ms, double usd) {
+      charge({table.empty() ? std::nullopt : std::optional(table)}, started_ms, usd);
+    });
+  } else {
+    runs.ForEach(since_ms, until_ms, [&](const RunRecord& run) {
+      if (Counts(run, key)) charge(KeyOf(runs, run, key), run.started_ms(), run.cost_usd());
+    });
+  }
+  TextResult result = {.columns = KeyColumns(key)};
+  result.columns.insert(result.columns.begin(), {"time"});
+  result.columns.push_back({"usd", kNumber});
+  for (const auto& [group, usd] : groups) {
+    TextResult::Cells& cells = result.rows.emplace_back(group.second);
+    cells.insert(cells.begin(), TimestampText(group.first));
+    cells.emplace_back(Exact(usd));
   }
   return result;
 }

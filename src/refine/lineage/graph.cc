@@ -74,12 +74,13 @@ class GraphBuilder {
   };
 
   void Collect(const RunRecord& run) {
+    // As in `cost --by step`, a rebuild's replays and runs that lost a race count too.
+    if (!run.is_job_step()) cost_usd_[StepNameOf(runs_, run)] += run.cost_usd();
     if (run.is_upkeep() || run.status() == "abandoned") return;
     Step step = {.name = StepNameOf(runs_, run),
                  .service = run.service(),
                  .kind = std::string(kRunKindNames.at(std::to_underlying(run.kind()))),
-                 .last_status = run.status(),
-                 .cost_usd = run.cost_usd()};
+                 .last_status = run.status()};
     for (const auto& [table_id, bytes] : run.outputs()) {
       step.writes.insert(runs_.TableName(table_id));
       if (run.commit_version() && bytes > 0) commits_[table_id][*run.commit_version()] = run.writer_tid();
@@ -114,7 +115,6 @@ class GraphBuilder {
       graph_.changes.push_back({event.started_ms, seen.name, std::move(change), event.tid});
     seen.runs = step.runs + 1;
     seen.failures = step.failures + (seen.last_status == "failed" || seen.last_status == "died" ? 1 : 0);
-    seen.cost_usd += is_new ? 0 : step.cost_usd;
     seen.last_tid = event.tid;
     step = std::move(seen);
     if (succeeded && step.kind != "ingest") Time(event, state);
@@ -148,6 +148,7 @@ class GraphBuilder {
       Step& step = state.step;
       std::erase_if(step.follows, [&](const std::string& name) { return !states_.contains(name); });
       step.after = step.follows;
+      step.cost_usd = cost_usd_[step.name];
       for (const auto& [name, other] : states_) {
         const auto is_read = [&](const std::string& table) { return step.reads.contains(table); };
         if (name != step.name && std::ranges::any_of(other.step.writes, is_read)) step.after.insert(name);
@@ -208,6 +209,7 @@ class GraphBuilder {
   std::unordered_map<std::string, std::string> step_of_run_;
   std::unordered_map<std::string, int64_t> arrivals_;  // Of the oldest new data behind each run.
   std::map<std::string, State> states_;
+  std::map<std::string, double> cost_usd_;  // By step.
   Graph graph_;
 };
 
