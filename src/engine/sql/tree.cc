@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "base/core/text.h"
+#include "storage/catalog/table.h"
 
 namespace ingot {
 namespace {
@@ -14,6 +15,19 @@ using duckdb::TableReferenceType;
 
 void VisitPresent(ExpressionPtr& expression, const ExpressionVisitor& visit) {
   if (expression) visit(expression);
+}
+
+// DuckDB offers the names nearest to a wrong one, and the columns that the Planner added may be among them.
+std::string WithoutHiddenCandidates(std::string message) {
+  const size_t list = message.find("Candidate bindings: ");
+  for (size_t at = 0; (at = message.find(kReservedPrefix, list)) != std::string::npos;) {
+    const size_t begin = message.rfind('"', at);
+    const size_t end = std::min(message.find('"', at), message.size() - 1) + 1;
+    if (begin == std::string::npos || begin < list) break;
+    const bool is_first = message[begin - 2] != ',';
+    message.erase(is_first ? begin : begin - 2, end - begin + 2);
+  }
+  return message.ends_with("Candidate bindings: ") ? message.substr(0, list) : message;
 }
 
 ErrorKind KindOf(ExceptionType type) {
@@ -241,7 +255,7 @@ Error FromDuckDb(const duckdb::ErrorData& error) {
     // The rest is advice about DuckDB's settings.
     message = "the statement needs more memory than --memory-limit allows: " + message.substr(0, message.find('\n'));
   }
-  message = duckdb::StringUtil::Replace(message, "\n\t", "\n  ");
+  message = WithoutHiddenCandidates(duckdb::StringUtil::Replace(message, "\n\t", "\n  "));
   message.erase(message.find_last_not_of(" \n") + 1);
   return {KindOf(error.Type()), message, position};
 }

@@ -48,8 +48,7 @@ std::optional<int64_t> AsOf(const std::optional<std::string>& as_of) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), version);
     const std::optional<int64_t> point =
         error == std::errc() && end == text.data() + text.size() ? version : TimeNamed(text);
-    if (!point)
-      Fail(ErrorKind::kUsage, "--as-of is '{}', and not a version or a time such as 10m or 2026-03-01T12:00:00Z", text);
+    if (!point) Fail(ErrorKind::kUsage, "'{}' is not a version or a time such as 10m or 2026-03-01T12:00:00Z", text);
     return std::clamp<int64_t>(*point, 0, kLatestTimeMs);
   });
 }

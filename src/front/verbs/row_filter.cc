@@ -9,7 +9,7 @@ namespace ingot {
 
 std::string ConditionIn(const std::string& where) {
   const std::vector<Token> tokens = Tokenize({where});
-  if (tokens.empty()) Fail(ErrorKind::kUsage, "--where is empty");
+  if (tokens.empty()) Fail(ErrorKind::kUsage, "the condition is empty");
   TokenCursor cursor(tokens);
   const SqlText condition = cursor.TakeUntil({";"}, "a condition");
   cursor.ExpectEnd();
