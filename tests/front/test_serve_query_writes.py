@@ -1,12 +1,14 @@
 """Writes through POST /api/v1/query: the tasks that they fire, and idempotency keys."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pyarrow.ipc
 import pytest
 
 from harness import Lake
 from pipelines import IN_WINDOW, copier, numbers_in, triggered
-from serving import Serve, Server
+from serving import ENDLESS_QUERY, Serve, Server, create_token
 
 TABLES = "CREATE TABLE t (n BIGINT); CREATE TABLE counter (id INT PRIMARY KEY, n BIGINT);"
 PARSE = f"INSERT INTO t SELECT CAST(text AS BIGINT) FROM texts WHERE {IN_WINDOW}"
@@ -82,3 +84,71 @@ def test_key_is_refused_with_other_sql_other_parameters_or_execute(lake: Lake, s
     assert "key" in server.sql("INSERT INTO t VALUES (3)", idempotency_key="k", status=400).message
     assert "EXECUTE" in server.sql("EXECUTE add", idempotency_key="another", status=400).message
     assert numbers_in(lake, "t") == [[1]]
+
+
+def events_of(text: str) -> list[tuple[str, object]]:
+    return [next(iter(json.loads(line).items())) for line in text.splitlines()]
+
+
+def test_events_tell_what_was_committed_before_an_error(serve: Serve) -> None:
+    script = (
+        "CREATE TABLE t (n INTEGER); INSERT INTO t VALUES (1), (2); SELECT max(n) AS n FROM t; SELECT error('late')"
+    )
+    *told, (kind, message) = events_of(serve().sql(script, format="events").text)
+    assert told[:4] == [
+        ("note", "created table t"),
+        ("note", "t: 2 rows inserted"),
+        ("columns", ["n"]),
+        ("row", {"n": 2}),
+    ]
+    assert kind == "error" and "late" in str(message)
+
+
+def test_only_its_sender_cancels_a_script_and_hears_what_it_committed(serve: Serve, lake: Lake) -> None:
+    lake.sql("CREATE TABLE t (n INTEGER)")
+    other = create_token(lake, "admin")
+    server = serve()
+    server.post_json("/api/v1/query/cancel", {"id": "q"}, status=404)
+    connection = server.begin_sql(f"INSERT INTO t VALUES (1); {ENDLESS_QUERY}", format="events", id="q")
+    reply = connection.getresponse()
+    assert json.loads(reply.readline()) == {"note": "t: 1 row inserted"}
+    server.post_json("/api/v1/query/cancel", {"id": "q"}, token=other, status=404)
+    server.post_json("/api/v1/query/cancel", {"id": "q"})
+    kind, message = events_of(reply.read().decode())[-1]
+    connection.close()
+    assert kind == "error" and "its sender asked" in str(message)
+
+
+def test_one_result_of_a_script_is_chosen(serve: Serve) -> None:
+    server, script = serve(), "SELECT 1 AS a; SELECT 2 AS b; SHOW TABLES"
+    assert server.sql(script, format="csv", result=2).text.split() == ["b", "2"]
+    assert pyarrow.ipc.open_stream(server.sql(script, format="arrow", result=2).body).read_all().to_pylist() == [
+        {"b": 2}
+    ]
+    assert "no result 4" in server.sql(script, result=4, status=400).message
+    assert "whole number" in server.sql(script, result=0, status=400).message
+
+
+def test_only_a_write_that_the_token_may_make_is_marked_as_held_back(serve: Serve, lake: Lake) -> None:
+    lake.sql("CREATE TABLE t (n INTEGER)")
+    server = serve()
+    for sql, token, is_marked in (
+        ("INSERT INTO t VALUES (1)", None, True),
+        ("INSERT INTO t VALUES (1)", create_token(lake, "read"), False),
+        ("FROM telemetry", create_token(lake, "write", "--table", "t"), False),
+    ):
+        assert ("Ingot-Writes" in server.sql(sql, token=token, read_only=True, status=403).headers) == is_marked
+
+
+def test_the_lakes_place_is_told_only_to_its_owner_and_its_readers(serve: Serve, lake: Lake) -> None:
+    server = serve("--auth", "token")
+    elsewhere = {"Host": "ingot.example.com"}
+    for headers, token, told in (
+        ({}, None, (None, None, str(lake.path))),
+        (elsewhere, None, (None, None, None)),
+        (elsewhere, create_token(lake, "ingest"), ("ingest", None, None)),
+        (elsewhere, create_token(lake, "read", "--table", "t"), ("read", ["t"], None)),
+        (elsewhere, create_token(lake, "read"), ("read", None, str(lake.path))),
+    ):
+        caller = server.get("/api/v1/caller", headers, token=token).json()
+        assert (caller["scope"], caller["tables"], caller["lake"]) == told

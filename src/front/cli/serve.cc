@@ -90,6 +90,7 @@ struct ServingVerb final : Verb {
   void Run(const Command& command) override {
     const CommonOptions& options = command.options;
     Complete(options);
+    serving.lake = options.lake;
     const StopSignal stop;
     Log log = serving.LogOf("server");
     EngineOptions engine = options.engine;

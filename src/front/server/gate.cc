@@ -22,6 +22,11 @@ bool IsLocalName(const std::string& host_and_port) {
   return host.starts_with('[') || !host.contains('.') || host.ends_with(".localhost") || IsIpv4(host);
 }
 
+bool IsOwners(const Endpoints& connection) {
+  const std::optional<uid_t> user = UserOfClient(connection);
+  return user == geteuid() || user == 0U;
+}
+
 }  // namespace
 
 Gate::Gate(std::unique_ptr<Database> database, const ServerOptions& options)
@@ -31,8 +36,11 @@ Gate::Gate(std::unique_ptr<Database> database, const ServerOptions& options)
 
 bool Gate::Trusts(const Endpoints& connection) const {
   if (needs_token_ || options_.needs_token) return !needs_token_;
-  const std::optional<uid_t> user = UserOfClient(connection);
-  return user == geteuid() || user == 0U;
+  return IsOwners(connection);
+}
+
+bool Gate::IsFromOwner(const HttpRequest& request) const {
+  return IsOwners(request.endpoints) && IsLocalName(Lower(request.Header("host").value_or("")));
 }
 
 AccessToken Gate::Identify(const std::optional<std::string>& authorization) {

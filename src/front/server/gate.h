@@ -21,6 +21,9 @@ class Gate {
   // could open the lake's files: the server's own user, and root.
   bool Trusts(const Endpoints& connection) const;
 
+  // Whether the request is from the server's own user or root, on this machine and by a local name.
+  bool IsFromOwner(const HttpRequest& request) const;
+
   // These fail with kUnknownCaller or kDenied. A caller that is admitted without a token may do anything, so the first
   // two are only for sending data, and for a caller that is known to be trusted.
   AccessToken Identify(const std::optional<std::string>& authorization);

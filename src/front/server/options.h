@@ -18,6 +18,7 @@ enum class Role { kIngest, kNursery, kQuery, kTasks, kJanitor };
 constexpr std::array<std::string_view, 5> kRoleNames = {"ingest", "nursery", "query", "tasks", "janitor"};
 
 struct ServerOptions {
+  LakeLocation lake;
   std::string listen = "127.0.0.1";
   int http_port = 4318;
   int grpc_port = 4317;

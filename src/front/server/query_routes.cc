@@ -4,15 +4,18 @@
 #include <memory>
 #include <ranges>
 
+#include "base/core/hash.h"
 #include "base/core/text.h"
 #include "base/core/time.h"
 #include "base/json/extent.h"
 #include "engine/formats/formats.h"
 #include "engine/formats/json_text.h"
 #include "engine/sql/names.h"
+#include "engine/sql/statement.h"
 #include "front/lake/writes.h"
 #include "front/server/ingest_routes.h"
 #include "front/server/json_body.h"
+#include "front/server/query_replies.h"
 #include "front/server/requests.h"
 #include "front/server/served_verb.h"
 #include "front/verbs/remote.h"
@@ -33,10 +36,13 @@ constexpr size_t kWarningsMax = 8;
 // job is not to blame for what comes after it.
 class QueryReporter final : public Reporter {
  public:
-  QueryReporter(StreamedWork& work, bool spares_writer) : work_(work), spares_writer_(spares_writer) {}
+  QueryReporter(StreamedWork& work, bool spares_writer, bool sends_events = false)
+      : work_(work), spares_writer_(spares_writer), sends_events_(sends_events) {}
 
-  void Note(std::string_view /*message*/) override {}
-  void Warn(std::string_view message) override { work_.Warn(message); }
+  void Note(std::string_view message) override {
+    if (sends_events_) Send("note", message);
+  }
+  void Warn(std::string_view message) override { sends_events_ ? Send("warning", message) : work_.Warn(message); }
   void Failure(std::string_view message) override {
     spares_writer_ ? Warn(message) : void(failures_.emplace_back(message));
   }
@@ -46,23 +52,37 @@ class QueryReporter final : public Reporter {
   }
 
  private:
+  void Send(std::string_view kind, std::string_view message) {
+    work_.Write(TextEvent(kind, message));
+    work_.Flush();
+  }
+
   StreamedWork& work_;
   bool spares_writer_;
+  bool sends_events_;
   std::vector<std::string> failures_;
 };
 
 std::string ContentTypeOf(const std::string& format) {
   if (format == "json") return kJsonType;
-  if (format == "ndjson") return "application/x-ndjson";
+  if (format == "ndjson" || format == "events") return "application/x-ndjson";
   if (format == "csv") return "text/csv; charset=utf-8";
   if (format == "arrow") return "application/vnd.apache.arrow.stream";
-  Fail(ErrorKind::kInvalid, "format is json, ndjson, csv or arrow, and not {}", format);
+  Fail(ErrorKind::kInvalid, "format is json, ndjson, csv, arrow or events, and not {}", format);
 }
 
 std::unique_ptr<ResultSink> SinkFor(const std::string& format, Output output) {
   if (format == "csv") return CsvFormat(std::move(output), /*exact=*/false);
   if (format == "arrow") return ArrowStreamFormat(std::move(output));
   return JsonFormat(std::move(output), format == "ndjson");
+}
+
+bool Writes(std::string_view script) {
+  const auto writes = [](const Statement& statement) {
+    return std::holds_alternative<Write>(statement.body) || std::holds_alternative<Definition>(statement.body) ||
+           std::holds_alternative<Execute>(statement.body);
+  };
+  return std::ranges::any_of(ParseScript(script), writes);
 }
 
 Refusal RefusalOf(const std::exception_ptr& error) {
@@ -127,22 +147,54 @@ HttpResponse QueryFront::PostQuery(const HttpRequest& request) {
   const auto query = std::make_shared<QueryRequest>(ParseQueryRequest(body.bytes()));
   if (!query->options.idempotency_key) query->options.idempotency_key = IdempotencyKeyOf(request);
   RequireOwnJob(lake_, token, query->options.job);
+  const bool sends_events = query->format == "events";
   const Reply reply = {.content_type = ContentTypeOf(query->format),
                        .tells_errors_in_text = query->format != "arrow",
-                       .token_id = token.id};
+                       .token_id = token.id,
+                       .tells_errors_as_events = sends_events,
+                       .is_cancelled = query->id ? MakeCancellable(token, *query->id) : nullptr};
   Rights rights = gate_.RightsOf(token);
+  const bool is_held_back = rights.may_write && query->is_read_only;
   rights.may_write &= !query->is_read_only;
-  return Stream(request, reply, [this, query, rights, memory = KeepReservation(body)](StreamedWork& work) {
-    QueryReporter reporter(work, query->options.job.has_value());
+  const auto answer = [this, query, rights, sends_events, memory = KeepReservation(body)](StreamedWork& work) {
+    QueryReporter reporter(work, query->options.job.has_value(), sends_events);
     bool has_output = false;
-    const auto sink = SinkFor(query->format, [&](std::string_view bytes) {
+    const Output output = [&](std::string_view bytes) {
       has_output = true;
       work.Write(bytes);
-    });
-    lake_.For(reporter, rights, &work.cancellation()).Sql(query->sql, query->options, *sink);
+    };
+    const auto sink = sends_events ? std::make_unique<EventSink>(work) : SinkFor(query->format, output);
+    ChosenResult chosen(*sink, query->result.value_or(0));
+    lake_.For(reporter, rights, &work.cancellation()).Sql(query->sql, query->options, query->result ? chosen : *sink);
     reporter.FailIfAnyFailed();
+    chosen.RequireFound();
     if (!has_output && query->format == "json") work.Write("[]\n");
-  });
+  };
+  HttpResponse response = Stream(request, reply, answer);
+  if (response.status == 403 && is_held_back && Writes(query->sql))
+    response.headers.emplace_back("Ingot-Writes", "true");
+  return response;
+}
+
+std::shared_ptr<const std::atomic<bool>> QueryFront::MakeCancellable(const AccessToken& token, const std::string& id) {
+  auto is_cancelled = std::make_shared<std::atomic<bool>>(false);
+  const std::scoped_lock lock(places_mutex_);
+  std::erase_if(cancellable_, [](const auto& query) { return query.second.expired(); });
+  cancellable_[{token.id, HashOf(id)}] = is_cancelled;
+  return is_cancelled;
+}
+
+HttpResponse QueryFront::PostCancel(const HttpRequest& request) {
+  const AccessToken token = gate_.Admit(request);
+  token.Require(TokenScope::kRead, "cancel a query");
+  const JsonBody body(JsonBodyOf(request, bodies_).bytes(), R"(the body must be a JSON object such as {"id": "q1"})");
+  body.AllowOnly({"id"});
+  const std::scoped_lock lock(places_mutex_);
+  const auto query = cancellable_.find({token.id, HashOf(body.Text("id").value_or(""))});
+  const auto is_cancelled = query != cancellable_.end() ? query->second.lock() : nullptr;
+  if (!is_cancelled) return Refusal{404, 5, "this server is running no query of yours with that id"}.ToHttp();
+  *is_cancelled = true;
+  return {200, kJsonType, "{}\n"};
 }
 
 HttpResponse QueryFront::PostCommand(const HttpRequest& request, std::string_view verb) {
@@ -241,13 +293,14 @@ HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
                                 const std::function<void(StreamedWork&)>& work) {
   if (is_draining_) Fail(ErrorKind::kUnavailable, kShuttingDown);
   const auto reason_to_stop = [this, has_left = request.has_left, authorization = request.Header("authorization"),
-                               has_time_limit = reply.has_time_limit,
+                               has_time_limit = reply.has_time_limit, is_cancelled = reply.is_cancelled,
                                start_ms = SteadyMs()]() -> std::optional<std::string> {
     if (has_left()) return "the client has left";
+    if (is_cancelled && *is_cancelled) return "its sender asked for that";
     if (has_time_limit ? is_cancelling_ : is_draining_) return kShuttingDown;
     if (has_time_limit && SteadyMs() - start_ms > options_.query_timeout_ms) {
       return std::format("the query took longer than {}, which is the server's --query-timeout",
-                         FormatDuration(options_.query_timeout_ms));
+                         FormatExactDuration(options_.query_timeout_ms));
     }
     try {
       if (!has_time_limit) gate_.Identify(authorization);
@@ -259,18 +312,20 @@ HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
   const auto stream = std::make_shared<StreamedWork>(
       [this, work, token_id = reply.token_id](StreamedWork& own) { Run(token_id, work, own); }, reason_to_stop);
   StreamedWork::Output first = stream->Next();
-  if (first.error) return RefusalOf(first.error).ToHttp();
+  if (first.error && (!reply.tells_errors_as_events || first.bytes.empty())) return RefusalOf(first.error).ToHttp();
+  if (first.error) first.bytes += TextEvent("error", RefusalOf(first.error).message);
   HttpResponse response = {200, reply.content_type, std::move(first.bytes)};
   first.warnings.resize(std::min(first.warnings.size(), kWarningsMax));
   for (const std::string& warning : first.warnings)
     response.headers.emplace_back("Ingot-Warning", AsHeaderValue(warning));
   if (first.is_last) return response;
-  response.stream = [stream,
-                     tells_errors = reply.tells_errors_in_text](const std::function<bool(std::string_view)>& send) {
+  response.stream = [stream, reply](const std::function<bool(std::string_view)>& send) {
     while (true) {
       const StreamedWork::Output next = stream->Next();
       if (!send(next.bytes)) return false;
-      if (next.error && tells_errors)
+      // A browser drops what it has not yet read of a reply that breaks off, so this one ends whole.
+      if (next.error && reply.tells_errors_as_events) return send(TextEvent("error", RefusalOf(next.error).message));
+      if (next.error && reply.tells_errors_in_text)
         send(std::format("\nerror: {}\n", Printable(RefusalOf(next.error).message, false)));
       if (next.is_last) return !next.error;
     }

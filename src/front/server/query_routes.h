@@ -23,6 +23,7 @@ class QueryFront {
   QueryFront(Lake& lake, Gate& gate, const ServerOptions& options, const Clock& clock);
 
   HttpResponse PostQuery(const HttpRequest& request);
+  HttpResponse PostCancel(const HttpRequest& request);
   HttpResponse PostCommand(const HttpRequest& request, std::string_view verb);
   HttpResponse PostRows(const std::string& table, const HttpRequest& request);
   HttpResponse PostRun(const HttpRequest& request);
@@ -43,11 +44,15 @@ class QueryFront {
     bool has_time_limit = true;
     bool tells_errors_in_text = false;
     std::string token_id;
+    bool tells_errors_as_events = false;
+    std::shared_ptr<const std::atomic<bool>> is_cancelled;  // May be null.
   };
 
   HttpResponse Stream(const HttpRequest& request, const Reply& reply, const std::function<void(StreamedWork&)>& work);
 
  private:
+  std::shared_ptr<const std::atomic<bool>> MakeCancellable(const AccessToken& token, const std::string& id);
+
   // For a short answer in JSON.
   HttpResponse Answer(const HttpRequest& request, const AccessToken& token,
                       const std::function<std::string(Lake&)>& answer);
@@ -57,8 +62,9 @@ class QueryFront {
   const ServerOptions& options_;
   const Clock& clock_;
   MemoryBudget bodies_;
-  std::mutex places_mutex_;  // Guards the next, and changes to `running_`.
+  std::mutex places_mutex_;  // Guards the next two, and changes to `running_`.
   std::map<std::string, int> running_by_token_;
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<std::atomic<bool>>> cancellable_;  // By token and id.
   std::atomic<int> running_ = 0;
   std::atomic<bool> is_draining_ = false;
   std::atomic<bool> is_cancelling_ = false;

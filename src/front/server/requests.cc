@@ -1,5 +1,7 @@
 #include "front/server/requests.h"
 
+#include <cmath>
+
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "engine/sql/tokenizer.h"
@@ -26,11 +28,17 @@ QueryRequest ParseQueryRequest(std::string_view json) {
   constexpr auto kExpected = R"(the body must be a JSON object such as {"sql": "SELECT 1"})";
   const JsonBody body(json, kExpected);
   if (!body.members().contains("sql")) Fail(ErrorKind::kInvalid, "{}", kExpected);
-  body.AllowOnly({"sql", "format", "params", "idempotency_key", "tid", "read_only"});
+  body.AllowOnly({"sql", "format", "params", "idempotency_key", "tid", "read_only", "id", "result"});
   QueryRequest request = {TextIn("sql", body.members().at("sql")), body.Text("format").value_or("json"),
                           body.Flag("read_only")};
   request.options.idempotency_key = body.Text("idempotency_key").transform(CheckedIdempotencyKey);
   request.options.job = body.Text("tid").transform(CheckedTid);
+  request.id = body.Text("id");
+  if (const std::optional<double> result = body.Amount("result")) {
+    if (*result < 1 || *result > INT32_MAX || *result != std::floor(*result))
+      Fail(ErrorKind::kInvalid, "result is a whole number from 1");
+    request.result = static_cast<int64_t>(*result);
+  }
   const JsonBody parameters(body.Json("params").value_or("{}"),
                             "params must be an object, with a member for each :name");
   for (const auto& [name, given] : parameters.members())

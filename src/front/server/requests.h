@@ -14,6 +14,8 @@ struct QueryRequest {
   std::string format = "json";
   bool is_read_only = false;
   ScriptOptions options;
+  std::optional<std::string> id;  // By which its sender can cancel it.
+  std::optional<int64_t> result;  // The only one to send, counted from 1.
 };
 
 // Fails with kInvalid.

@@ -12,6 +12,7 @@
 #include "base/core/meter.h"
 #include "base/core/text.h"
 #include "front/server/background.h"
+#include "front/server/caller_route.h"
 #include "front/server/grpc_server.h"
 #include "front/server/iceberg_routes.h"
 #include "front/server/ingest_routes.h"
@@ -98,9 +99,13 @@ class Router {
     const std::string rest = path.substr(kApiPath.size());
     const std::string name = rest.substr(rest.find('/') + 1);
     if (rest == "query") return {"POST", "", [&] { return queries_->PostQuery(request); }};
+    if (rest == "query/cancel") return {"POST", "", [&] { return queries_->PostCancel(request); }};
+    if (rest == "caller") return {"GET", "", [&] { return DescribeCaller(gate_, options_, request); }};
     if (rest == "command") return {"POST", "", [&] { return queries_->PostCommand(request, ""); }};
-    if (std::ranges::any_of(Verbs(), [&](const VerbTraits& verb) { return verb.has_route && verb.name == rest; }))
-      return {"POST", "", [&, rest] { return queries_->PostCommand(request, rest); }};
+    std::string words = rest;
+    std::ranges::replace(words, '/', ' ');
+    if (std::ranges::any_of(Verbs(), [&](const VerbTraits& verb) { return verb.has_route && verb.name == words; }))
+      return {"POST", "", [&, words] { return queries_->PostCommand(request, words); }};
     if (rest == "runs") return {"POST", "", [&] { return queries_->PostRun(request); }};
     if (rest.starts_with("runs/"))
       return {request.method == "GET" ? "GET" : "PATCH", "",
