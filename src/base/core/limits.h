@@ -30,6 +30,14 @@ constexpr int64_t kFreshSegmentBytesMax = 16 << 20;
 constexpr int64_t kWindowCommitsMax = 1000;
 constexpr int64_t kWindowRowsMax = 2'000'000;
 
+// Of one run, unless its task says otherwise.
+constexpr int64_t kTaskTimeoutMs = 3'600'000;
+// How long runs may go on once their process has been asked to stop.
+constexpr int64_t kTaskStopMs = 5000;
+constexpr int kRunningTasksMax = 16;
+// Of one table, by `retract --where`. Each read of their versions tests for them.
+constexpr size_t kRetractedRowsMax = 100'000;
+
 // Rejects live in the catalog. Past these, the task is wrong rather than the rows, and the run fails.
 constexpr size_t kRejectsPerRunMax = 100'000;
 constexpr size_t kRejectBytesPerRunMax = 256 << 20;

@@ -72,10 +72,11 @@ bool ChangeSink::Accept(duckdb::DataChunk& chunk, size_t row) {
   const auto conflict = target_.has_key() ? CodeAt<KeyConflict>(chunk.data.back(), row) : KeyConflict::kNone;
   if (conflict != KeyConflict::kNone && skips_conflicts_) {
     ++counts_.skipped;
+    counts_.repeated += conflict == KeyConflict::kRepeated ? 1 : 0;
   } else if (conflict == KeyConflict::kExists) {
     Refuse(chunk, row, std::format("the key {} already exists in {}", Show(chunk, row, true), target_.name));
   } else if (conflict == KeyConflict::kRepeated) {
-    Refuse(chunk, row, std::format("the key {} of {} {}", Show(chunk, row, true), target_.name, kKeyWrittenTwice));
+    Refuse(chunk, row, std::format("the key {} of {} is written twice", Show(chunk, row, true), target_.name));
   }
   return conflict == KeyConflict::kNone;
 }

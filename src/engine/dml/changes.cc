@@ -1,7 +1,8 @@
 #include "engine/dml/changes.h"
 
 #include "base/core/text.h"
-#include "engine/sql/allowed_functions.h"
+#include "engine/dml/running_totals.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
@@ -120,6 +121,7 @@ duckdb::unique_ptr<duckdb::SelectNode> ChangeBuilder::SelectRow(TableRefPtr from
 
 QueryPtr PlanChanges(const ChangeBuilder& builder, WriteStatement statement) {
   auto* insert = std::get_if<Insert>(&statement.body);
+  if (insert == nullptr && builder.planner.context().window) SkipNullSums(std::get<Merge>(statement.body));
   QueryPtr query = insert != nullptr
                        ? InsertChanges(builder, std::move(*insert), std::move(statement.ctes))
                        : MergeChanges(builder, std::move(std::get<Merge>(statement.body)), std::move(statement.ctes));

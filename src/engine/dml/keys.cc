@@ -7,7 +7,7 @@
 
 namespace ingot {
 
-QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr changes) {
+QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr changes, bool goes_by_origin) {
   const std::string rows_sql = session.AddRows(session.Materialize(std::move(changes)));
   std::vector<KeyColumnMatch> matches;
   std::vector<std::string> keys;
@@ -26,14 +26,15 @@ QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr change
   QueryPtr query = ParseInternalQuery(std::format(
       R"(SELECT change.*,
                 CASE WHEN {} = {} AND existing.last_tid IS NOT NULL THEN {}
-                     WHEN row_number() OVER (PARTITION BY {}, {} IS NULL ORDER BY __ingot_place) > 1
+                     WHEN row_number() OVER (PARTITION BY {}, {} IS NULL ORDER BY {}__ingot_place) > 1
                      THEN {} ELSE {} END
            FROM (SELECT *, row_number() OVER () AS __ingot_place FROM {}) AS change
                 LEFT JOIN existing ON {}
           ORDER BY __ingot_place)",
       kOperationColumn, std::to_underlying(Operation::kInsert), std::to_underlying(KeyConflict::kExists),
-      Join(keys, ", "), kViolationColumn, std::to_underlying(KeyConflict::kRepeated),
-      std::to_underlying(KeyConflict::kNone), rows_sql, Join(equalities, " AND ")));
+      Join(keys, ", "), kViolationColumn, goes_by_origin ? std::format("{}, {}, ", kCarriedTid, kCarriedOriginRow) : "",
+      std::to_underlying(KeyConflict::kRepeated), std::to_underlying(KeyConflict::kNone), rows_sql,
+      Join(equalities, " AND ")));
   auto cte = duckdb::make_uniq<duckdb::CommonTableExpressionInfo>();
   cte->query = AsStatement(std::move(existing));
   query->cte_map.map["existing"] = std::move(cte);

@@ -16,7 +16,8 @@ ExpressionPtr KeyRange(Session& session, const std::string& rows_sql, std::span<
 enum class KeyConflict : int32_t { kNone, kExists, kRepeated };
 
 // Runs a planned query for changes to a keyed table. Returns a planned query for the same rows in the same order, with
-// a KeyConflict as its last column. Of the rows with one key that break no constraint, the first has none.
-QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr changes);
+// a KeyConflict as its last column. Of the rows with one key that break no constraint, the first has none: by
+// their origin if it `goes_by_origin`, and otherwise as they come.
+QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr changes, bool goes_by_origin);
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include "base/core/text.h"
 #include "engine/dml/changes.h"
 #include "engine/dml/keys.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/duck.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
@@ -14,13 +15,6 @@ namespace {
 using duckdb::LogicalType;
 using ViewQueries = decltype(Definitions::views);
 
-// The times are the same throughout a query.
-bool IsDraw(const duckdb::ParsedExpression& expression) {
-  constexpr auto kDraws = std::to_array<std::string_view>({"gen_random_uuid", "random", "uuid", "uuidv4", "uuidv7"});
-  const auto* call = As<duckdb::FunctionExpression>(expression);
-  return call != nullptr && std::ranges::contains(kDraws, Lower(call->function_name));
-}
-
 // `views` loses those that it has looked into.
 bool Draws(duckdb::QueryNode& query, ViewQueries& views) {
   bool draws = query.type == duckdb::QueryNodeType::SELECT_NODE && query.Cast<duckdb::SelectNode>().sample != nullptr;
@@ -30,7 +24,7 @@ bool Draws(duckdb::QueryNode& query, ViewQueries& views) {
     if (const auto view = views.extract(DottedName(table.Cast<duckdb::BaseTableRef>())))
       draws |= Draws(*ParseQuery({view.mapped()}), views);
   };
-  DeepWalk{.on_expression = [&](ExpressionPtr& part) { draws |= IsDraw(*part); }, .on_table = visit_table}(query);
+  DeepWalk{.on_expression = [&](ExpressionPtr& part) { draws |= DrawsLots(*part); }, .on_table = visit_table}(query);
   return draws;
 }
 
@@ -50,7 +44,7 @@ ExpressionPtr DrawFor(const Expressions& row, bool is_fraction) {
 // Returns whether it needed the row.
 bool SettleVolatile(ExpressionPtr& expression, const Expressions& row, const Definitions& definitions,
                     duckdb::CommonTableExpressionMap& ctes) {
-  if (IsDraw(*expression)) {
+  if (DrawsLots(*expression)) {
     expression =
         DrawFor(row, EqualsIgnoringCase(expression->Cast<duckdb::FunctionExpression>().function_name, "random"));
     return true;

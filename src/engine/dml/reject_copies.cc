@@ -29,6 +29,7 @@ Reject CopyOfRow(const duckdb::DataChunk& chunk, size_t row, std::span<const Col
     reject.input += value.IsNull() ? ":null" : ":";
     if (!value.IsNull()) AppendJsonString(value.ToString(), reject.input);
     if (column.id == kTidField) reject.origin_tid = value.ToString();
+    if (column.id == kIngestMsField) reject.input_version = value.GetValue<int64_t>();
     if (column.id == kOriginRowField) reject.origin_row = value.GetValue<int64_t>();
   }
   reject.input += '}';

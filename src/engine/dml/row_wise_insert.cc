@@ -11,11 +11,6 @@ namespace {
 using duckdb::ExpressionType;
 using duckdb::ParsedExpression;
 
-bool IsParameter(const ParsedExpression& expression, std::string_view name) {
-  const auto* parameter = As<duckdb::ParameterExpression>(expression);
-  return parameter != nullptr && EqualsIgnoringCase(parameter->identifier, name);
-}
-
 bool IsWindowBound(const ParsedExpression& term, ExpressionType comparison, std::string_view parameter) {
   if (term.GetExpressionType() != comparison) return false;
   const auto& sides = term.Cast<duckdb::ComparisonExpression>();
@@ -120,7 +115,8 @@ std::optional<WriteResult> RowWiseInsert::TryExecute(Engine& engine, const Snaps
   RunTotals& totals = run.commit().totals;
   totals.inputs = {.tables = {{input.id, snapshot.StateOf(input.id).generation, window->versions}},
                    .pinned_version = snapshot.version,
-                   .revision = request.context.task_revision.value_or(0)};
+                   .revision = request.context.task_revision.value_or(0),
+                   .now_ms = request.context.now_ms.value_or(0)};
   totals.bytes_read = fresh->stored_bytes;
   totals.rows_in = request.window_rows.value_or(0);
   return result;

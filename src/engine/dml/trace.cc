@@ -46,13 +46,6 @@ struct Likeness {
   }
 };
 
-bool IsSorted(const WriteStatement& statement) {
-  const auto* insert = std::get_if<Insert>(&statement.body);
-  return insert != nullptr && std::ranges::any_of(insert->rows->modifiers, [](const auto& modifier) {
-           return modifier->type == duckdb::ResultModifierType::ORDER_MODIFIER;
-         });
-}
-
 // A query that pairs the ids of stored rows with those of their input, given the write's own query as `changes`.
 std::string MatchSql(const ChangeBuilder& builder, std::span<const StoredRow> rows, bool is_sorted) {
   const Table& target = builder.target;

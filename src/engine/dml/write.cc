@@ -4,6 +4,7 @@
 #include "engine/dml/change_sink.h"
 #include "engine/dml/keys.h"
 #include "engine/dml/reject_copies.h"
+#include "engine/dml/unmatched.h"
 #include "engine/dml/write_passes.h"
 
 namespace ingot {
@@ -35,6 +36,8 @@ class WriteExecution {
   // Without a run, it stores nothing.
   WriteExecution(Session& session, const WriteRequest& request, Run* run)
       : session_(session), request_(request), run_(run) {
+    if (!context_.now_ms) context_.now_ms = session.snapshot().now_ms;
+    if (request.waits_for_partners) unmatched_.emplace(session, request);
     if (request.given_rows) TakeGivenRows();
     if (request.replayed.empty()) return;
     input_.table_id = request.context.window->table_id;
@@ -48,12 +51,10 @@ class WriteExecution {
   WriteResult Execute() {
     const Definitions& definitions = *session_.snapshot().definitions;
     if (request_.window_rows.value_or(kRowsWorthThreads) >= kRowsWorthThreads) session_.engine().UseAllThreads();
-    try {
-      Pass();
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kData || !request_.rejects_bad_rows || result_.facts.tables.empty()) throw;
+    if (!PassPlainly()) {
       PassWithoutBadRows();
       result_.rejects = CopyRejects(session_, definitions.GetTable(input_.table_id), request_.replayed);
+      for (Reject& reject : result_.rejects) reject.waits = IsWaiting(reject.error);
     }
     if (run_ == nullptr) return {};
     for (const std::string& warning : result_.facts.warnings) session_.scans().Warn(warning);
@@ -67,13 +68,43 @@ class WriteExecution {
     return std::move(result_);
   }
 
+  std::set<int64_t> StillUnmatched() {
+    std::set<int64_t> ids;
+    input_.guarded = true;
+    SetAsideUnmatched();
+    for (const auto& [row_id, error] : session_.failures().set_aside()) {
+      if (row_id < 0 && IsWaiting(error)) ids.insert(request_.replayed[-1 - row_id].id);
+    }
+    return ids;
+  }
+
  private:
+  bool IsWaiting(const std::string& error) const { return unmatched_ && unmatched_->IsOwn(error); }
+
+  void SetAsideUnmatched() {
+    if (unmatched_) unmatched_->Note(input_);
+    session_.failures().SetAside();
+  }
+
+  // False if there are rows to set aside.
+  bool PassPlainly() {
+    if (unmatched_ && unmatched_->MayExist(input_)) return false;
+    try {
+      return Pass();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kData || !request_.rejects_bad_rows || result_.facts.tables.empty()) throw;
+      return false;
+    }
+  }
+
   // Runs the statement once. False if it found bad rows, and so has written nothing.
   bool Pass() {
     if (run_ != nullptr) run_->DiscardSegments();
     WriteStatement statement = ParseWrite(request_.sql);
     const auto* insert = std::get_if<Insert>(&statement.body);
-    Planner planner(session_, request_.context, input_);
+    // The order in which a window's rows are read depends on merges.
+    const bool goes_by_origin = context_.task_revision && insert != nullptr && !IsSorted(statement);
+    Planner planner(session_, context_, input_);
     if (!given_rows_.empty()) planner.AddRelation(kGivenRows, InternalTableRef(given_rows_), given_shape_);
     const ChangeBuilder builder = BuilderFor(session_, planner, request_, statement, true);
     ChangeSink sink(session_, builder.target, run_, insert != nullptr && insert->skips_conflicts, input_.guarded);
@@ -86,7 +117,8 @@ class WriteExecution {
       throw;
     }
     NoteFacts(planner, builder.target);
-    if (builder.target.has_key()) changes = WithKeyConflicts(session_, builder.target, std::move(changes));
+    if (builder.target.has_key())
+      changes = WithKeyConflicts(session_, builder.target, std::move(changes), goes_by_origin);
     const PlanFacts& facts = result_.facts;
     if (!builder.target.has_key() && !input_.guarded && facts.tables.size() == 1 && !facts.aggregates) {
       session_.RunInSteps(std::move(changes), [&](duckdb::DataChunk& chunk) { return sink.Prepare(chunk); });
@@ -110,6 +142,9 @@ class WriteExecution {
     inputs.revision = request_.context.task_revision.value_or(session_.snapshot().definitions->next_id - 1);
     for (const Reject& reject : request_.replayed) inputs.rejects.push_back(reject.id);
     inputs.retried_beside_version = request_.replay_beside_version;
+    inputs.lookups = context_.lookups;
+    inputs.now_ms = context_.now_ms.value();
+    inputs.waits_for_partners = request_.waits_for_partners;
     // The commit's parent version says what was read of the target.
     if (has_key) std::erase_if(inputs.tables, [&](const TableInput& input) { return input.table_id == target.id; });
   }
@@ -126,20 +161,33 @@ class WriteExecution {
   void PassWithoutBadRows() {
     const std::vector<int64_t>& tables = result_.facts.tables;
     const std::optional<TaskWindow>& window = request_.context.window;
-    input_.table_id = window && std::ranges::contains(tables, window->table_id) ? window->table_id : tables.front();
+    const bool is_of_window = window && (unmatched_ || std::ranges::contains(tables, window->table_id));
+    input_.table_id = is_of_window ? window->table_id : tables.front();
     input_.guarded = true;
-    for (int pass = 1; !Pass(); ++pass) {
-      session_.failures().SetAside();
-      if (pass == kGuardedPassesMax) {
-        Fail(ErrorKind::kData, "each row that is set aside makes another fail; one of the errors: {}",
-             session_.failures().set_aside().begin()->second);
+    RowFailures& failures = session_.failures();
+    try {
+      SetAsideUnmatched();
+      for (int pass = 1; !Pass(); ++pass) {
+        failures.SetAside();
+        if (pass == kGuardedPassesMax) {
+          Fail(ErrorKind::kLimit, "each row that is set aside makes another fail; one of the errors: {}",
+               failures.set_aside().begin()->second);
+        }
       }
+    } catch (const Error& error) {
+      // DuckDB hands on only the text of an error from inside a function.
+      throw Error(failures.IsFull() ? ErrorKind::kLimit : error.kind(), error.what(), error.position());
+    }
+    for (const std::string& error : std::views::values(failures.set_aside())) {
+      if (!request_.rejects_bad_rows && !IsWaiting(error)) throw Error(ErrorKind::kData, error);
     }
   }
 
   Session& session_;
   const WriteRequest& request_;
   Run* run_;
+  StatementContext context_ = request_.context;
+  std::optional<UnmatchedRows> unmatched_;
   std::string given_rows_;
   Shape given_shape_;
   InputHandling input_;
@@ -153,6 +201,7 @@ RowCounts& RowCounts::operator+=(const RowCounts& other) {
   updated += other.updated;
   deleted += other.deleted;
   skipped += other.skipped;
+  repeated += other.repeated;
   return *this;
 }
 
@@ -176,7 +225,13 @@ PlanFacts CheckWrite(Engine& engine, const Snapshot& snapshot, const WriteReques
   Planner planner(session, request.context);
   const ChangeBuilder builder = BuilderFor(session, planner, request, statement, false);
   session.Describe(*PlanChanges(builder, std::move(statement)));
+  if (request.waits_for_partners) const UnmatchedRows can_be_told(session, request);
   return planner.facts();
+}
+
+std::set<int64_t> StillUnmatched(Engine& engine, const Snapshot& snapshot, const WriteRequest& request) {
+  Session session(engine, snapshot);
+  return WriteExecution(session, request, nullptr).StillUnmatched();
 }
 
 WriteResult ExecuteWrite(Engine& engine, const Snapshot& snapshot, const WriteRequest& request, Run& run) {

@@ -29,6 +29,9 @@ struct WriteRequest {
   // Whether input rows on which an expression or a constraint fails are set aside, or fail the write.
   bool rejects_bad_rows = false;
 
+  // Whether the window's rows that find no partner in an inner join are set aside, or left out.
+  bool waits_for_partners = false;
+
   // The rows in the context's window, if they are known.
   std::optional<int64_t> window_rows;
 
@@ -40,14 +43,12 @@ struct WriteRequest {
   std::function<RowSet(Session&)> given_rows;
 };
 
-// How the error or reject ends that is about the rows of a statement together, and no fault of any one.
-constexpr std::string_view kKeyWrittenTwice = "is written twice";
-
 struct RowCounts {
   int64_t inserted = 0;
   int64_t updated = 0;
   int64_t deleted = 0;
-  int64_t skipped = 0;  // By ON CONFLICT DO NOTHING.
+  int64_t skipped = 0;   // By ON CONFLICT DO NOTHING.
+  int64_t repeated = 0;  // Those of them whose key came earlier in the same statement.
 
   RowCounts& operator+=(const RowCounts& other);
 
@@ -69,6 +70,9 @@ const Table& TargetOf(const Definitions& definitions, SqlText sql);
 
 // Fails as the write would before it reads a row.
 PlanFacts CheckWrite(Engine& engine, const Snapshot& snapshot, const WriteRequest& request);
+
+// The ids of the rejects that it would replay, and that would wait again.
+std::set<int64_t> StillUnmatched(Engine& engine, const Snapshot& snapshot, const WriteRequest& request);
 
 // Writes the run's segments and adds them, with what was read, to its commit. The rejects are the caller's to add.
 WriteResult ExecuteWrite(Engine& engine, const Snapshot& snapshot, const WriteRequest& request, Run& run);

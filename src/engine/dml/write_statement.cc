@@ -102,4 +102,11 @@ WriteStatement ParseWrite(SqlText sql) {
   }
 }
 
+bool IsSorted(const WriteStatement& statement) {
+  const auto* insert = std::get_if<Insert>(&statement.body);
+  return insert != nullptr && std::ranges::any_of(insert->rows->modifiers, [](const auto& modifier) {
+           return modifier->type == duckdb::ResultModifierType::ORDER_MODIFIER;
+         });
+}
+
 }  // namespace ingot

@@ -37,4 +37,7 @@ struct WriteStatement {
 
 WriteStatement ParseWrite(SqlText sql);
 
+// Whether it is an INSERT with an ORDER BY.
+bool IsSorted(const WriteStatement& statement);
+
 }  // namespace ingot

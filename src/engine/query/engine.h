@@ -35,6 +35,7 @@ struct EngineOptions {
   std::optional<int> threads;                 // Default: one for each core.
   bool scans_everything = false;              // Without bounds and index, which must change no answer.
   bool optimizes = true;                      // With DuckDB's optimiser, which must change none either.
+  bool uses_spare_threads = true;             // For tasks to run side by side, and to watch their runs.
   int64_t scan_cache_bytes = 16 << 20;
   std::string trino_url;
   std::string trino_catalog = "ingot";

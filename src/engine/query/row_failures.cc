@@ -29,6 +29,11 @@ bool RowFailures::HasNew() const {
   return !new_.empty();
 }
 
+bool RowFailures::IsFull() const {
+  const std::scoped_lock lock(mutex_);
+  return set_aside_.size() + new_.size() >= kRejectsPerRunMax;
+}
+
 void RowFailures::SetAside() {
   const std::scoped_lock lock(mutex_);
   set_aside_.merge(new_);

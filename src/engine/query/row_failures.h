@@ -21,6 +21,9 @@ class RowFailures {
   // Whether a row has been noted since the last SetAside. Thread-safe.
   bool HasNew() const;
 
+  // Whether another row would be one too many.
+  bool IsFull() const;
+
   // Between queries: from now on, guarded scans leave out the rows noted so far.
   void SetAside();
 

@@ -1,6 +1,6 @@
 // The Session's part as a coordinator: it finds a way to split a SELECT that gives the same columns, and prunes.
 #include "engine/query/gathering.h"
-#include "engine/sql/allowed_functions.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/planner.h"
 #include "engine/sql/split_select.h"
 #include "engine/sql/tree.h"
@@ -17,11 +17,7 @@ bool StandsAlone(duckdb::SelectNode& select) {
 
 // So that all nodes have the same.
 void FixNow(duckdb::QueryNode& query, int64_t now_ms) {
-  DeepWalk{.on_expression = [&](ExpressionPtr& expression) {
-    if (IsNow(*expression))
-      expression =
-          Named(expression->GetAlias(), Constant(duckdb::Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(now_ms * 1000))));
-  }}(query);
+  DeepWalk{.on_expression = [&](ExpressionPtr& expression) { FixClock(expression, now_ms); }}(query);
 }
 
 // Binds and prunes in sessions of its own, which neither scatter nor read a tail.

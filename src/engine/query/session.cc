@@ -57,7 +57,13 @@ std::optional<RowsInMemory> FindFreshRows(Engine& engine, const Snapshot& snapsh
   std::shared_ptr<const FreshSegment> fresh = engine.fresh().Get();
   if (!fresh || !table.holds_lines()) return std::nullopt;
   const auto only = OnlyLiveSegment(engine.catalog().database(), snapshot.GenerationOf(table.id), versions);
-  if (!only || only->id != fresh->id || std::ranges::contains(snapshot.StateOf(table.id).retracted, only->version))
+  if (!only || only->id != fresh->id) return std::nullopt;
+  const Retractions& retractions = *snapshot.StateOf(table.id).retractions;
+  const auto is_touched = [&](const auto& place) {
+    return place.first > versions.after && place.second <= versions.up_to;
+  };
+  if (retractions.Hides(only->version) || retractions.CountRowsOf(only->version) > 0 ||
+      std::ranges::any_of(retractions.places, is_touched))
     return std::nullopt;
   return RowsInMemory{fresh->batches, only->version, only->bytes};
 }
@@ -96,7 +102,7 @@ TableScan Session::ScanOf(const Table& table, int64_t up_to_version) {
   for (const Column& column : scan.columns) scan.types.push_back(TypeNamed(column.type));
   reads_hidden_rows_ |= !rights().MayUse(table.name);
   scan.time_column = table.time_column;
-  scan.lake_version = snapshot_.version;
+  scan.lake_version = scan.state.last_lake_version.value_or(snapshot_.version);
   scan.segments = only_segments_;
   return scan;
 }

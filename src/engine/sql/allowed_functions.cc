@@ -37,20 +37,6 @@ constexpr auto kRefusedScalarFunctions = std::to_array<std::string_view>({"curre
                                                                           "vector_type",
                                                                           "write_log"});
 
-constexpr auto kNowFunctions =
-    std::to_array<std::string_view>({"current_timestamp", "get_current_timestamp", "now", "transaction_timestamp"});
-constexpr auto kOtherVolatileFunctions = std::to_array<std::string_view>(
-    {"ago", "current_date", "current_localtime", "current_localtimestamp", "current_time", "gen_random_uuid",
-     "get_current_time", "localtime", "localtimestamp", "random", "today", "uuid", "uuidv4", "uuidv7"});
-
-// SQL writes some functions without parentheses, and those are parsed as columns.
-std::string FunctionNamedBy(const duckdb::ParsedExpression& expression) {
-  if (const auto* call = As<duckdb::FunctionExpression>(expression)) return Lower(call->function_name);
-  const auto* column = As<duckdb::ColumnRefExpression>(expression);
-  const std::string name = column != nullptr && !column->IsQualified() ? Lower(column->GetColumnName()) : "";
-  return name.starts_with("current_") || name.starts_with("localtime") ? name : "";
-}
-
 constexpr auto kLambdaTakers = std::to_array<std::string_view>({"apply", "filter", "list_transform", "reduce"});
 
 }  // namespace
@@ -85,16 +71,6 @@ void CheckFileAccess(const duckdb::TableFunctionRef& ref, const Rights& rights) 
   const bool is_literal = path != nullptr && !path->HasAlias() && path->value.type() == duckdb::LogicalType::VARCHAR;
   At(PositionOf(ref.query_location),
      [&] { rights.RequireFile(is_literal ? std::optional(path->value.ToString()) : std::nullopt); });
-}
-
-bool IsVolatile(const duckdb::ParsedExpression& expression) {
-  const std::string name = FunctionNamedBy(expression);
-  return IsNow(expression) || std::ranges::contains(kOtherVolatileFunctions, name) ||
-         (name == "age" && expression.Cast<duckdb::FunctionExpression>().children.size() == 1);
-}
-
-bool IsNow(const duckdb::ParsedExpression& expression) {
-  return std::ranges::contains(kNowFunctions, FunctionNamedBy(expression));
 }
 
 }  // namespace ingot

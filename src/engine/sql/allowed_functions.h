@@ -13,9 +13,4 @@ void CheckTableFunction(const duckdb::TableFunctionRef& ref);
 // For a call that has passed the check above.
 void CheckFileAccess(const duckdb::TableFunctionRef& ref, const Rights& rights);
 
-// Whether this call itself, given the same arguments, can have another value in another run.
-bool IsVolatile(const duckdb::ParsedExpression& expression);
-// Whether it is the time of the statement as a TIMESTAMPTZ.
-bool IsNow(const duckdb::ParsedExpression& expression);
-
 }  // namespace ingot

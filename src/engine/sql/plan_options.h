@@ -30,6 +30,12 @@ struct StatementContext {
 
   // A task's `*` leaves out the columns that were added after this, its own revision.
   std::optional<int64_t> task_revision;
+
+  // By table id: the version that counts as the present one. The window has the last word on its own table.
+  std::map<int64_t, int64_t> lookups;
+  std::optional<int64_t> now_ms;  // What now() and its like give.
+  // Whether a replaced file's rows are read at the version of those that they replaced, as tasks read them.
+  bool reads_in_place = false;
 };
 
 // What a traced plan can tell of the rows that each of its rows is made of.

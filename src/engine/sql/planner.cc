@@ -4,6 +4,7 @@
 #include "base/core/allocation_watch.h"
 #include "base/core/text.h"
 #include "engine/sql/allowed_functions.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/duckdb_faults.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/json_operators.h"
@@ -18,7 +19,7 @@ using duckdb::ParsedExpression;
 using duckdb::Value;
 
 bool WillBeReplaced(const ParsedExpression& expression) {
-  return IsJsonOperator(expression) || MayMeetFault(expression) ||
+  return IsJsonOperator(expression) || MayMeetFault(expression) || ReadsClock(expression) ||
          As<duckdb::SubqueryExpression>(expression) != nullptr ||
          As<duckdb::ParameterExpression>(expression) != nullptr;
 }
@@ -271,6 +272,7 @@ void Planner::PlanExpression(ExpressionPtr& expression, const Expressions& keep_
     expression = Named(expression->GetAlias(), ParameterValue(*parameter));
     return;
   }
+  if (context_.now_ms) FixClock(expression, *context_.now_ms);
   facts_.trace.is_volatile |= input_.traced && IsVolatile(*expression);
   if (const auto* call = As<duckdb::FunctionExpression>(*expression)) CheckScalarFunction(*call);
   if (auto* column = As<duckdb::ColumnRefExpression>(*expression)) ShortenQualifier(*column, scope_.aliases);

@@ -32,6 +32,7 @@ class Planner {
 
   const PlanFacts& facts() const { return facts_; }
   bool guarded() const { return input_.guarded; }
+  const StatementContext& context() const { return context_; }
   bool traced() const { return input_.traced; }
 
   // For a SELECT that is yet to be planned, and takes no value from the first item of its FROM.

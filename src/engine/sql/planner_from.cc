@@ -228,6 +228,9 @@ ReadPoint Planner::ReadPointOf(duckdb::BaseTableRef& named) {
 
   ExpressionPtr& operand = named.at_clause->ExpressionMutable();
   const std::optional<size_t> position = PositionOf(operand->GetQueryLocation());
+  // Another table's versions are not comparable with the window's: a backlog or a rebuild shifts them.
+  if (!context_.lookups.empty() && IsParameter(*operand, kCurrentVersion))
+    return {.is_named = true, .all_versions = point.all_versions};
   PlanExpression(operand);
   std::optional<duckdb::Value> value = ValueOf(*operand);
   point.previous = false;

@@ -1,7 +1,7 @@
 #include "engine/sql/split_select.h"
 
 #include "base/core/text.h"
-#include "engine/sql/allowed_functions.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/shape.h"
 #include "engine/sql/tree.h"

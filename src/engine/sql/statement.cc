@@ -179,22 +179,34 @@ class StatementParser {
   }
 
   CreateTask ParseTask(CreateTask task) {
+    TaskOptions& options = task.options;
     std::optional<size_t> reject_offset;
     TakeOptions([&](const Token& option, const Token& value) {
       const std::string choice = Lower(value.Unquoted());
+      const auto is_first_of = [&](std::string_view first, std::string_view second) {
+        if (choice != first && choice != second)
+          FailAt(value.offset, "{} is '{}' or '{}'", Lower(option.text), first, second);
+        return choice == first;
+      };
       if (option.Is("engine")) {
-        if (choice != "ingot" && choice != "trino") FailAt(value.offset, "engine is 'ingot' or 'trino'");
-        task.engine = choice == "ingot" ? "" : choice;
-        return;
+        options.engine = is_first_of("ingot", "trino") ? "" : choice;
+      } else if (option.Is("on_error")) {
+        options.rejects_bad_rows = is_first_of("reject", "fail");
+        if (options.rejects_bad_rows) reject_offset = value.offset;
+      } else if (option.Is("unmatched")) {
+        options.waits_for_partners = is_first_of("wait", "drop");
+      } else if (option.Is("per_commit")) {
+        options.is_per_commit = is_first_of("true", "false");
+      } else if (option.Is("timeout")) {
+        options.timeout_ms = ParseDuration(choice);
+        if (options.timeout_ms.value_or(0) <= 0) FailAt(value.offset, "timeout is a duration, such as '90s' or '2h'");
+      } else {
+        FailAt(option.offset, "a task's options are on_error, unmatched, per_commit, timeout and engine");
       }
-      if (!option.Is("on_error")) FailAt(option.offset, "a task's options are on_error and engine");
-      if (choice != "reject" && choice != "fail") FailAt(value.offset, "on_error is 'reject' or 'fail'");
-      task.rejects_bad_rows = choice == "reject";
-      if (task.rejects_bad_rows) reject_offset = value.offset;
     });
-    if (!task.engine.empty()) {
+    if (!options.engine.empty()) {
       if (reject_offset) FailAt(reject_offset, "a task on Trino cannot reject rows; use TRY in its query");
-      task.rejects_bad_rows = false;
+      options.rejects_bad_rows = false;
     }
     cursor_.Expect("AS");
     task.statement = cursor_.TakeUntil({}, "INSERT, MERGE, UPDATE or DELETE");

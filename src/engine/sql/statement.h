@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/sql/tokenizer.h"
+#include "storage/catalog/definitions.h"
 #include "storage/catalog/table.h"
 
 // Statements as Ingot parses them: the queries and expressions inside stay text, for DuckDB's parser. Every SqlText
@@ -58,8 +59,7 @@ struct CreateView {
 struct CreateTask {
   Name name;
   IfExists if_exists = IfExists::kMustMatch;
-  bool rejects_bad_rows = true;
-  std::string engine;  // As in Task.
+  TaskOptions options;
   SqlText statement;
 };
 

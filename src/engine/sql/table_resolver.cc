@@ -2,7 +2,6 @@
 
 #include "base/core/text.h"
 #include "engine/sql/parse.h"
-#include "engine/sql/table_source.h"
 #include "engine/sql/tree.h"
 #include "storage/catalog/commit_log.h"
 #include "storage/catalog/losses.h"
@@ -13,17 +12,19 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   const TableState state = host_.snapshot().StateOf(table.id);
   const bool in_window = context_.window && context_.window->table_id == table.id;
   const bool replays = input_.table_id == table.id && !input_.replay_rows.empty();
-  const int64_t pinned = VisibleVersion(host_.snapshot(), table.id);
+  const auto lookup = in_window ? context_.lookups.end() : context_.lookups.find(table.id);
+  const int64_t pinned = std::min(VisibleVersion(host_.snapshot(), table.id),
+                                  lookup != context_.lookups.end() ? lookup->second : INT64_MAX);
   const int64_t latest = in_window ? context_.window->versions.up_to : pinned;
   const int64_t version = point.previous ? PreviousVersion(host_.database(), {table.id, state.generation}, latest)
                                          : std::min(point.version.value_or(latest), latest);
   const int64_t stored_version = std::min(version, replays ? input_.replay_beside_version : pinned);
 
   const auto window = in_window ? std::optional(context_.window->versions) : std::nullopt;
-  TableRead read = {
-      .table = &table,
-      .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version, window, stored_version),
-      .all_versions = point.all_versions};
+  TableRead read = {.table = &table,
+                    .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version, window,
+                                               stored_version, point.needed_after.value_or(0)),
+                    .all_versions = point.all_versions};
   // Elsewhere DuckDB takes the query's own filter down to the scan.
   if (read.visibility.hides_old_versions) read.after_version = point.needed_after;
   const bool guarded = input_.table_id == table.id && input_.guarded;
@@ -32,6 +33,7 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   const auto fresh = may_be_fresh ? host_.AddFreshScan(table, {*point.needed_after, stored_version}) : std::nullopt;
   read.scan = fresh ? *fresh : host_.AddScan(table, stored_version);
   if (fresh) read.visibility.up_to_version.reset();
+  if (context_.reads_in_place) ReadReplacementsInPlace(state, {point.needed_after.value_or(0), stored_version}, read);
   if (point.version || point.previous) WarnOfLosses(table, point.previous ? version : *point.version);
   if (replays) {
     read.replay_rows = input_.replay_rows;
@@ -50,6 +52,16 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
     sql = std::format("{} UNION ALL FROM {}", sql.empty() ? "FROM " + read.scan : sql, *tail);
   }
   return {InternalTableRef(sql.empty() ? read.scan : std::format("({})", sql)), ShapeOf(table, guarded)};
+}
+
+void TableResolver::ReadReplacementsInPlace(const TableState& state, VersionRange versions, TableRead& read) {
+  for (const auto& [version, place] : state.retractions->places) {
+    if (version > VisibleVersion(host_.snapshot(), read.table->id) || state.retractions->Hides(version)) continue;
+    if (version > versions.after && version <= versions.up_to) read.moved_versions.push_back(version);
+    if (place <= versions.after || place > versions.up_to) continue;
+    read.moved_rows.push_back({host_.AddScan(*read.table, version), version, place});
+    facts_.inputs.tables.insert({read.table->id, state.generation, {version - 1, version}});
+  }
 }
 
 void TableResolver::WarnOfLosses(const Table& table, int64_t version) {

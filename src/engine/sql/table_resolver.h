@@ -6,6 +6,7 @@
 #include "engine/sql/plan_host.h"
 #include "engine/sql/plan_options.h"
 #include "engine/sql/shape.h"
+#include "engine/sql/table_source.h"
 
 namespace ingot {
 
@@ -38,6 +39,7 @@ class TableResolver {
   std::pair<TableRefPtr, Shape> Resolve(const Table& table, const ReadPoint& point);
 
  private:
+  void ReadReplacementsInPlace(const TableState& state, VersionRange versions, TableRead& read);
   void WarnOfLosses(const Table& table, int64_t version);
   Shape ShapeOf(const Table& table, bool guarded) const;
 

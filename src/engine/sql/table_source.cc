@@ -16,6 +16,42 @@ std::string VersionList(const std::vector<int64_t>& versions) {
   return Join(versions | std::views::transform([](int64_t version) { return std::to_string(version); }), ", ");
 }
 
+// For the rows of a bronze or telemetry table that count.
+std::vector<std::string> NotTakenBack(const Visibility& visibility) {
+  std::vector<std::string> conditions;
+  if (!visibility.retracted.empty())
+    conditions.push_back(std::format("ingest_ms NOT IN ({})", VersionList(visibility.retracted)));
+  if (!visibility.superseded_fragments.empty())
+    conditions.push_back(std::format("(ends_with(eol, chr(10)) OR ingest_ms NOT IN ({}))",
+                                     VersionList(visibility.superseded_fragments)));
+  const std::vector<RetractedRow>& rows = visibility.retracted_rows;
+  if (rows.empty()) return conditions;
+  const auto origin_of = [](const RetractedRow& row) { return std::format("{}:{}", row.tid, row.origin_row); };
+  conditions.push_back(std::format(
+      "CASE WHEN ingest_ms BETWEEN {} AND {} THEN concat(tid, ':', origin_row) ELSE '' END NOT IN (SELECT "
+      "unnest(string_split({}, ',')))",
+      rows.front().version, rows.back().version, QuoteString(Join(rows | std::views::transform(origin_of), ","))));
+  return conditions;
+}
+
+std::string StoredRowsSql(const TableRead& read) {
+  const std::string row_id = read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "";
+  const std::vector<std::string> not_taken_back = NotTakenBack(read.visibility);
+  std::vector<std::string> stored = not_taken_back;
+  if (read.visibility.up_to_version) stored.push_back(std::format("ingest_ms <= {}", *read.visibility.up_to_version));
+  if (!read.moved_versions.empty())
+    stored.push_back(std::format("ingest_ms NOT IN ({})", VersionList(read.moved_versions)));
+  if (row_id.empty() && stored.empty() && read.moved_rows.empty()) return read.scan;
+  std::string sql = std::format("SELECT *{} FROM {}{}", row_id, read.scan, Where(stored));
+  for (const auto& [scan, version, place] : read.moved_rows) {
+    std::vector<std::string> moved = not_taken_back;
+    moved.push_back(std::format("ingest_ms = {}", version));
+    sql += std::format(" UNION ALL SELECT * REPLACE (CAST({} AS BIGINT) AS ingest_ms){} FROM {}{}", place, row_id, scan,
+                       Where(moved));
+  }
+  return std::format("({})", sql);
+}
+
 std::string Pairwise(const std::vector<std::string>& columns, std::string_view comparison) {
   const auto pair = [&](const std::string& column) {
     return std::format("stored.{0} {1} replayed.{0}", QuoteName(column), comparison);
@@ -42,24 +78,12 @@ std::string WithReplay(const TableRead& read, const std::string& stored) {
 }  // namespace
 
 std::string TableSourceSql(const TableRead& read) {
-  std::string from = read.scan;
-  std::vector<std::string> stored;
-  if (read.visibility.up_to_version) stored.push_back(std::format("ingest_ms <= {}", *read.visibility.up_to_version));
-  if (!read.visibility.retracted.empty())
-    stored.push_back(std::format("ingest_ms NOT IN ({})", VersionList(read.visibility.retracted)));
-  if (read.has_row_ids || !stored.empty()) {
-    from = std::format("(SELECT *{} FROM {}{})", read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "",
-                       from, Where(stored));
-  }
+  std::string from = StoredRowsSql(read);
   if (!read.replay_rows.empty()) from = WithReplay(read, from);
 
   std::vector<std::string> conditions;
   if (read.after_version) conditions.push_back(std::format("ingest_ms > {}", *read.after_version));
   if (read.up_to_version) conditions.push_back(std::format("ingest_ms <= {}", *read.up_to_version));
-  if (!read.visibility.superseded_fragments.empty()) {
-    conditions.push_back(std::format("(ends_with(eol, chr(10)) OR ingest_ms NOT IN ({}))",
-                                     VersionList(read.visibility.superseded_fragments)));
-  }
 
   const bool current_rows = read.table->has_key() && !read.all_versions;
   if (current_rows && read.visibility.hides_old_versions) {

@@ -22,6 +22,15 @@ struct TableRead {
   std::optional<int64_t> after_version;
   std::optional<int64_t> up_to_version;
 
+  // Landings that replaced a file: those to leave out where they are stored, and those to read at another version.
+  struct MovedRows {
+    std::string scan;
+    int64_t version = 0;
+    int64_t place = 0;
+  };
+  std::vector<int64_t> moved_versions;
+  std::vector<MovedRows> moved_rows;
+
   bool all_versions = false;  // Of a keyed table.
 
   // Gives rows their kRowIds, and leaves out those set aside.

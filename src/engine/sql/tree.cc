@@ -187,6 +187,15 @@ void ForEachExpression(duckdb::TableRef& ref, const ExpressionVisitor& visit) {
   }
 }
 
+std::string QualifierOf(const duckdb::ColumnRefExpression& column) {
+  return column.IsQualified() ? column.column_names[column.column_names.size() - 2] : "";
+}
+
+bool IsParameter(const ParsedExpression& expression, std::string_view name) {
+  const auto* parameter = As<duckdb::ParameterExpression>(expression);
+  return parameter != nullptr && EqualsIgnoringCase(parameter->identifier, name);
+}
+
 void ForEachConjunct(const ParsedExpression& condition, const std::function<void(const ParsedExpression&)>& visit) {
   if (condition.GetExpressionType() != duckdb::ExpressionType::CONJUNCTION_AND) {
     visit(condition);

@@ -72,6 +72,12 @@ void ForEachExpression(duckdb::QueryNode& query, const ExpressionVisitor& visit)
 // Likewise for an item of FROM.
 void ForEachExpression(duckdb::TableRef& ref, const ExpressionVisitor& visit);
 
+// The `t` of `t.c`. Empty if there is none.
+std::string QualifierOf(const duckdb::ColumnRefExpression& column);
+
+// `:name`.
+bool IsParameter(const duckdb::ParsedExpression& expression, std::string_view name);
+
 // The terms of a chain of ANDs.
 void ForEachConjunct(const duckdb::ParsedExpression& condition,
                      const std::function<void(const duckdb::ParsedExpression&)>& visit);

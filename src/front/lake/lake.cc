@@ -1,6 +1,7 @@
 #include "front/lake/lake.h"
 
 #include "engine/query/query.h"
+#include "refine/task/pipeline.h"
 #include "scale/cluster/remote_tails.h"
 
 namespace ingot {
@@ -30,6 +31,7 @@ struct Lake::Shared {
   FreshSegmentSlot fresh;
   Engine engine;
   StreamState streams;
+  PipelineCache pipelines;
 };
 
 Lake::Lake(std::unique_ptr<ObjectStore> store, std::unique_ptr<Database> database, const Clock& clock, uint64_t seed,
@@ -51,6 +53,10 @@ Lake Lake::For(Reporter& reporter, Rights rights, Cancellation* cancellation) co
 
 StreamState& Lake::stream_state() const { return shared_->streams; }
 Cluster* Lake::cluster() const { return shared_->cluster.get(); }
+
+TaskServices Lake::Tasks() {
+  return {services_, engine_, shared_->pipelines, [this] { streams().PublishForReading(); }};
+}
 
 RunLog Lake::Runs() const {
   rights_.RequireWholeLake("follow runs");

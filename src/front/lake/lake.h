@@ -10,6 +10,7 @@
 #include "intake/stream/streams.h"
 #include "refine/janitor/backup.h"
 #include "refine/lineage/run_log.h"
+#include "refine/task/task_services.h"
 #include "scale/cluster/cluster.h"
 
 namespace ingot {
@@ -74,6 +75,7 @@ class Lake {
   Engine EngineForCaller() const { return engine_.LimitedTo(rights_); }
   Streams streams() const { return {services_, stream_state(), reporter_, engine_.cancellation()}; }
   RunLog Runs() const;
+  TaskServices Tasks();  // They refer to this lake.
 
   // Checks all of a script's statements, then runs them and the tasks that they fire. Stops at the first error, whose
   // message says where in the script it is.

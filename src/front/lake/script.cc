@@ -31,7 +31,7 @@ class ScriptRunner {
         script_(script),
         options_(options),
         sink_(sink),
-        tasks_(lake.services(), lake.engine(), lake.reporter(), lake.rights()) {}
+        tasks_(lake.Tasks(), lake.reporter(), lake.rights()) {}
 
   void Run() {
     Located(std::nullopt, [&] { statements_ = ParseScript(script_); });
@@ -159,7 +159,6 @@ class ScriptRunner {
     definer->Store();
     fired_.insert(definer->tables_to_fire().begin(), definer->tables_to_fire().end());
     ReportChanges(definer->changes());
-    for (const std::string& warning : definer->warnings()) lake_.reporter().Warn(warning);
   }
 
   void ReportChanges(const std::vector<Definer::Change>& changes) {
@@ -210,7 +209,7 @@ class ScriptRunner {
     if (TargetNameOf(sql) == kRatesTable) return UpdateRates(sql);
     const auto target_in = [&](const Definitions& definitions) { return TargetOf(definitions, sql); };
     const Table target = target_in(*lake_.catalog().Pin().definitions);
-    PublishIfRead([&] { return CheckWrite(engine_, lake_.catalog().Pin(), {sql, {options_.parameters}}).tables; });
+    Settle([&] { return CheckWrite(engine_, lake_.catalog().Pin(), {sql, {options_.parameters}}).tables; }, target);
     const std::optional<WriteResult> written =
         ApplyWrite(lake_, {target_in, StartOf(sql), KeyOf(sql), [&](const Snapshot& snapshot, ingot::Run& run) {
                              if (options_.job && options_.runs_inside_job) run.LeaveCpuToJob();
@@ -235,6 +234,11 @@ class ScriptRunner {
     });
     lake_.reporter().Note(std::format("{}: {}", kRatesTable, RowCounts{.updated = std::ssize(rates)}.Describe()));
     sink_.Wrote(std::ssize(rates));
+  }
+
+  void Settle(const std::function<std::vector<int64_t>()>& tables_read, const Table& target, int64_t own_task_id = 0) {
+    const bool has_streams = !lake_.store().List(kStreamsFolder).empty();
+    fired_.merge(tasks_.Settle(tables_read, target, own_task_id, has_streams));
   }
 
   // A run reads only published rows, and must miss none that were acknowledged.
@@ -268,12 +272,13 @@ class ScriptRunner {
       }
     }
     const Task task = lake_.catalog().Pin().definitions->GetTask(execute.task.text);
-    if (task.engine.empty())
-      PublishIfRead([&] { return CheckTask(lake_.engine(), lake_.catalog().Pin(), task).tables; });
+    const auto tables_read = [&] { return CheckTask(lake_.engine(), lake_.catalog().Pin(), task).tables; };
+    Settle(tables_read, lake_.catalog().Pin().definitions->GetTable(task.target_id), task.id);
     fired_.insert(task.target_id);
     if (arguments.empty()) return tasks_.Execute(execute.task.text, arguments);
     // Arguments are SQL of the caller's, so the task loses the rights of whoever made it.
-    TaskRunner with_callers_rights(lake_.services(), engine_, lake_.reporter());
+    const TaskServices of_lake = lake_.Tasks();
+    TaskRunner with_callers_rights({of_lake.runs, engine_, of_lake.pipelines, of_lake.publish}, lake_.reporter());
     with_callers_rights.Execute(execute.task.text, arguments);
     with_callers_rights.ReportTotals();
   }

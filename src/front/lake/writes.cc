@@ -57,7 +57,7 @@ int64_t UploadRows(Lake& lake, const Upload& upload, const UploadOptions& option
   if (options.idempotency_key) write.key = {*options.idempotency_key, HashOf("rows " + upload.table)};
   const RowCounts counts = ApplyWrite(lake, write).value_or(WriteResult{}).counts;
 
-  TaskRunner tasks(lake.services(), lake.engine(), lake.reporter(), lake.rights());
+  TaskRunner tasks(lake.Tasks(), lake.reporter(), lake.rights());
   tasks.RunDue({write.target(*lake.catalog().Pin().definitions).id});
   tasks.ReportTotals();
   return counts.inserted + counts.updated;

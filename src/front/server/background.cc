@@ -8,8 +8,7 @@
 
 #include "intake/stream/publication.h"
 #include "refine/janitor/janitor.h"
-#include "refine/task/schedule.h"
-#include "refine/task/task_runner.h"
+#include "refine/task/task_pool.h"
 #include "scale/iceberg/metadata_lease.h"
 
 namespace ingot {
@@ -48,33 +47,20 @@ void JoinListOfNodes(Database& database, const Node& node) {
   }
 }
 
-// A tick is to see all that was acknowledged before it.
 class TaskRounds {
  public:
-  explicit TaskRounds(Lake& lake) : lake_(lake), tasks_(lake.services(), lake.engine(), lake.reporter()) {
-    tasks_.KeepGoing();
-  }
+  TaskRounds(Lake& lake, const Cancellation& stop)
+      : database_(lake.database()), pool_(lake.Tasks(), lake.reporter(), &stop, std::nullopt) {}
 
   void Run() {
     // Without a commit, only time can make a task due, and no schedule is finer than a second.
-    Database& database = lake_.database();
-    const std::pair moment = {LakeVersion(database), database.NowMs() / 1000};
-    if (std::exchange(last_moment_, moment) == moment) return;
-    const Snapshot snapshot = lake_.catalog().Pin();
-    if (snapshot.now_ms < published_ms_) published_ms_ = 0;
-    const auto is_new = [&](const Trigger& trigger) {
-      return !trigger.suspended && DueTick(database, snapshot, trigger, snapshot.now_ms) > published_ms_;
-    };
-    if (std::ranges::any_of(std::views::values(snapshot.definitions->triggers), is_new)) lake_.streams().PublishAll();
-    published_ms_ = snapshot.now_ms;
-    tasks_.RunAllDue(snapshot.now_ms);
-    tasks_.ReportTotals();
+    const std::pair moment = {LakeVersion(database_), database_.NowMs() / 1000};
+    if (std::exchange(last_moment_, moment) != moment) pool_.StartDue();
   }
 
  private:
-  Lake& lake_;
-  TaskRunner tasks_;
-  int64_t published_ms_ = 0;
+  Database& database_;
+  TaskPool pool_;
   std::pair<int64_t, int64_t> last_moment_;
 };
 
@@ -99,8 +85,8 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
           [this](Lake& own) { return [&] { return own.streams().PublishIfDue(options_.publish_interval_ms); }; });
   }
   if (options.roles.contains(Role::kTasks)) {
-    Start("tasks", kTasksPauseMs, [](Lake& own) {
-      return [rounds = std::make_shared<TaskRounds>(own)] {
+    Start("tasks", kTasksPauseMs, [this](Lake& own) {
+      return [rounds = std::make_shared<TaskRounds>(own, stop_)] {
         rounds->Run();
         return false;
       };
@@ -118,9 +104,14 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
 }
 
 void Background::Finish() {
+  const int64_t stopped_ms = SteadyMs();
   StopThreads();
   if (options_.roles.contains(Role::kNursery)) lake_.streams().PublishAll();
-  if (options_.roles.contains(Role::kTasks)) TaskRounds(lake_).Run();
+  if (options_.roles.contains(Role::kTasks) && SteadyMs() - stopped_ms < kTaskStopMs) {
+    TaskPool last_round(lake_.Tasks(), lake_.reporter(), &stop_, std::nullopt);
+    last_round.StartDue();
+    last_round.Finish();
+  }
   try {
     RemoveNode(lake_.database(), node_.id);
   } catch (const Error& error) {

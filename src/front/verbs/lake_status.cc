@@ -171,8 +171,12 @@ LakeStatus ReadStatus(Lake& lake, bool counts_non_json) {
   for (const Table& table : std::views::values(snapshot.definitions->tables)) {
     status.tables.push_back(StatusOf(lake, snapshot, table, counts_non_json));
   }
+  const std::map<int64_t, RunningTask> running = RunningTasks(database);
   for (const Task& task : std::views::values(snapshot.definitions->tasks)) {
-    status.tasks.push_back(StatusOf(database, snapshot, task));
+    TaskStatus& of_task = status.tasks.emplace_back(StatusOf(database, snapshot, task));
+    if (!running.contains(task.id)) continue;
+    of_task.run = running.at(task.id);
+    if (of_task.failures.count == 0) of_task.state = "running";
   }
   return status;
 }

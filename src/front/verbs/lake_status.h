@@ -27,8 +27,9 @@ struct TableStatus {
 
 struct TaskStatus {
   std::string name;
-  std::string
-      state;  // "ok", "behind", "throttled", "suspended", "failing", "scheduled", or "manual" if it has no trigger.
+  // "ok", "running", "behind", "throttled", "suspended", "failing", "scheduled", or "manual" if it has no trigger.
+  std::string state;
+  std::optional<RunningTask> run;
   int64_t backlog_commits = 0;
   int64_t backlog_rows = 0;
   int64_t lag_ms = 0;  // The age of the oldest commit that it has not read.

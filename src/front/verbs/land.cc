@@ -2,13 +2,12 @@
 #include <array>
 
 #include "base/core/text.h"
-#include "engine/query/query.h"
 #include "engine/sql/names.h"
 #include "front/verbs/command.h"
 #include "front/verbs/operations.h"
 #include "front/verbs/stop_signal.h"
 #include "intake/landing/watch.h"
-#include "refine/task/task_request.h"
+#include "refine/task/retract.h"
 #include "refine/task/task_runner.h"
 #include "storage/files/text_decoder.h"
 
@@ -63,44 +62,25 @@ std::string Summary(const std::string& table, const std::vector<LandOutcome>& ou
   return summary;
 }
 
-// The tasks whose targets hold something made from a line, or may: an aggregate or a join need keep no trace of it.
-std::vector<std::string> TasksThatUsed(Lake& lake, const Table& table, const SupersededLine& line) {
-  const Snapshot snapshot = lake.catalog().Pin();
-  std::vector<std::string> users;
-  for (const auto& [key, window] : snapshot.windows) {
-    if (key.table_id != table.id || window.version < line.version) continue;
-    const Task& task = snapshot.definitions->GetTask(key.task_id);
-    const Table& target = snapshot.definitions->GetTable(task.target_id);
-    const std::string traces = std::format("SELECT count(*) FROM {} WHERE tid = {} AND origin_row = {}",
-                                           NameInSql(target.name), QuoteString(line.tid), line.origin_row);
-    const PlanFacts facts = CheckTask(lake.engine(), snapshot, task);
-    const bool leaves_traces =
-        !facts.aggregates && std::ranges::all_of(facts.tables, [&](int64_t id) { return id == table.id; });
-    if (!leaves_traces || QueryInteger(lake.engine(), snapshot, traces) > 0) users.push_back(task.name);
-  }
-  return users;
-}
-
 // A lander that looks after what lies below its table. `tasks` must outlive it.
 Lander LanderFor(Lake& lake, const Table& table, const LandOptions& options, TaskTiming timing, TaskRunner& tasks) {
-  const auto retract = [&lake, table](const Source& source) {
-    Retract(lake.services(), lake.engine(), lake.reporter(), table, source, false, {});
-  };
-  const auto warn_of_fragment = [&lake, table, options](const std::string& source, const LandedFile& landed) {
-    if (!landed.superseded || options.dry_run) return;
-    for (const std::string& task : TasksThatUsed(lake, table, *landed.superseded)) {
-      lake.reporter().Warn(
-          std::format("line {} of {} has grown since it was landed unfinished, and task {} has used the "
-                      "fragment: what it wrote from that stays, beside what it writes from the whole line",
-                      landed.superseded->line, source, task));
+  const auto replace = [&lake, table](const Source& source,
+                                      const std::function<std::optional<SourceMove>()>& land_hidden) {
+    const std::vector<TableChange> changes =
+        ReplaceSource(lake.services(), lake.engine(), lake.reporter(), table, source, land_hidden);
+    if (!changes.empty())
+      lake.reporter().Note(std::format("{} is replaced: its new lines stand where the old ones did", source.name));
+    for (const auto& [name, measure, before, after] : changes) {
+      if (before != after && name != table.name)
+        lake.reporter().Note(
+            std::format("{}: {} was {}, and is {}", name, measure, before.value_or("NULL"), after.value_or("NULL")));
     }
   };
-  const auto on_landed = [=, &tasks](const std::string& source, const LandedFile& landed) {
-    warn_of_fragment(source, landed);
+  const auto on_landed = [=, &tasks](const LandedFile& landed) {
     if (timing == TaskTiming::kEach && landed.state != FileState::kUnchanged) tasks.RunDue({table.id});
   };
   return {lake.services(), lake.engine(), lake.reporter(), table, options, timing != TaskTiming::kEach,
-          retract,         on_landed};
+          replace,         on_landed};
 }
 
 struct LandVerb final : Verb {
@@ -123,7 +103,7 @@ struct LandVerb final : Verb {
     options.Choice("--split", land.layout.splitting, kSplittingNames,
                    "What makes a row: a line, a JSON record, or a line ended by CR (default: told from the file)");
     options.Flag("--append", land.append_edited, "Land an edited file again, whole, beside the rows already there");
-    options.Flag("--replace", land.replace_edited, "Retract what was landed of an edited file, then land it");
+    options.Flag("--replace", land.replace_edited, "Put an edited file in the place of what was landed of it");
     options.Choice("--copies", land.copies, {"land", "skip"},
                    "For a file with exactly another's bytes, where nothing shows whether it is the same file");
     options.Flag("--watch", watch, "Keep landing what appears or grows, until interrupted");
@@ -136,8 +116,8 @@ struct LandVerb final : Verb {
     const StopSignal stop;
     Lake lake = command.Open(IfMissing::kCreate);
     const Table table = EnsureLandingTable(lake.catalog(), lake.reporter(), name, TableKind::kBronze);
-    TaskRunner tasks(lake.services(), lake.engine(), lake.reporter());
-    tasks.KeepGoing();
+    TaskRunner tasks(lake.Tasks(), lake.reporter());
+    tasks.KeepGoing(stop.cancellation());
     const auto end_round = [&](const std::vector<LandOutcome>& outcomes) {
       if (!outcomes.empty()) {
         command.Conclude(Summary(name, outcomes), Details(outcomes));
@@ -190,7 +170,7 @@ std::vector<LandOutcome> LandFiles(Lake& lake, const std::string& table, const S
   const Table target = EnsureLandingTable(lake.catalog(), lake.reporter(), table, TableKind::kBronze, options.dry_run);
   FollowRotations(lake.database(), target.id, selection, inputs);
   if (options.dry_run) timing = TaskTiming::kNone;
-  TaskRunner tasks(lake.services(), lake.engine(), lake.reporter());
+  TaskRunner tasks(lake.Tasks(), lake.reporter());
   std::vector<LandOutcome> outcomes = LanderFor(lake, target, options, timing, tasks).LandAll(inputs);
   // Also when nothing is new: an earlier command may have died, or been told not to run them.
   const auto has_run_them = [&](const LandOutcome& outcome) {

@@ -3,7 +3,7 @@
 #include "front/verbs/command.h"
 #include "front/verbs/operations.h"
 #include "refine/janitor/janitor.h"
-#include "refine/task/task_runner.h"
+#include "refine/task/task_pool.h"
 #include "scale/iceberg/metadata_lease.h"
 
 namespace ingot {
@@ -36,9 +36,16 @@ void Maintain(Lake& lake, int64_t grace_ms) {
   // Or a schedule's tick would pass without rows that were acknowledged before it.
   const bool is_published = Attempt(reporter, "publishing", [&] { lake.streams().PublishAll(); });
   Attempt(reporter, "running the tasks", [&] {
-    TaskRunner tasks(lake.services(), lake.engine(), reporter);
-    if (is_published) tasks.RunAllDue(start_ms);
-    tasks.ReportTotals();
+    if (!is_published) return;
+    const TaskRunner::Goal goal = {TaskRunner::Present(lake.catalog().Pin()).arrival, start_ms, /*is_published=*/true};
+    if (!lake.engine().options().uses_spare_threads) {
+      TaskRunner tasks(lake.Tasks(), reporter);
+      tasks.RunAllDue(goal);
+      return tasks.ReportTotals();
+    }
+    TaskPool pool(lake.Tasks(), reporter, nullptr, goal);
+    pool.StartDue();
+    pool.Finish();
   });
   Attempt(reporter, "expiring Iceberg metadata", [&] { ExpireIcebergMetadata(lake.catalog(), lake.store()); });
   Attempt(reporter, "the upkeep", [&] { Janitor(lake.services(), lake.engine(), reporter, grace_ms).RunToTheEnd(); });

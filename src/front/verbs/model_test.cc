@@ -10,6 +10,7 @@
 #include "refine/janitor/table_settings.h"
 #include "testing/support/lake_model.h"
 #include "testing/support/test_lake.h"
+#include "storage/catalog/losses.h"
 
 namespace ingot {
 namespace {
@@ -116,7 +117,8 @@ class Life {
     const int64_t silver = StateOf("silver").version;
     const int64_t totals = StateOf("totals").version;
     const bool survived = Attempt(action, may_crash);
-    if (StateOf("silver").version != silver) model_.Load(StateOf("silver").version);
+    const Snapshot after = lake().catalog().Pin();
+    model_.Load(after.WindowOf(after.definitions->triggers.at("on_raw")).version, StateOf("silver").version != silver ? StateOf("silver").version : after.version);
     if (StateOf("totals").version != totals) model_.AddUp(StateOf("totals").version);
     return survived;
   }
@@ -170,6 +172,7 @@ class Life {
 
   // Returns whether it took effect.
   bool FollowingRebuild(const std::function<void()>& action, bool is_dry) {
+    FollowingTasks([&] { Sql("EXECUTE load; EXECUTE add_up"); }, /*may_crash=*/false);
     const int64_t generation = StateOf("silver").generation;
     const bool survived = Attempt(action);
     const bool swapped = StateOf("silver").generation != generation;
@@ -193,7 +196,12 @@ class Life {
     const RebuildOptions options = {.force = StateOf("raw").expired_version > 0};
     if (!FollowingRebuild([&] { RetractFile(lake(), source, undo, options); }, false)) return;
     undo ? void(model_.retracted.erase(file)) : void(model_.retracted.insert(file));
-    model_.Rebuild(version - 1, StateOf("silver").version);
+    // Where the runs that are made again begin depends on how commits were joined.
+    const int64_t kept_version = LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable("silver").id).back().intact_version;
+    EXPECT_GE(kept_version, version - 1);
+    std::set<int64_t> kept;
+    for (const std::string& number : Sql(std::format("SELECT n FROM silver WHERE ingest_ms <= {}", kept_version))) kept.insert(std::stoll(number));
+    model_.Retract(kept_version, kept, StateOf("silver").version);
   }
 
   void CreateNotes() {

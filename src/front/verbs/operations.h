@@ -23,10 +23,8 @@ Table BronzeTableNamed(const Lake& lake, const std::string& name);
 
 void RestoreFile(Lake& lake, const NamedSource& file, const std::function<void(std::string_view)>& write);
 
-inline std::vector<TableChange> RebuildTable(Lake& lake, const std::string& table, const RebuildOptions& options) {
-  return Rebuild(lake.services(), lake.engine(), lake.reporter(), table, options);
-}
-
+// These two then run the tasks that were behind.
+std::vector<TableChange> RebuildTable(Lake& lake, const std::string& table, const RebuildOptions& options);
 std::vector<TableChange> RetractFile(Lake& lake, const NamedSource& file, bool undo, const RebuildOptions& options);
 
 // Does once, to the end, what a server does in the background.

@@ -75,7 +75,7 @@ void AddRejectsVerbs(VerbList& verbs) {
 
 int64_t RetryRejects(Lake& lake, const std::string& task, TaskTiming timing, RejectIds ids) {
   const int64_t target_id = lake.catalog().Pin().definitions->GetTask(task).target_id;
-  TaskRunner tasks(lake.services(), lake.engine(), lake.reporter());
+  TaskRunner tasks(lake.Tasks(), lake.reporter());
   const int64_t retried = tasks.RetryRejects(task, ids);
   if (timing != TaskTiming::kNone) tasks.RunDue({target_id});
   tasks.ReportTotals();

@@ -29,8 +29,8 @@ struct RestoreVerb final : Verb {
   std::vector<Source> SourcesIn(const Lake& lake, const Table& table) const {
     if (file.source) return {GetSourceNamed(lake.database(), table, *file.source, file.source_version)};
     std::vector<Source> sources = AllSources(lake.database(), table.id);
-    const std::vector<int64_t> retracted = lake.catalog().Pin().StateOf(table.id).retracted;
-    std::erase_if(sources, [&](const Source& source) { return IsRetracted(source, retracted); });
+    const std::shared_ptr<const Retractions> retractions = lake.catalog().Pin().StateOf(table.id).retractions;
+    std::erase_if(sources, [&](const Source& source) { return IsRetracted(source, *retractions); });
     return sources;
   }
 

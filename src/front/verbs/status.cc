@@ -48,6 +48,7 @@ TextResult AsRows(const LakeStatus& status) {
          Number(task.backlog_commits), Number(task.backlog_rows), Seconds(task.lag_ms), Number(task.failures.count),
          Number(task.rejects), task.failures.count > 0 ? std::optional(task.failures.last_error) : std::nullopt,
          std::nullopt, task.failures.count > 0 ? std::optional(task.failures.last_tid) : std::nullopt});
+    if (task.run && task.failures.count == 0) result.rows.back().back() = task.run->tid;
   }
   for (const FailedJob& job : status.failed_jobs) {
     TextResult::Cells& row = result.rows.emplace_back(result.columns.size());
@@ -107,6 +108,11 @@ void PrintForPeople(const Command& command, const LakeStatus& status) {
                                             Count(task.backlog_commits, "commit"), FormatDuration(task.lag_ms));
     tasks.rows.push_back({task.name, task.state, task.backlog_commits > 0 ? backlog : "none",
                           Number(task.failures.count), Number(task.rejects)});
+    if (task.run) {
+      advice.push_back(std::format("{} has been running for {}; to end that run: ingot cancel {}", task.name,
+                                   FormatDuration(std::max<int64_t>(0, status.now_ms - task.run->started_ms)),
+                                   task.run->tid));
+    }
     if (task.failures.count > 0)
       advice.push_back(std::format("{} fails: {}\n  See what it read: ingot impact {}", task.name,
                                    task.failures.last_error, task.failures.last_tid));

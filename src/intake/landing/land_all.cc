@@ -17,8 +17,8 @@ namespace ingot {
 namespace {
 
 constexpr auto kEditedError =
-    "it was edited: it has the first line that was landed, but not the same bytes after it. --replace retracts what "
-    "was landed of it first, and --append lands all of it again beside those rows";
+    "it was edited: it has the first line that was landed, but not the same bytes after it. --replace puts it in the "
+    "place of what was landed, and --append lands all of it again beside those rows";
 
 std::string RefusalOf(const LandedFile& landed) {
   if (landed.state == FileState::kEdited) return kEditedError;
@@ -45,14 +45,14 @@ LandOutcome LandOne(const Lander& lander, const LandInput& input, bool replaces,
     attempt.progress(0);
     outcome.landed = land(options);
     if (!replaces || !outcome.landed->refused || outcome.landed->state != FileState::kEdited) return outcome;
-    // Read to its end first: if it cannot be landed, the old rows stay.
-    LandOptions trial = options;
-    trial.append_edited = trial.dry_run = true;
-    outcome.landed = land(trial);
-    if (options.dry_run || outcome.landed->state != FileState::kEdited) return outcome;
-    lander.retract(*outcome.landed->known);
-    lander.reporter.Note(std::format("{} is replaced: what was landed of it has been retracted", file->name()));
-    outcome.landed = land(options);
+    LandOptions beside = options;
+    beside.append_edited = true;
+    attempt.is_replacement = true;
+    const auto land_hidden = [&] {
+      outcome.landed = land(beside);
+      return outcome.landed->pending_move;
+    };
+    options.dry_run ? void(land_hidden()) : lander.replace(Source(*outcome.landed->known), land_hidden);
   } catch (const Error& error) {
     outcome.landed.reset();
     outcome.error = error.what();
@@ -183,7 +183,7 @@ std::vector<LandOutcome> Lander::LandAll(const std::vector<LandInput>& inputs) c
     if (!outcome.landed) reporter.Failure(std::format("{} was not landed: {}", outcome.source, outcome.error));
     if (!outcome.landed) continue;
     Remark(reporter, outcome.source, *outcome.landed);
-    on_landed(outcome.source, *outcome.landed);
+    on_landed(*outcome.landed);
   }
   return outcomes;
 }

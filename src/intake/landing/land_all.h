@@ -30,8 +30,10 @@ struct Lander {
   Table table;
   LandOptions options;
   bool may_read_ahead = true;
-  std::function<void(const Source&)> retract;  // For `replace_edited`.
-  std::function<void(const std::string& source, const LandedFile&)> on_landed;
+  // For `replace_edited`. It calls `land_hidden` once it knows that the source can be replaced, and then shows those
+  // rows. That gives nothing if the file has changed meanwhile, and has been landed in another way.
+  std::function<void(const Source& old, const std::function<std::optional<SourceMove>()>& land_hidden)> replace;
+  std::function<void(const LandedFile&)> on_landed;
 
   // An input that fails is reported as a failure, and the others go on.
   std::vector<LandOutcome> LandAll(const std::vector<LandInput>& inputs) const;

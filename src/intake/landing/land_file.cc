@@ -122,13 +122,6 @@ std::optional<Layout> ReconcileLayout(Recognition& recognition, const InputFile&
   return wanted == source.layout || source.bytes == 0 ? std::nullopt : std::optional(wanted);
 }
 
-SupersededLine FragmentOf(Database& database, const Source& source, int64_t line) {
-  for (const SourcePart& part : PartsOf(database, source)) {
-    if (part.version == source.last_row_version) return {line, part.version, part.tid, part.lines};
-  }
-  Fail(ErrorKind::kCorrupt, "the catalog has no record of the last line of {}", source.name);
-}
-
 class Landing {
  public:
   Landing(const RunServices& services, Engine& engine, const Table& table, InputFile& file, const LandOptions& options,
@@ -162,22 +155,27 @@ class Landing {
     landed_.source_version = move.source.source_version;
     landed_.layout = move.source.layout;
     if (options_.dry_run) {
-      NewRecords(file_.Lines(), move.source, move.part).Read([&](const Record& record, auto) { Notice(record); });
+      NewRecords(file_.Lines(), move.source, move.part).Read([&](const Record& record, auto) {
+        landed_.format_warnings.Notice(record);
+      });
     } else {
-      Run::Execute(services_,
-                   {.kind = RunKind::kLand,
-                    .instance = {{"table", table_.name}, {"source", move.source.name}},
-                    .target_id = table_.id,
-                    .previous = options_.previous},
-                   [&](Run& run) { Write(run, move); });
+      const int64_t version = Run::Execute(services_,
+                                           {.kind = RunKind::kLand,
+                                            .instance = {{"table", table_.name}, {"source", move.source.name}},
+                                            .target_id = table_.id,
+                                            .previous = options_.previous},
+                                           [&](Run& run) { Write(run, move); });
+      move.part.version = version;
     }
     landed_.lines = move.part.lines;
     landed_.bytes = move.source.bytes - bytes_before;
-    if (move.part.supersedes_version) landed_.superseded = FragmentOf(database_, *recognition_.known, first_line_);
+    if (Replaces() && !options_.dry_run) landed_.pending_move = move;
     return landed_;
   }
 
  private:
+  bool Replaces() const { return attempt_.is_replacement && recognition_.state == FileState::kEdited; }
+
   Recognition Recognized() const {
     return Recognize(engine_, table_, file_, options_.layout, attempt_.context,
                      options_.append_edited || options_.replace_edited);
@@ -191,7 +189,7 @@ class Landing {
   }
 
   bool WasRetracted(const Source& source) const {
-    return IsRetracted(source, services_.catalog.Pin().StateOf(table_.id).retracted);
+    return IsRetracted(source, *services_.catalog.Pin().StateOf(table_.id).retractions);
   }
 
   // Whether another process may have landed a later state of the file than the one that is open.
@@ -255,11 +253,6 @@ class Landing {
       RecordSkippedCopy(database_, table_.id, copy);
   }
 
-  void Notice(const Record& record) {
-    landed_.format_warnings.Notice(record);
-    if (first_line_ == 0) first_line_ = record.line;
-  }
-
   void Write(Run& run, SourceMove& move) {
     run.Charge(recognizing_);
     const Snapshot snapshot = services_.catalog.Pin();
@@ -272,7 +265,7 @@ class Landing {
     const int64_t first_offset = records.file_offset();
     records.Read([&](const Record& record, std::optional<std::string_view> raw) {
       rows.Add(record, raw);
-      Notice(record);
+      landed_.format_warnings.Notice(record);
       if (!rows.IsFull()) return;
       writer.Append(rows.Take());
       attempt_.progress(records.file_offset());
@@ -286,7 +279,12 @@ class Landing {
       if (Recognized().state != FileState::kNew)
         Fail(ErrorKind::kConflict, "it begins like a file that was landed meanwhile");
     }
-    commit.source = move;
+    if (Replaces()) {
+      move.part.tid = run.tid();
+      commit.edits.emplace_back(HideLanding{table_.id});
+    } else {
+      commit.source = move;
+    }
     commit.totals.rows_in = move.part.lines;
     commit.totals.bytes_read = file_.size() - (attempt_.context.is_watched ? first_offset : 0);
     for (const std::string& warning : landed_.format_warnings.Warnings(landed_.layout))
@@ -303,7 +301,6 @@ class Landing {
   Recognition recognition_;
   Usage recognizing_;
   bool is_early_ = false;  // It is read before its turn.
-  int64_t first_line_ = 0;
   LandedFile landed_;
 };
 

@@ -17,7 +17,7 @@ enum class Copies { kLand, kSkip };
 struct LandOptions {
   bool append_edited = false;  // Land an edited file whole, as its source's next version.
   bool dry_run = false;
-  // For the caller: retract what was landed of an edited file, or of one landed in another layout, and try again.
+  // For the caller: put an edited file, or one landed in another layout, in the place of what was landed of it.
   bool replace_edited = false;
   std::set<std::string> previous;  // The runs that the landings follow.
   LayoutChoice layout;
@@ -29,18 +29,11 @@ struct LandAttempt {
   FileContext context;
   // It is not named but lies among a named file's rotations, and is landed only if it goes on from a source.
   bool is_only_if_known = false;
-  int64_t lake_version = 0;  // Before the file was opened.
+  bool is_replacement = false;  // An edited file is landed hidden, and its source stays as it is.
+  int64_t lake_version = 0;     // Before the file was opened.
   // If set, a new file is read while earlier ones are still being landed, and this waits until they have been.
   std::function<void()> await_turn;
   std::function<void(int64_t)> progress;  // Told how many of the file's own bytes have been read.
-};
-
-// A last line that was landed unterminated and has now been replaced.
-struct SupersededLine {
-  int64_t line = 0;
-  int64_t version = 0;
-  std::string tid;
-  int64_t origin_row = 0;
 };
 
 struct LandedFile {
@@ -51,7 +44,8 @@ struct LandedFile {
   int64_t bytes = 0;
   std::optional<Source> known;  // That its state is about.
   bool is_exact = false;        // It has just the bytes of that.
-  std::optional<SupersededLine> superseded;
+  // Of a replacement, whose rows are hidden: what the commit that shows them must do too.
+  std::optional<SourceMove> pending_move;
   Layout layout;
   std::optional<Layout> wanted_layout;  // If that is another, as the file began to be landed in `layout`.
   FormatWarnings format_warnings;

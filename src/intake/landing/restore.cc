@@ -26,7 +26,7 @@ void CheckAllIsThere(Engine& engine, const Snapshot& snapshot, const Table& tabl
                      const std::vector<SourcePart>& parts) {
   const TableState state = snapshot.StateOf(table.id);
   for (const SourcePart& part : parts) {
-    if (std::ranges::binary_search(state.retracted, part.version)) {
+    if (state.retractions->Hides(part.version)) {
       Fail(ErrorKind::kNotFound, "{} has been retracted; ingot retract --undo brings it back", source.name);
     }
     if (part.version > state.expired_version || part.lines == 0) continue;
@@ -56,7 +56,10 @@ Source GetSourceNamed(Database& database, const Table& table, const std::string&
 
 void ReadLanded(Engine& engine, const Table& table, const Source& source, int64_t bytes_max,
                 const std::function<void(std::string_view)>& write) {
-  const Snapshot snapshot = engine.catalog().Pin();
+  Snapshot snapshot = engine.catalog().Pin();
+  // Lines that were retracted one by one are still the file's.
+  std::shared_ptr<const Retractions>& retractions = snapshot.tables[table.id].retractions;
+  retractions = std::make_shared<const Retractions>(retractions->versions);
   const std::vector<SourcePart> parts = PartsOf(engine.catalog().database(), source);
   CheckAllIsThere(engine, snapshot, table, source, parts);
   std::string piece;

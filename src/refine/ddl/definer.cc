@@ -42,6 +42,7 @@ bool Definer::Apply(const Definition& definition) {
 }
 
 void Definer::CheckDependents() {
+  CheckDuplicates();
   const auto can_break = [](const Change& change) {
     return change.kind == ObjectKind::kView || (change.kind == ObjectKind::kTable && change.action != "create");
   };

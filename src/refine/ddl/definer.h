@@ -45,9 +45,6 @@ class Definer {
   };
   const std::vector<Change>& changes() const { return changes_; }
 
-  // About new definitions that are allowed, but seldom meant.
-  const std::vector<std::string>& warnings() const { return warnings_; }
-
   // The tables whose triggers were named, directly or by their task, and may now have work.
   const std::set<int64_t>& tables_to_fire() const { return tables_to_fire_; }
 
@@ -69,14 +66,14 @@ class Definer {
   void DropTask(const Drop& statement);
   Trigger& TriggerNamed(const Name& name, const std::optional<Name>& table);
   void OpenWindow(const CreateTrigger& statement, const Trigger& trigger);
-  void CheckTriggersOf(const Task& task);
+  void CheckTriggersOf(Task& task);
+  void CheckDuplicates() const;
 
   Engine& engine_;
   Snapshot before_;
   std::shared_ptr<Definitions> definitions_;
   Snapshot snapshot_;  // Shows definitions_.
   std::vector<Change> changes_;
-  std::vector<std::string> warnings_;
   std::set<int64_t> tables_to_fire_;
   bool order_matters_ = false;
 };

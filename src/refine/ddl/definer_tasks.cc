@@ -5,6 +5,7 @@
 #include "base/core/text.h"
 #include "refine/ddl/definer.h"
 #include "refine/ddl/definition_text.h"
+#include "refine/task/pipeline.h"
 #include "refine/task/task_request.h"
 #include "scale/trino/write.h"
 
@@ -29,29 +30,24 @@ bool FindPath(const Definitions& definitions, int64_t from, int64_t to, std::set
 }  // namespace
 
 void Definer::Define(const CreateTask& statement) {
-  Task task = {.name = statement.name.text,
-               .sql = std::string(statement.statement.text),
-               .rejects_bad_rows = statement.rejects_bad_rows};
-  task.engine = statement.engine;
+  Task task = {.name = statement.name.text, .sql = std::string(statement.statement.text), .options = statement.options};
   const auto existing = definitions_->tasks.find(task.name);
   const bool exists = existing != definitions_->tasks.end();
   if (exists) {
     const Task& old = existing->second;
     for (const Trigger* trigger : definitions_->TriggersOf(old)) tables_to_fire_.insert(trigger->table_id);
-    const bool same =
-        SameSql(old.sql, task.sql) && old.rejects_bad_rows == task.rejects_bad_rows && old.engine == task.engine;
+    const bool same = SameSql(old.sql, task.sql) && old.options == task.options;
     if (same || statement.if_exists == IfExists::kKeep) return;
     if (statement.if_exists != IfExists::kReplace)
       FailAsDifferent(ObjectKind::kTask, statement.name, TaskSql(old), TaskSql(task));
   }
-  const Table& target = (task.engine.empty() ? TargetOf : TargetOfTrinoWrite)(*definitions_, statement.statement);
+  const Table& target = (task.RunsOnTrino() ? TargetOfTrinoWrite : TargetOf)(*definitions_, statement.statement);
   task.id = exists ? existing->second.id : definitions_->next_id++;
   task.revision = definitions_->next_id++;
   task.target_id = target.id;
   for (const Column& column : target.columns) task.target_columns.push_back(column.name);
   CheckTask(engine_, snapshot_, task, statement.statement.offset);
-  definitions_->tasks[task.name] = task;
-  CheckTriggersOf(task);
+  CheckTriggersOf(definitions_->tasks[task.name] = task);
   Record(exists ? "replace" : "create", ObjectKind::kTask, task.name);
 }
 
@@ -81,7 +77,7 @@ void Definer::Define(const CreateTrigger& statement) {
     }
   }
   definitions_->triggers[trigger.name] = trigger;
-  CheckTriggersOf(*task);
+  CheckTriggersOf(definitions_->tasks.at(task->name));
   OpenWindow(statement, trigger);
   Record(exists ? "replace" : "create", ObjectKind::kTrigger, trigger.name);
 }
@@ -97,7 +93,7 @@ void Definer::OpenWindow(const CreateTrigger& statement, const Trigger& trigger)
            "to run it on new rows only",
            definitions_->GetTable(task.target_id).name, task.name, statement.table->text);
   }
-  order_matters_ = statement.start == TriggerStart::kNow;
+  order_matters_ |= statement.start == TriggerStart::kNow;
   snapshot_.windows[key].version =
       statement.start == TriggerStart::kNow ? snapshot_.StateOf(trigger.table_id).version : 0;
 }
@@ -127,7 +123,8 @@ Trigger& Definer::TriggerNamed(const Name& name, const std::optional<Name>& tabl
   return found->second;
 }
 
-void Definer::CheckTriggersOf(const Task& task) {
+void Definer::CheckTriggersOf(Task& task) {
+  task.defined_ms = std::max(snapshot_.version, snapshot_.now_ms);
   const std::vector<const Trigger*> triggers = definitions_->TriggersOf(task);
   if (triggers.size() > 1 && UsesWindow(task)) {
     Fail(ErrorKind::kInvalid, "the task {} uses a window, so it can have only one trigger, not {}", task.name,
@@ -149,16 +146,21 @@ void Definer::CheckTriggersOf(const Task& task) {
       Fail(ErrorKind::kInvalid, "this would make a cycle of triggers: {}", Join(path, " -> "));
     }
   }
-  const Table& target = definitions_->GetTable(task.target_id);
-  if (triggers.size() != 1 || triggers.front()->IsScheduled() || target.has_key() ||
-      std::ranges::contains(ParameterNames(task.sql), kParentVersion))
-    return;
-  const PlanFacts facts = CheckTask(engine_, snapshot_, task);
-  if (!facts.aggregates && std::ranges::contains(facts.tables, triggers.front()->table_id)) {
-    warnings_.push_back(
-        std::format("each run of task {} reads all of {} and appends to {}; WHERE ingest_ms > :parent_version takes "
-                    "only the new rows",
-                    task.name, definitions_->GetTable(triggers.front()->table_id).name, target.name));
+  if (triggers.empty()) return;
+  const TaskNode node = NodeOf(engine_, snapshot_, task);
+  if (!node.refusal.empty()) Fail(ErrorKind::kInvalid, "{}", node.refusal);
+  if (node.waits_for_partners())
+    WithoutPosition([&] { CheckTask(engine_, snapshot_, task, 0, /*waits_for_partners=*/true); });
+  // Rows that are older than the task meet its lookups as they are by then.
+  order_matters_ |= !node.form.lookups.empty();
+}
+
+void Definer::CheckDuplicates() const {
+  for (const Task& task : std::views::values(definitions_->tasks)) {
+    const Task* old = before_.definitions->FindTask(task.id);
+    const std::string duplication = DuplicationOf(*definitions_, task);
+    if (!duplication.empty() && (old == nullptr || DuplicationOf(*before_.definitions, *old).empty()))
+      Fail(ErrorKind::kInvalid, "{}", duplication);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/core/text.h"
+#include "base/core/time.h"
 #include "engine/sql/names.h"
 #include "engine/sql/tokenizer.h"
 
@@ -45,9 +46,15 @@ std::string ViewSql(const std::string& name, const std::string& query) {
 }
 
 std::string TaskSql(const Task& task) {
-  std::string options = task.rejects_bad_rows ? "" : " WITH (on_error = 'fail')";
-  if (!task.engine.empty()) options = std::format(" WITH (engine = {})", QuoteString(task.engine));
-  return std::format("CREATE TASK {}{} AS\n    {}", NameInSql(task.name), options, task.sql);
+  std::vector<std::string> options;
+  if (task.RunsOnTrino()) options.push_back("engine = " + QuoteString(task.options.engine));
+  if (!task.RunsOnTrino() && !task.options.rejects_bad_rows) options.emplace_back("on_error = 'fail'");
+  if (!task.options.waits_for_partners) options.emplace_back("unmatched = 'drop'");
+  if (task.options.is_per_commit) options.emplace_back("per_commit = true");
+  if (task.options.timeout_ms)
+    options.push_back(std::format("timeout = '{}'", FormatExactDuration(*task.options.timeout_ms)));
+  return std::format("CREATE TASK {}{} AS\n    {}", NameInSql(task.name),
+                     options.empty() ? "" : std::format(" WITH ({})", Join(options, ", ")), task.sql);
 }
 
 std::string TriggerSql(const Trigger& trigger, const Definitions& definitions) {

@@ -42,9 +42,9 @@ int64_t Archive(const RunServices& services, const Snapshot& snapshot, int64_t a
   return std::ssize(rows);
 }
 
-int64_t ArchiveRuns(const RunServices& services, Engine& engine) {
+int64_t ArchiveRuns(const RunServices& services, Engine& engine, int64_t recent_rows) {
   const Snapshot snapshot = services.catalog.Pin();
-  const std::optional<HistoryChoice> old = HistoryChoice::OldRuns(services.catalog.database());
+  const std::optional<HistoryChoice> old = HistoryChoice::OldRuns(services.catalog.database(), recent_rows);
   if (!old) return 0;
   const std::vector<Row> runs = ReadHistory(engine, *old).rows;
   ForgetRuns forget;
@@ -52,20 +52,20 @@ int64_t ArchiveRuns(const RunServices& services, Engine& engine) {
   return Archive(services, snapshot, kArchivedRuns, runs, forget);
 }
 
-int64_t ArchiveCommits(const RunServices& services) {
+int64_t ArchiveCommits(const RunServices& services, int64_t recent_rows) {
   const Snapshot snapshot = services.catalog.Pin();
-  const std::optional<OldCommits> old = FindOldCommits(services.catalog.database(), snapshot.version);
+  const std::optional<OldCommits> old = FindOldCommits(services.catalog.database(), snapshot.version, recent_rows);
   return old ? Archive(services, snapshot, kArchivedCommits, old->rows, old->edit) : 0;
 }
 
 }  // namespace
 
-int64_t ArchiveHistory(const RunServices& services, Engine& engine) {
+int64_t ArchiveHistory(const RunServices& services, Engine& engine, int64_t recent_rows) {
   int64_t rows = 0;
   try {
     // Runs first, as what they read is then still quick to look up.
-    while (const int64_t runs = ArchiveRuns(services, engine)) rows += runs;
-    while (const int64_t commits = ArchiveCommits(services)) rows += commits;
+    while (const int64_t runs = ArchiveRuns(services, engine, recent_rows)) rows += runs;
+    while (const int64_t commits = ArchiveCommits(services, recent_rows)) rows += commits;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kConflict) throw;
   }

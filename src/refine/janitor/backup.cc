@@ -5,6 +5,7 @@
 #include "intake/stream/stream_upkeep.h"
 #include "refine/janitor/check.h"
 #include "storage/catalog/definition_rows.h"
+#include "storage/catalog/kept_generations.h"
 
 namespace ingot {
 
@@ -62,6 +63,25 @@ BackupTotals CompleteBackup(Database& copy, const ObjectStore& from, ObjectStore
         continue;
       }
       put(IndexKeyOf(segment.object_key), index);
+    }
+  }
+
+  std::set<std::string> copied;
+  for (const StoredTable& table : tables) {
+    for (const Segment& segment : table.segments) copied.insert(segment.object_key);
+  }
+  for (const KeptGeneration& kept : KeptGenerations(copy)) {
+    for (const Segment& segment : KeptSegments(copy, kept)) {
+      // It may share its objects with a later generation.
+      if (!copied.insert(segment.object_key).second) continue;
+      try {
+        put(segment.object_key, VerifyObject(from, segment.object_key, segment.bytes, segment.checksum));
+        ForgetIndex(copy, segment.id);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::kCorrupt) throw;
+        reporter.Warn(std::format("{}; only ingot why needs it, and the backup does without", error.what()));
+        ReleaseKeptSegments(copy, {segment.id});
+      }
     }
   }
 

@@ -5,6 +5,8 @@
 #include "base/core/text.h"
 #include "engine/dml/rewrite.h"
 #include "refine/janitor/table_times.h"
+#include "refine/task/timeline.h"
+#include "storage/catalog/kept_generations.h"
 #include "storage/catalog/staging.h"
 
 namespace ingot {
@@ -36,16 +38,39 @@ int64_t ExpireSegments(const RunServices& services, Engine& engine, const Snapsh
   return -rewrite.added_rows;
 }
 
+// A task that is behind reads its lookups as they were when its input arrived.
+void KeepForLookups(Engine& engine, const Snapshot& snapshot, const Table& table, ExpiryPlan& plan) {
+  const Pipeline pipeline(engine, snapshot);
+  CommitChain chain(engine);
+  Timeline timeline(engine.catalog().database(), chain, pipeline, snapshot, snapshot.now_ms);
+  int64_t needed_ms = INT64_MAX;
+  for (const TaskNode& node : pipeline.nodes()) {
+    if (node.form.lookups.contains(table.id)) needed_ms = std::min(needed_ms, timeline.EarliestFor(node));
+  }
+  if (needed_ms == INT64_MAX) return;
+  plan.read_version = std::min(plan.read_version, chain.VersionAt(snapshot, table.id, needed_ms));
+  const TableTimes then(table, snapshot.StateOf(table.id), std::min(snapshot.now_ms, needed_ms));
+  std::erase_if(plan.segments, [&](const Segment& segment) {
+    const bool is_needed = !then.IsPastCutoff(segment);
+    if (is_needed) plan.rows -= segment.rows;
+    return is_needed;
+  });
+}
+
 }  // namespace
 
 ExpiryPlan SurveyExpiry(Database& database, const Snapshot& snapshot, const Table& table) {
   const TableState state = snapshot.StateOf(table.id);
   ExpiryPlan plan = {.read_version = state.version};
   if (!state.retention_ms || (table.has_key() && !state.first_replacement)) return plan;
-  for (const Trigger& trigger : std::views::values(snapshot.definitions->triggers)) {
-    if (trigger.table_id != table.id || snapshot.WindowOf(trigger).version >= plan.read_version) continue;
-    plan.read_version = snapshot.WindowOf(trigger).version;
-    plan.holding_task = snapshot.definitions->GetTask(trigger.task_id).name;
+  for (const auto& [key, window] : snapshot.windows) {
+    if (key.table_id != table.id || window.version >= plan.read_version) continue;
+    // A task without a trigger takes its window up again with the next, unlike one that has moved to another table.
+    const Task& task = snapshot.definitions->GetTask(key.task_id);
+    const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
+    if (!triggers.empty() && !std::ranges::contains(triggers, table.id, &Trigger::table_id)) continue;
+    plan.read_version = window.version;
+    plan.holding_task = task.name;
   }
   const TableTimes times(table, state, snapshot.now_ms);
   for (Segment& segment : LiveSegments(database, snapshot.GenerationOf(table.id), snapshot.version)) {
@@ -72,6 +97,7 @@ void RequireKnownTime(const Table& table) {
 ExpiryPlan PlanExpiry(Engine& engine, const Snapshot& snapshot, const Table& table) {
   if (snapshot.StateOf(table.id).retention_ms) RequireKnownTime(table);
   ExpiryPlan plan = SurveyExpiry(engine.catalog().database(), snapshot, table);
+  if (!plan.segments.empty()) KeepForLookups(engine, snapshot, table, plan);
   if (!table.has_key() || plan.segments.empty()) return plan;
   const std::map<int64_t, int64_t> replaced = CountReplacedRows(engine, snapshot, table, plan.read_version);
   std::erase_if(plan.segments, [&](const Segment& segment) { return !replaced.contains(segment.id); });
@@ -88,6 +114,22 @@ int64_t RowsOfPinnedSegments(Engine& engine, const Snapshot& snapshot, const Tab
                 [&](const Segment& segment) { return !times.IsPinned(segment) || segment.version > read_version; });
   if (pinned.empty() || table.has_key()) return 0;
   return CountRowsBefore(engine, snapshot, table, std::move(pinned), times.cutoff_ms().value());
+}
+
+int64_t ExpireCopies(Database& database, const Snapshot& snapshot, const Table& table) {
+  const TableState state = snapshot.StateOf(table.id);
+  if (!state.retention_ms || UnknownTimeOf(table)) return 0;
+  const TableTimes times(table, state, snapshot.now_ms);
+  std::vector<int64_t> past_cutoff;
+  for (const KeptGeneration& kept : KeptGenerations(database)) {
+    for (const Segment& segment :
+         kept.generation.table_id == table.id ? KeptSegments(database, kept) : std::vector<Segment>()) {
+      if (times.IsPastCutoff(segment)) past_cutoff.push_back(segment.id);
+    }
+  }
+  ReleaseKeptSegments(database, past_cutoff);
+  if (state.expired_version == 0) return 0;
+  return DeleteClosedRejects(database, table.id, state.expired_version, snapshot.now_ms - *state.retention_ms);
 }
 
 int64_t Expire(const RunServices& services, Engine& engine, int64_t table_id) {

@@ -31,6 +31,10 @@ constexpr Metric kExpiredRows = {"ingot_expired_rows_total", "Rows removed by re
 // Returns the number of rows that have gone. Nothing expires while a rebuild reads it.
 int64_t Expire(const RunServices& services, Engine& engine, int64_t table_id);
 
+// Lets the copies of a table's expired rows go: those in its kept generations, and its closed rejects. Returns how many
+// rejects that were.
+int64_t ExpireCopies(Database& database, const Snapshot& snapshot, const Table& table);
+
 // What to tell the user if the table has several timestamp columns, and nobody has said which is its time.
 std::optional<std::string> UnknownTimeOf(const Table& table);
 void RequireKnownTime(const Table& table);

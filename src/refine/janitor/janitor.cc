@@ -66,6 +66,7 @@ void Janitor::Round(bool eager) {
     });
     if (!has_expired || !has_merged) resting_until_ms_[table.id] = SteadyMs() + kSweepMs;
   }
+  if (eager || SteadyMs() >= next_sweep_ms_[kNoTable]) Attempt(reporter_, "expiring copies", [&] { SweepCopies(); });
   if (const int64_t deleted = DeleteUnusedSegments(services_, grace_ms_))
     reporter_.Note("deleted " + Count(deleted, "unused segment"));
 }
@@ -108,6 +109,17 @@ void Janitor::ExpireTable(const Table& table, bool eager) {
   next_sweep_ms_[table.id] = SteadyMs() + (table.has_key() ? kKeyedSweepMs : kSweepMs);
   if (const int64_t rows = Expire(services_, engine_, table.id))
     reporter_.Note(std::format("{}: {} expired", table.name, Count(rows, "row")));
+}
+
+void Janitor::SweepCopies() {
+  next_sweep_ms_[kNoTable] = SteadyMs() + kSweepMs;
+  Database& database = services_.catalog.database();
+  if (IsAnythingStaged(database)) return;
+  const Snapshot snapshot = services_.catalog.Pin();
+  for (const Table& table : std::views::values(snapshot.definitions->tables)) {
+    if (const int64_t rejects = ExpireCopies(database, snapshot, table))
+      reporter_.Note(std::format("{}: {} expired", table.name, Count(rejects, "closed reject")));
+  }
 }
 
 bool Janitor::Merge(const Table& table, bool eager) {

@@ -25,6 +25,7 @@ class Janitor {
   void TidyUp();
   bool MayNeedWork(const Snapshot& snapshot, const Table& table, bool eager);
   void ExpireTable(const Table& table, bool eager);
+  void SweepCopies();
   // Returns whether anything changed.
   bool Merge(const Table& table, bool eager);
 

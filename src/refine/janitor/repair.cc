@@ -114,7 +114,7 @@ class Repairer {
     if (!damage) return true;
     Repair repair = {table_name, key, *damage, RepairAction::kRestored, segment.rows};
     if (!Restore(key, segment.bytes, segment.checksum)) {
-      const int64_t table_id = TableOfSegment(database_, segment.id);
+      const int64_t table_id = GenerationOfSegment(database_, segment.id).table_id;
       repair.action = options_.gives_up_rows ? RepairAction::kGivenUp : RepairAction::kLeft;
       repair.loss = RowsOf(segment);
       if (const Table* table = snapshot_.definitions->FindTable(table_id))
@@ -149,7 +149,7 @@ class Repairer {
     const bool is_restored = Restore(key, segment.index_bytes, segment.index_checksum);
     if (!is_restored && !options_.dry_run) {
       store_.Delete(key);
-      lacking_indexes_.push_back(TableOfSegment(database_, segment.id));
+      lacking_indexes_.push_back(GenerationOfSegment(database_, segment.id).table_id);
       // A deleted table is not merged.
       if (snapshot_.definitions->FindTable(lacking_indexes_.back()) == nullptr) ForgetIndex(database_, segment.id);
     }
@@ -271,7 +271,7 @@ bool HasLostLines(Engine& engine, const Table& table, const Source& source) {
   const auto loss = std::ranges::find(losses, kRepair, &Loss::cause);
   if (loss == losses.end()) return false;
   const Snapshot snapshot = engine.catalog().Pin();
-  if (IsRetracted(source, snapshot.StateOf(table.id).retracted)) return false;
+  if (IsRetracted(source, *snapshot.StateOf(table.id).retractions)) return false;
   return std::ranges::any_of(PartsOf(database, source), [&](const SourcePart& part) {
     return loss->Affects(part.version) &&
            QueryInteger(engine, snapshot,

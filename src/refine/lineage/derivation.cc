@@ -55,16 +55,21 @@ class Deriver::Commit {
 
   // The rows with the origins of ours, among what a run read of some tables.
   std::multimap<Origin, StoredRow> RowsOfSameOrigin(const RunInputs& inputs, const std::set<int64_t>* tables) {
-    std::map<int64_t, VersionRange> ranges;
+    std::map<Generation, VersionRange> ranges;
     for (const TableInput& input : inputs.tables) {
       if (tables != nullptr && !tables->contains(input.table_id)) continue;
-      VersionRange& range = ranges.try_emplace(input.table_id, input.versions).first->second;
+      VersionRange& range =
+          ranges
+              .try_emplace(
+                  deriver_.generations_.Holding(input).value_or(deriver_.snapshot_.GenerationOf(input.table_id)),
+                  input.versions)
+              .first->second;
       range = {std::min(range.after, input.versions.after),
                std::min(std::max(range.up_to, input.versions.up_to), rows_.front().version - 1)};
     }
     std::multimap<Origin, StoredRow> found;
-    for (const auto& [table_id, range] : ranges) {
-      for (StoredRow& row : deriver_.Read(table_id, {.versions = range, .origins = OriginsOf(rows_)}))
+    for (const auto& [generation, range] : ranges) {
+      for (StoredRow& row : deriver_.Read(generation, {.versions = range, .origins = OriginsOf(rows_)}))
         found.emplace(row.origin, row);
     }
     return found;
@@ -139,7 +144,9 @@ class Deriver::Commit {
     wanted.reserve(places.size());
     for (const size_t index : places) wanted.push_back(rows_[index]);
     std::vector<Reject> retried;
-    const PastWrite past = deriver_.Recall(write, retried);
+    PastWrite past = deriver_.Recall(write, retried);
+    if (!deriver_.generations_.empty())
+      deriver_.generations_.Show(deriver_.generations_.OfRow(rows_.front().id), past.snapshot);
     const std::map<int64_t, std::vector<int64_t>> made_of = TraceRows(deriver_.engine_, past, wanted);
 
     std::set<int64_t> ids;
@@ -222,7 +229,17 @@ class Deriver::Commit {
   std::vector<Derivation> derived_;
 };
 
-std::vector<Derivation> Deriver::Derive(std::span<const StoredRow> rows) { return Commit(*this, rows).Derive(); }
+std::vector<Derivation> Deriver::Derive(std::span<const StoredRow> rows) {
+  if (generations_.empty()) return Commit(*this, rows).Derive();
+  // A commit that a rebuild has kept is in two generations, with other ids in each.
+  std::vector<Derivation> derived;
+  const auto are_together = [&](const StoredRow& one, const StoredRow& next) {
+    return generations_.OfRow(one.id) == generations_.OfRow(next.id);
+  };
+  for (const auto part : std::views::chunk_by(rows, are_together))
+    std::ranges::move(Commit(*this, part).Derive(), std::back_inserter(derived));
+  return derived;
+}
 
 bool Deriver::KeepsOrigins(const RunRecord& write) {
   if (write.Text(RunColumn::kSql).empty() || !write.Variable("engine").empty() || LostInput(write, false)) return false;
@@ -230,12 +247,14 @@ bool Deriver::KeepsOrigins(const RunRecord& write) {
   return !facts.combines_rows && facts.gaps.empty();
 }
 
-std::vector<StoredRow> Deriver::Read(int64_t table_id, const RowChoice& choice) {
+std::vector<StoredRow> Deriver::Read(Generation generation, const RowChoice& choice) {
   std::vector<StoredRow> rows;
-  const Table* table = snapshot_.definitions->FindTable(table_id);
+  const Table* table = snapshot_.definitions->FindTable(generation.table_id);
   if (table == nullptr) return rows;
+  Snapshot snapshot = snapshot_;
+  generations_.Show(generation, snapshot);
   const bool with_values = on_landed_row_ && table->IsLanding();
-  ForEachStoredRow(engine_, snapshot_, *table, choice, with_values, [&](StoredRow row, auto columns, auto values) {
+  ForEachStoredRow(engine_, snapshot, *table, choice, with_values, [&](StoredRow row, auto columns, auto values) {
     if (with_values) on_landed_row_(*table, row, columns, values);
     RequireTraceable(rows.size());
     rows.push_back(std::move(row));
@@ -244,16 +263,11 @@ std::vector<StoredRow> Deriver::Read(int64_t table_id, const RowChoice& choice) 
 }
 
 std::vector<StoredRow> Deriver::ReadById(const std::set<int64_t>& ids) {
-  std::map<int64_t, std::vector<int64_t>> by_table;
-  std::map<int64_t, int64_t> table_of_segment;
-  for (const int64_t id : ids) {
-    const auto [known, is_new] = table_of_segment.try_emplace(SegmentOfRow(id));
-    if (is_new) known->second = TableOfSegment(engine_.catalog().database(), known->first);
-    by_table[known->second].push_back(id);
-  }
+  std::map<Generation, std::vector<int64_t>> by_generation;
+  for (const int64_t id : ids) by_generation[generations_.OfRow(id)].push_back(id);
   std::vector<StoredRow> rows;
-  for (const auto& [table_id, of_table] : by_table)
-    std::ranges::move(Read(table_id, {.ids = of_table}), std::back_inserter(rows));
+  for (const auto& [generation, of_generation] : by_generation)
+    std::ranges::move(Read(generation, {.ids = of_generation}), std::back_inserter(rows));
   return rows;
 }
 
@@ -268,10 +282,9 @@ std::optional<std::string> Deriver::LostInput(const RunRecord& write, bool by_ex
   for (const TableInput& input : inputs) {
     const std::string& name = runs_.TableName(input.table_id);
     if (snapshot_.definitions->FindTable(input.table_id) == nullptr) return name + " has been deleted";
+    if (!by_expiry && !generations_.Holding(input)) return name + " has been rebuilt since";
     for (const Loss& loss : LossesOf(engine_.catalog().database(), input.table_id)) {
       if (loss.intact_version >= input.versions.up_to) continue;
-      if (!by_expiry && loss.cause == kRebuild && loss.generation > input.generation)
-        return name + " has been rebuilt since";
       if (by_expiry && loss.cause == kRetention && loss.version > version &&
           snapshot_.StateOf(input.table_id).expired_version > input.versions.after) {
         return std::format("rows of {} have expired since", name);
@@ -292,10 +305,18 @@ PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) 
   definitions->views.clear();
   for (const auto& [name, hash] : inputs.views) definitions->views[name] = FindCode(database, hash).value();
   past.snapshot.definitions = definitions;
+  for (const TableInput& input : inputs.tables) {
+    if (const std::optional<Generation> holding = generations_.Holding(input))
+      generations_.Show(*holding, past.snapshot);
+  }
 
   WriteRequest& request = past.request;
   request.sql = {write.Text(RunColumn::kSql)};
   request.rejects_bad_rows = past.had_rejects;
+  request.waits_for_partners = past.had_rejects && inputs.waits_for_partners;
+  request.context.lookups = inputs.lookups;
+  if (inputs.now_ms != 0) request.context.now_ms = inputs.now_ms;
+  request.context.reads_in_place = inputs.moment.arrival != 0;
   for (const auto& [name, value] : write.instance()) {
     if (name.starts_with(kArgumentMark)) request.context.parameters[name.substr(kArgumentMark.size())] = value;
   }

@@ -9,6 +9,7 @@
 
 #include "engine/dml/trace.h"
 #include "engine/query/stored_rows.h"
+#include "refine/lineage/past_generations.h"
 #include "refine/lineage/run_log.h"
 #include "storage/catalog/sources.h"
 
@@ -38,7 +39,10 @@ class Deriver {
   // Whether each row of a write is made of at most one, whose origin it keeps.
   bool KeepsOrigins(const RunRecord& write);
 
-  std::vector<StoredRow> Read(int64_t table_id, const RowChoice& choice);
+  std::vector<StoredRow> Read(int64_t table_id, const RowChoice& choice) {
+    return Read(snapshot_.GenerationOf(table_id), choice);
+  }
+  std::vector<StoredRow> Read(Generation generation, const RowChoice& choice);
   std::vector<StoredRow> ReadById(const std::set<int64_t>& ids);
 
  private:
@@ -52,6 +56,7 @@ class Deriver {
   RunLog& runs_;
   Engine& engine_;
   const Snapshot& snapshot_;
+  PastGenerations generations_{engine_.catalog().database(), snapshot_};
   LandedRowVisitor on_landed_row_;
   std::map<std::string, TraceFacts> facts_;  // By all that a statement's meaning depends on.
 };

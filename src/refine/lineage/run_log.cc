@@ -11,17 +11,6 @@
 #include "storage/catalog/runs.h"
 
 namespace ingot {
-namespace {
-
-RunKind KindOfRun(const Row& run) {
-  if (!run.IsNull(RunColumn::kKind))
-    return static_cast<RunKind>(std::ranges::find(kRunKindNames, run.Text(RunColumn::kKind)) - kRunKindNames.begin());
-  // Format 5 did not record it.
-  if (!run.IsNull(RunColumn::kJobTimeoutMs)) return RunKind::kJob;
-  return KindOfOwnService(run.Text(RunColumn::kService)).value_or(RunKind::kTask);
-}
-
-}  // namespace
 
 RunRecord::RunRecord(Row stored, const Rates& rates)
     : row_(std::move(stored)),
@@ -54,7 +43,7 @@ std::vector<RunMessage> RunRecord::Messages() const { return DecodeMessages(row_
 std::vector<std::string> RunRecord::Previous() const { return Split(Text(RunColumn::kPrevTids), '\n'); }
 
 bool RunRecord::is_upkeep() const {
-  return kind_ >= RunKind::kArchive || (is_task() && instance_.contains("generation"));
+  return kind_ >= RunKind::kArchive || (!is_job() && instance_.contains("generation"));
 }
 
 TextResult RunRecord::Shown() const {

@@ -3,13 +3,11 @@
 #include <ranges>
 
 #include "base/core/text.h"
-#include "base/core/time.h"
 #include "engine/dml/rewrite.h"
 #include "refine/task/rebuild_plan.h"
 #include "refine/task/replay.h"
 #include "refine/task/table_changes.h"
 #include "refine/task/task_run.h"
-#include "storage/catalog/losses.h"
 #include "storage/catalog/staging.h"
 
 namespace ingot {
@@ -17,75 +15,65 @@ namespace {
 
 class Rebuilder {
  public:
-  Rebuilder(const RunServices& services, Engine& engine, Reporter& reporter, const std::string& root,
-            const RebuildOptions& options, const std::optional<Retraction>& retraction)
+  Rebuilder(const RunServices& services, Engine& engine, Reporter& reporter, RebuildRequest& request,
+            const Snapshot& start)
       : services_(services),
-        database_(services.catalog.database()),
         engine_(engine),
         reporter_(reporter),
-        options_(options),
-        retraction_(retraction) {
-    const Snapshot start = services.catalog.Pin();
-    definitions_ = start.definitions;
-    root_ = definitions_->GetTable(root);
-    plan_ = PlanRebuild(engine, start, root_, options.since_version);
-    if (plan_.tables.empty() && !retraction)
-      Fail(ErrorKind::kInvalid, "no task writes or reads {}, so there is nothing to rebuild", root);
-    if (plan_.kept_version < std::min(options.since_version, start.version)) {
-      reporter.Note(std::format("an earlier rebuild derived the rows of that time, so this goes back to {}",
-                                plan_.kept_version == 0 ? "the beginning" : FormatTime(plan_.kept_version)));
-    }
+        request_(request),
+        definitions_(start.definitions),
+        root_(definitions_->GetTable(request.root)),
+        plan_(engine, start, request) {
+    if (plan_.tables().empty() && !request.retraction)
+      Fail(ErrorKind::kInvalid, "no task writes or reads {}, so there is nothing to rebuild", root_.name);
     CheckNothingIsLost(start);
   }
 
   std::vector<TableChange> Run() {
-    // Where several tasks write one key, their order counts.
-    const auto has_several_writers = [&](int64_t table_id) {
-      const auto target_of = [](const ReplayedTask& replayed) { return replayed.task.target_id; };
-      return definitions_->GetTable(table_id).has_key() && std::ranges::count(plan_.tasks, table_id, target_of) > 1;
-    };
-    try {
-      return Attempt(std::ranges::any_of(plan_.tables, has_several_writers));
-    } catch (const WindowsTooWide&) {
-      reporter_.Note("a key comes more than once, so the input is replayed commit by commit");
-      DiscardStaging(database_);
-      return Attempt(true);
+    if (request_.land_hidden) {
+      source_move_ = request_.land_hidden();
+      if (!source_move_) return {};
+      request_.retraction.value().replacement = source_move_->part.version;
     }
-  }
-
- private:
-  std::vector<TableChange> Attempt(bool in_step) {
     Stage(services_.catalog.Pin());
-    Replay replay(services_, engine_, reporter_, plan_, [this] { return Staged(); }, in_step);
+    Replay replay(services_, engine_, reporter_, plan_, [this] { return Staged(); });
     // First without holding anything up, and then what came meanwhile, with the live tasks waiting.
-    replay.Pass(services_.catalog.Pin(), false);
+    ReplayUpTo(services_.catalog.Pin(), replay);
     std::vector<std::unique_ptr<AdvisoryLock>> turns;
     for (const int64_t table_id :
-         options_.dry_run ? std::set<int64_t>() : std::set(plan_.tables.begin(), plan_.tables.end())) {
+         options_.dry_run ? std::set<int64_t>() : std::set(plan_.tables().begin(), plan_.tables().end()))
       turns.push_back(services_.catalog.AwaitTurn(table_id));
-    }
     Snapshot before;
     Snapshot after;
     std::map<int64_t, std::pair<int64_t, int64_t>> rejects;
     RetryConflicts([&] {
-      before = services_.catalog.Pin();
-      CheckSameDefinitions(*before.definitions);
-      CheckNothingIsLost(before);
-      replay.Pass(before, true);
+      ReplayUpTo(before = services_.catalog.Pin(), replay);
       after = Staged();
       rejects = CountRejects();
-      if (!options_.dry_run) Swap(before, after, replay);
+      if (!options_.dry_run) Swap(before, replay);
     });
     turns.clear();
-    return Compare(before, after, rejects);
+    replay.Report();
+    return request_.reports ? Compare(before, after, rejects) : std::vector<TableChange>();
+  }
+
+ private:
+  void ReplayUpTo(const Snapshot& live, Replay& replay) {
+    CheckSameDefinitions(*live.definitions);
+    plan_.journal().ReadOn(live);
+    CheckNothingIsLost(live);
+    replay.Pass(live);
   }
 
   void CheckNothingIsLost(const Snapshot& snapshot) {
-    const std::vector<std::string> risks = RowsAtRisk(database_, snapshot, plan_);
+    const std::set<std::string> risks = plan_.RowsAtRisk(snapshot);
     if (!risks.empty() && !options_.force && !options_.dry_run) {
-      Fail(ErrorKind::kInvalid, "{}\n  Nothing was changed. {}", Join(risks, "\n  "),
-           retraction_ ? "ingot retract --force accepts that"
-                       : "--force accepts that, and --since with a later time keeps the older rows");
+      Fail(ErrorKind::kInvalid, "{}{}", Join(risks, "\n  "),
+           request_.retraction
+               ? "\n  Nothing was changed. ingot retract --force accepts that, and --keep leaves a table out"
+           : plan_.keeps_code() ? ""
+                                : "\n  Nothing was changed. --force accepts that, --since with a later time keeps the "
+                                  "older rows, and --keep leaves a table out");
     }
     for (const std::string& risk : risks) {
       if (warned_.insert(risk).second) reporter_.Warn(risk);
@@ -97,7 +85,7 @@ class Rebuilder {
       return now.FindTable(table_id) != nullptr && *now.FindTable(table_id) == definitions_->GetTable(table_id);
     };
     if (now.tasks != definitions_->tasks || now.triggers != definitions_->triggers ||
-        now.views != definitions_->views || !is_same(root_.id) || !std::ranges::all_of(plan_.tables, is_same)) {
+        now.views != definitions_->views || !is_same(root_.id) || !std::ranges::all_of(plan_.tables(), is_same)) {
       Fail(ErrorKind::kInvalid,
            "the pipeline's definitions changed during the rebuild, which changed nothing; run it again");
     }
@@ -106,71 +94,78 @@ class Rebuilder {
   void Stage(const Snapshot& start) {
     // Above the first generation and all since, as staging takes a version.
     generation_ = start.version + 2;
-    for (const int64_t table_id : plan_.tables) {
+    for (const int64_t table_id : plan_.tables()) {
       const Table& table = definitions_->GetTable(table_id);
+      const int64_t kept_version = plan_.KeptVersionOf(table_id);
       const RunStart record = {.kind = RunKind::kStage,
                                .instance = {{"table", table.name}, {kGenerationVariable, std::to_string(generation_)}}};
       ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
         std::vector<Segment> shared;
         for (Segment& segment :
-             LiveSegments(database_, start.GenerationOf(table_id), start.version, {0, plan_.kept_version})) {
-          if (segment.version <= plan_.kept_version) {
+             LiveSegments(database_, start.GenerationOf(table_id), start.version, {0, kept_version})) {
+          if (segment.version <= kept_version) {
             shared.push_back(std::move(segment));
             continue;
           }
           run.commit().rewrites.push_back(
-              Rewrite(engine_, start, {.table = table, .segments = {segment}, .up_to_version = plan_.kept_version},
+              Rewrite(engine_, start, {.table = table, .segments = {segment}, .up_to_version = kept_version},
                       generation_, run));
         }
-        run.commit().edits.emplace_back(
-            StageTable{start.GenerationOf(table_id), generation_, plan_.kept_version, std::move(shared)});
+        run.commit().edits.emplace_back(StageTable{start.GenerationOf(table_id), generation_, kept_version,
+                                                   plan_.chain().ArrivalOf(start, table_id, kept_version),
+                                                   std::move(shared)});
       });
     }
   }
 
   // The lake as it would be after the swap.
-  Snapshot Staged() const {
+  Snapshot Staged() {
     Snapshot snapshot = services_.catalog.Pin();
+    CheckSameDefinitions(*snapshot.definitions);
     ShowStaged(database_, snapshot);
     // Or the replay would write to the live table.
-    for (const int64_t table_id : plan_.tables) {
+    for (const int64_t table_id : plan_.tables()) {
       if (snapshot.StateOf(table_id).generation != generation_)
         Fail(ErrorKind::kInvalid, "the rebuild was taken for dead, and changed nothing; run it again");
     }
-    if (retraction_) snapshot.tables[root_.id].retracted = RetractedAfter(snapshot);
+    if (!request_.retraction) return snapshot;
+    TableState& state = snapshot.tables[root_.id];
+    if (!retractions_ || retractions_version_ != state.retractions_version)
+      retractions_ = std::make_shared<const Retractions>(state.retractions->With(*request_.retraction));
+    retractions_version_ = state.retractions_version;
+    state.retractions = retractions_;
     return snapshot;
   }
 
-  std::vector<int64_t> RetractedAfter(const Snapshot& snapshot) const {
-    const std::vector<int64_t> before = snapshot.StateOf(root_.id).retracted;
-    std::set<int64_t> versions(before.begin(), before.end());
-    for (const int64_t version : retraction_->versions)
-      retraction_->undoes ? void(versions.erase(version)) : void(versions.insert(version));
-    return {versions.begin(), versions.end()};
-  }
-
-  void Swap(const Snapshot& live, const Snapshot& staged, const Replay& replay) {
-    SwapTables swap = {live.definitions->revision, generation_, plan_.kept_version};
-    for (const int64_t table_id : plan_.tables)
-      swap.tables.push_back({live.GenerationOf(table_id), live.StateOf(table_id).version});
-    replay.HandOver(live, staged, swap);
-    const RunStart record = {.kind = retraction_ ? RunKind::kRetract : RunKind::kRebuild,
+  void Swap(const Snapshot& live, Replay& replay) {
+    SwapTables swap = {
+        .definitions_revision = live.definitions->revision, .generation = generation_, .windows = replay.Windows(live)};
+    std::map<int64_t, std::set<int64_t>> readers = plan_.Readers();
+    for (const int64_t table_id : plan_.tables()) {
+      swap.tables.push_back({live.GenerationOf(table_id),
+                             live.StateOf(table_id).version,
+                             plan_.KeptVersionOf(table_id),
+                             {},
+                             readers[table_id]});
+      for (const TaskNode* node : plan_.TasksOf(table_id)) swap.tables.back().task_ids.push_back(node->task.id);
+    }
+    const RunStart record = {.kind = request_.retraction ? RunKind::kRetract : RunKind::kRebuild,
                              .instance = {{"table", root_.name}, {kGenerationVariable, std::to_string(generation_)}}};
     ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
       run.commit().edits.emplace_back(swap);
-      if (!retraction_) return;
-      RetractLandings retract = {root_.id, RetractedAfter(live)};
-      if (!retraction_->undoes) retract.intact_version = std::ranges::min(retraction_->versions) - 1;
-      run.commit().edits.emplace_back(retract);
+      if (request_.retraction) run.commit().edits.emplace_back(RetractLandings{root_.id, *request_.retraction});
+      run.commit().source = source_move_;
     });
   }
 
   // Before and after, by target.
   std::map<int64_t, std::pair<int64_t, int64_t>> CountRejects() const {
     std::map<int64_t, std::pair<int64_t, int64_t>> rejects;
-    for (const ReplayedTask& replayed : plan_.tasks) {
-      rejects[replayed.task.target_id].first += CountOpenRejects(database_, replayed.task.id);
-      rejects[replayed.task.target_id].second += CountRejectsAfterSwap(database_, replayed.task.id, plan_.kept_version);
+    for (const int64_t table_id : plan_.tables()) {
+      for (const TaskNode* node : plan_.TasksOf(table_id)) {
+        rejects[table_id].first += CountOpenRejects(database_, node->task.id);
+        rejects[table_id].second += CountRejectsAfterSwap(database_, node->task.id, plan_.KeptVersionOf(table_id));
+      }
     }
     return rejects;
   }
@@ -178,29 +173,33 @@ class Rebuilder {
   std::vector<TableChange> Compare(const Snapshot& before, const Snapshot& after,
                                    std::map<int64_t, std::pair<int64_t, int64_t>>& rejects) {
     std::vector<TableChange> changes;
-    if (retraction_) changes = CompareTable(engine_, reporter_, before, after, root_);
-    for (const int64_t table_id : plan_.tables) {
+    if (request_.retraction) changes = CompareTable(engine_, reporter_, before, after, root_);
+    for (const int64_t table_id : plan_.tables()) {
       const Table& table = definitions_->GetTable(table_id);
       std::ranges::move(CompareTable(engine_, reporter_, before, after, table), std::back_inserter(changes));
       changes.push_back(
           {table.name, "rejects", std::to_string(rejects[table_id].first), std::to_string(rejects[table_id].second)});
     }
     for (const auto& [table, measure, was, is] : changes) {
-      if (retraction_ || measure != "rows" || !was || std::stoll(is.value()) >= std::stoll(*was)) continue;
+      if (request_.retraction || measure != "rows" || !was || std::stoll(is.value()) >= std::stoll(*was)) continue;
       reporter_.Warn(std::format("{} has fewer rows when rebuilt: {}, and {} before", table, *is, *was));
     }
     return changes;
   }
 
   const RunServices& services_;
-  Database& database_;
+  Database& database_ = services_.catalog.database();
   Engine& engine_;
   Reporter& reporter_;
-  const RebuildOptions& options_;
-  const std::optional<Retraction>& retraction_;
+  RebuildRequest& request_;
+  const RebuildOptions& options_ = request_.options;
   std::shared_ptr<const Definitions> definitions_;
   Table root_;
   RebuildPlan plan_;
+  std::optional<SourceMove> source_move_;
+  // The root's as they will be, and the version of those that they were made from.
+  std::shared_ptr<const Retractions> retractions_;
+  int64_t retractions_version_ = 0;
   int64_t generation_ = 0;
   std::set<std::string> warned_;
 };
@@ -208,41 +207,24 @@ class Rebuilder {
 }  // namespace
 
 std::vector<TableChange> Rebuild(const RunServices& services, Engine& engine, Reporter& reporter,
-                                 const std::string& root, const RebuildOptions& options,
-                                 const std::optional<Retraction>& retraction) {
+                                 RebuildRequest request) {
   Database& database = services.catalog.database();
   // The janitor takes it too, for a moment.
-  const std::unique_ptr<AdvisoryLock> lock = services.catalog.AwaitLock(kRebuildLock, 1000);
+  const std::unique_ptr<AdvisoryLock> lock =
+      services.catalog.AwaitLock(kRebuildLock, request.reports ? 1000 : kTurnWaitMsMax);
   if (!lock) Fail(ErrorKind::kBusy, "another rebuild or retraction is running; there is one at a time");
   DiscardStaging(database);
   try {
-    std::vector<TableChange> changes = Rebuilder(services, engine, reporter, root, options, retraction).Run();
+    Rebuilder rebuilder(services, engine, reporter, request, services.catalog.Pin());
+    std::vector<TableChange> changes = rebuilder.Run();
     DiscardStaging(database);
     // What it staged has no grace period, and all else keeps its own.
-    if (options.dry_run) DeleteUnusedSegments(services, INT64_MAX);
+    if (request.options.dry_run) DeleteUnusedSegments(services, INT64_MAX);
     return changes;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kUnavailable) DiscardStaging(database);
     throw;
   }
-}
-
-std::vector<TableChange> Retract(const RunServices& services, Engine& engine, Reporter& reporter, const Table& table,
-                                 const Source& source, bool undo, RebuildOptions options) {
-  const std::vector<int64_t> retracted = services.catalog.Pin().StateOf(table.id).retracted;
-  Retraction retraction = {.undoes = undo};
-  const Source whole = LastContinuationOf(services.catalog.database(), source);
-  if (whole.continues_id)
-    reporter.Note(std::format("{} has been landed under several names, and all its lines go together", whole.name));
-  for (const SourcePart& part : PartsOf(services.catalog.database(), whole)) {
-    if (std::ranges::binary_search(retracted, part.version) == undo) retraction.versions.push_back(part.version);
-  }
-  if (retraction.versions.empty()) {
-    reporter.Note(std::format("{} is {} retracted", source.name, undo ? "not" : "already"));
-    return {};
-  }
-  options.since_version = retraction.versions.front() - 1;
-  return Rebuild(services, engine, reporter, table.name, options, retraction);
 }
 
 }  // namespace ingot

@@ -14,13 +14,21 @@ namespace ingot {
 struct RebuildOptions {
   int64_t since_version = 0;  // The rows that the tables had then are kept.
   bool dry_run = false;
-  bool force = false;  // Also if rows would be lost.
+  bool force = false;                 // Also if rows would be lost.
+  bool uses_present_lookups = false;  // Or else each replay reads them as its original did.
+  std::vector<std::string> kept_tables;
 };
 
-// Landings of a bronze table to hide, or to show again.
-struct Retraction {
-  std::vector<int64_t> versions;
-  bool undoes = false;
+struct RebuildRequest {
+  std::string root;
+  RebuildOptions options;
+  // If set, the cause is a change to this table's rows after `since_version`. Then only the runs that have read those
+  // are made again, each with the SQL that it had. Otherwise all are, with today's.
+  std::optional<int64_t> changed_table_id;
+  std::optional<Retraction> retraction;  // From that table. It takes effect with the swap.
+  // Lands the retraction's replacement, hidden. See Lander::replace.
+  std::function<std::optional<SourceMove>()> land_hidden;
+  bool reports = true;
 };
 
 struct TableChange {
@@ -30,14 +38,9 @@ struct TableChange {
   std::optional<std::string> after;
 };
 
-// Derives the tables below `root` again, and itself if tasks write it, beside the live ones, and swaps them all in one
-// commit. A retraction from `root` takes effect in that commit too. Whatever fails changes nothing.
+// Derives the tables below the root again, and itself if tasks write it, beside the live ones, and swaps them all in
+// one commit. Whatever fails changes nothing. A task's backlog stays one.
 std::vector<TableChange> Rebuild(const RunServices& services, Engine& engine, Reporter& reporter,
-                                 const std::string& root, const RebuildOptions& options,
-                                 const std::optional<Retraction>& retraction = std::nullopt);
-
-// Takes a source's rows out of its bronze table and of all below it, or brings them back.
-std::vector<TableChange> Retract(const RunServices& services, Engine& engine, Reporter& reporter, const Table& table,
-                                 const Source& source, bool undo, RebuildOptions options);
+                                 RebuildRequest request);
 
 }  // namespace ingot

@@ -1,186 +1,235 @@
 #include "refine/task/rebuild_plan.h"
 
+#include <algorithm>
 #include <ranges>
 
-#include "base/core/text.h"
 #include "base/core/time.h"
-#include "engine/query/query.h"
-#include "refine/task/task_run.h"
-#include "storage/catalog/losses.h"
-#include "storage/catalog/staging.h"
+#include "refine/task/task_request.h"
+#include "storage/catalog/kept_generations.h"
 
 namespace ingot {
-namespace {
 
-// What it reads and what fires it.
-std::vector<int64_t> InputsOf(Engine& engine, const Snapshot& snapshot, const Task& task) {
-  std::vector<int64_t> inputs;
-  try {
-    inputs = CheckTask(engine, snapshot, task).tables;
-  } catch (const Error& error) {
-    // A broken task elsewhere is no obstacle, and one that is needed fails when it is replayed.
-    if (error.kind() == ErrorKind::kCancelled) throw;
+RebuildPlan::RebuildPlan(Engine& engine, const Snapshot& start, const RebuildRequest& request)
+    : engine_(engine),
+      request_(request),
+      start_(start),
+      since_version_(std::clamp<int64_t>(request.options.since_version, 0, start.version)),
+      pipeline_(engine, start),
+      journal_(engine, since_version_),
+      chain_(engine) {
+  start_.hold = nullptr;
+  journal_.ReadOn(start);
+  FindTables(start);
+  for (const int64_t table_id : tables_) kept_versions_[table_id] = keeps_code() ? start.version : since_version_;
+  // A table loses all from its first run that read something which has changed, and that in turn is a change.
+  for (const JournalEntry& entry : journal_.entries()) {
+    if (!Replaces(entry.table_id) || !journal_.IsCurrent(entry)) continue;
+    int64_t& kept_version = kept_versions_.at(entry.table_id);
+    if (entry.version <= kept_version && IsAffected(entry)) kept_version = entry.version - 1;
+    const Moment& moment = entry.moment();
+    if (entry.version > kept_version)
+      settled_arrival_ =
+          std::min(settled_arrival_, (moment.first_input != 0 ? moment.first_input : moment.last_input) - 1);
   }
-  for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) inputs.push_back(trigger->table_id);
-  std::erase_if(inputs, [&](int64_t table_id) { return table_id == 0 || table_id == task.target_id; });
-  return inputs;
-}
-
-std::vector<int64_t> TablesBelow(int64_t root, const std::vector<ReplayedTask>& tasks, const Definitions& definitions) {
-  std::vector<int64_t> order;
-  std::set<int64_t> seen;
-  const std::function<void(int64_t)> visit = [&](int64_t table_id) {
-    if (!seen.insert(table_id).second) return;
-    for (const ReplayedTask& reader : tasks) {
-      // Tasks may read each other's targets, but triggers have no cycles, and so have the last word.
-      const std::vector<const Trigger*> below = definitions.TriggersBelow({reader.task.target_id});
-      const bool feeds_back = std::ranges::any_of(
-          below, [&](const Trigger* trigger) { return definitions.GetTask(trigger->task_id).target_id == table_id; });
-      if (std::ranges::contains(reader.inputs, table_id) && !feeds_back) visit(reader.task.target_id);
-    }
-    order.push_back(table_id);
-  };
-  visit(root);
-  std::ranges::reverse(order);
-  return order;
-}
-
-// The rows of an earlier rebuild have its versions and not their input's, so they stay or go together.
-int64_t OutsideEarlierRebuilds(Database& database, const std::vector<int64_t>& tables, int64_t version) {
-  for (int64_t before = -1; before != version;) {
-    before = version;
-    for (const int64_t table_id : tables) {
-      for (const Loss& loss : LossesOf(database, table_id)) {
-        if (loss.cause == kRebuild && loss.Affects(version)) version = loss.intact_version;
-      }
+  for (const int64_t table_id : tables_) {
+    for (const TaskNode* node : TasksOf(table_id)) {
+      for (const Trigger& trigger : node->triggers) FindStart(start, *node, trigger);
     }
   }
-  return version;
 }
 
-// Where the task's window stood at a version: where its first run after that began.
-int64_t PositionAt(Engine& engine, const Snapshot& snapshot, const Trigger& trigger, int64_t version) {
-  const Task& task = snapshot.definitions->GetTask(trigger.task_id);
-  std::string finished_rebuilds = "''";
-  for (const Loss& loss : LossesOf(engine.catalog().database(), task.target_id))
-    finished_rebuilds += std::format(", '{}'", loss.generation);
-  Engine whole_lake = engine.LimitedTo({});
-  return QueryInteger(
-      whole_lake, snapshot,
-      std::format(R"(SELECT least(min(CAST(instance->>'{}{}' AS BIGINT)), {}) FROM system.service_tracker
-                                      WHERE service = {} AND commit_version > {} AND instance->>'{}' IS NULL
-                                        AND instance->>'retried_rejects' IS NULL AND coalesce(instance->>'{}', '') IN ({}))",
-                  kArgumentMark, kParentVersion, snapshot.WindowOf(trigger).version, QuoteString(task.name), version,
-                  kByHandVariable, kGenerationVariable, finished_rebuilds));
-}
-
-void AddIfReplayed(Engine& engine, const Snapshot& snapshot, ReplayedTask replayed, RebuildPlan& plan) {
-  const Task& task = replayed.task;
-  const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
-  std::vector<TableWriterSpan> writers = WritersOf(engine.catalog().database(), snapshot.GenerationOf(task.target_id));
-  std::erase_if(writers, [&](const TableWriterSpan& written) { return written.last_version <= plan.kept_version; });
-  // When among the others' runs one by hand was meant to come, nobody knows.
-  const bool is_sole_writer = writers.size() == 1 && writers.front().writer == task.id;
-  if (!OwnParameters(task).empty() || (triggers.empty() && (UsesWindow(task) || !is_sole_writer))) return;
-  if (UsesWindow(task)) {
-    const Trigger& trigger = replayed.window_trigger.emplace(*triggers.front());
-    if (plan.kept_version > 0) replayed.position = PositionAt(engine, snapshot, trigger, plan.kept_version);
-    // FROM NOW holds, unless it was said to take over from a task that is gone.
-    const auto is_dropped = [&](const TableWriterSpan& written) {
-      return written.writer > 0 && snapshot.definitions->FindTask(written.writer) == nullptr;
+void RebuildPlan::FindTables(const Snapshot& start) {
+  const int64_t root_id = start.definitions->GetTable(request_.root).id;
+  std::set<int64_t> kept;
+  for (const std::string& name : request_.options.kept_tables) kept.insert(start.definitions->GetTable(name).id);
+  if (kept.contains(root_id)) Fail(ErrorKind::kUsage, "--keep is for a table below {}", request_.root);
+  std::set<int64_t> changed = {root_id};
+  for (const TaskNode& node : pipeline_.nodes()) {
+    // Tasks may read each other's targets, but triggers have no cycles, and so have the last word.
+    const auto is_changed = [&](int64_t table_id) {
+      return changed.contains(table_id) && !node.fed_back.contains(table_id);
     };
-    if (plan.kept_version > 0 || std::ranges::none_of(writers, is_dropped))
-      replayed.start_version = snapshot.WindowOf(trigger).start_version;
-    replayed.position = std::max(replayed.position, replayed.start_version);
-    if (plan.Replaces(trigger.table_id)) replayed.position = std::min(replayed.position, plan.kept_version);
+    const int64_t target_id = node.task.target_id;
+    if (kept.contains(target_id) || (!changed.contains(target_id) && std::ranges::none_of(node.Inputs(), is_changed)))
+      continue;
+    changed.insert(target_id);
+    if (!std::ranges::contains(tables_, target_id)) tables_.push_back(target_id);
   }
-  plan.tasks.push_back(std::move(replayed));
 }
 
-std::optional<std::string> WhyNotReplayed(const Snapshot& snapshot, const RebuildPlan& plan, const Table& table,
-                                          const TableWriterSpan& written) {
-  if (written.writer == kByHand) return "were written by hand";
-  const Task* task = snapshot.definitions->FindTask(std::abs(written.writer));
-  if (task == nullptr) return "were written by a task that has been dropped";
-  const auto replayed = std::ranges::find(plan.tasks, task->id, [](const ReplayedTask& one) { return one.task.id; });
-  if (replayed == plan.tasks.end() || task->target_id != table.id) {
-    return std::format("were written by task {}, which needs arguments, has no trigger, or now writes elsewhere",
-                       task->name);
+bool RebuildPlan::IsAffected(const JournalEntry& entry) const {
+  const auto is_changed = [&](int64_t table_id) {
+    return table_id == request_.changed_table_id || (table_id != entry.table_id && Replaces(table_id));
+  };
+  const auto has_read_it = [&](const TableInput& input) {
+    return is_changed(input.table_id) &&
+           input.versions.up_to > (Replaces(input.table_id) ? KeptVersionOf(input.table_id) : since_version_);
+  };
+  // Rows that come back take their old place, where the run would have met them.
+  const auto may_have_missed = [&](int64_t table_id) {
+    return is_changed(table_id) && entry.Read(table_id) && entry.moment().SeenMs(table_id) > since_version_;
+  };
+  return entry.moment().arrival > since_version_ || std::ranges::any_of(entry.inputs.tables, has_read_it) ||
+         std::ranges::any_of(tables_, may_have_missed) || may_have_missed(request_.changed_table_id.value_or(0));
+}
+
+void RebuildPlan::FindStart(const Snapshot& start, const TaskNode& node, const Trigger& trigger) {
+  const int64_t table_id = trigger.table_id;
+  if (table_id == 0) return;
+  const Window window = start.WindowOf(trigger);
+  Start& found = starts_[{node.task.id, table_id}] = {window.version};
+  bool takes_over = false;
+  for (const JournalEntry& entry : journal_.entries()) {
+    if (!Drops(entry) || HeirOf(entry) != &node || entry.is_retry) continue;
+    takes_over = entry.task != node.task.name;
+    const auto read = std::ranges::find(entry.inputs.tables, table_id, &TableInput::table_id);
+    const bool has_versions = entry.window && read != entry.inputs.tables.end() &&
+                              journal_.ReplacementOf(table_id, read->generation, entry.window->after) == nullptr;
+    const int64_t first_input =
+        entry.moment().first_input != 0 ? entry.moment().first_input : entry.moment().last_input;
+    found.version = std::min(
+        found.version, has_versions ? entry.window->after
+                                    : chain_.VersionAt(start, table_id, std::min(first_input - 1, since_version_)));
+    break;
   }
-  const std::optional<Trigger>& trigger = replayed->window_trigger;
-  if (!trigger && !table.has_key() && written.first_version < written.last_version) {
-    return std::format("were written by earlier runs of task {}, which has no window and would run just once",
-                       task->name);
+  if (KeptVersionOf(node.task.target_id) == 0) found.version = 0;
+  if (Replaces(table_id)) found.version = std::min(found.version, KeptVersionOf(table_id));
+  // FROM NOW holds, unless it was said to take over from a task that is gone.
+  if (window.start_version > 0 && !takes_over) found.arrival = chain_.ArrivalOf(start, table_id, window.start_version);
+}
+
+bool RebuildPlan::Drops(const JournalEntry& entry) {
+  return Replaces(entry.table_id) && entry.version > KeptVersionOf(entry.table_id) && journal_.IsCurrent(entry);
+}
+
+std::vector<const TaskNode*> RebuildPlan::TasksOf(int64_t table_id) const {
+  std::vector<const TaskNode*> nodes = pipeline_.WritersOf(table_id);
+  std::erase_if(nodes, [](const TaskNode* node) { return node->form.uses_window && node->triggers.empty(); });
+  return nodes;
+}
+
+const TaskNode* RebuildPlan::HeirOf(const JournalEntry& entry) const {
+  if (entry.task.empty() || entry.sql == nullptr) return nullptr;
+  const std::vector<const TaskNode*> nodes = TasksOf(entry.table_id);
+  for (const TaskNode* node : nodes) {
+    if (node->task.name != entry.task) continue;
+    const auto is_given = [&](const std::string& name) {
+      return name == kScheduledTime || entry.arguments.contains(name) || entry.is_retry;
+    };
+    return keeps_code() || std::ranges::all_of(OwnParameters(node->task), is_given) ? node : nullptr;
   }
-  if (trigger && !table.has_key() && snapshot.StateOf(trigger->table_id).first_replacement) {
-    return std::format("task {} made of old versions of the keys of {}", task->name,
-                       snapshot.definitions->GetTable(trigger->table_id).name);
+  for (const TaskNode* node :
+       definitions_.tasks.contains(entry.task) || entry.moment().is_timed ? std::vector<const TaskNode*>() : nodes) {
+    if (node->window_table_id() != 0 && start_.WindowOf(node->triggers.front()).start_version > 0) return node;
   }
-  if (written.writer < 0 && plan.kept_version > 0)
-    return std::format("came from retried rejects of task {}, whose input may be older", task->name);
+  return nullptr;
+}
+
+bool RebuildPlan::IsCorrection(const JournalEntry& entry) {
+  if (!entry.task.empty() || entry.sql == nullptr || !definitions_.GetTable(entry.table_id).has_key()) return false;
+  const auto [known, is_new] = repeatable_.try_emplace(entry.sql);
+  if (is_new) known->second = FormOf(engine_, start_, *entry.sql).is_repeatable;
+  return known->second;
+}
+
+std::optional<std::string> RebuildPlan::WhyNotReplayed(const JournalEntry& entry) {
+  if (IsCorrection(entry)) return std::nullopt;
+  if (entry.task.empty() || entry.sql == nullptr) {
+    const bool is_of_key = entry.sql != nullptr && definitions_.GetTable(entry.table_id).has_key();
+    return is_of_key ? "were written by hand, by a statement that need not give the same again"
+                     : "were written by hand";
+  }
+  if (!definitions_.tasks.contains(entry.task)) return "were written by a task that has been dropped";
+  if (HeirOf(entry) == nullptr)
+    return std::format("were written by task {}, which now needs other arguments, has no trigger, or writes elsewhere",
+                       entry.task);
+  const auto is_gone = [&](int64_t id) { return !FindReject(database_, id); };
+  if (KeptVersionOf(entry.table_id) > 0 && std::ranges::any_of(entry.inputs.rejects, is_gone))
+    return std::format("came from retried rejects of task {}, whose copies have expired", entry.task);
   return std::nullopt;
 }
 
-}  // namespace
-
-RebuildPlan PlanRebuild(Engine& engine, const Snapshot& snapshot, const Table& root, int64_t since_version) {
-  const Definitions& definitions = *snapshot.definitions;
-  std::vector<ReplayedTask> all;
-  for (const Task& task : std::views::values(definitions.tasks))
-    all.push_back({task, InputsOf(engine, snapshot, task)});
-  std::ranges::sort(all, {}, [](const ReplayedTask& replayed) { return replayed.task.id; });
-
-  RebuildPlan plan = {.tables = TablesBelow(root.id, all, definitions)};
-  if (std::ranges::none_of(all, [&](const ReplayedTask& writer) { return writer.task.target_id == root.id; }))
-    std::erase(plan.tables, root.id);
-  plan.kept_version = OutsideEarlierRebuilds(engine.catalog().database(), plan.tables,
-                                             std::clamp<int64_t>(since_version, 0, snapshot.version));
-  for (const int64_t table_id : plan.tables) {
-    for (const ReplayedTask& writer : all) {
-      if (writer.task.target_id == table_id) AddIfReplayed(engine, snapshot, writer, plan);
-    }
+std::set<std::string> RebuildPlan::RowsAtRisk(const Snapshot& snapshot) {
+  std::map<std::pair<int64_t, std::string>, int64_t> last_versions;
+  std::map<int64_t, int64_t> recorded_rows;
+  for (const JournalEntry& entry : journal_.entries()) {
+    if (entry.rows == 0 || !Drops(entry)) continue;
+    recorded_rows[entry.table_id] += entry.rows;
+    if (const std::optional<std::string> why = WhyNotReplayed(entry))
+      last_versions[{entry.table_id, *why}] = entry.moment().arrival;
   }
-  return plan;
-}
-
-std::vector<std::string> RowsAtRisk(Database& database, const Snapshot& snapshot, const RebuildPlan& plan) {
-  const Definitions& definitions = *snapshot.definitions;
   std::set<std::string> risks;
-  for (const int64_t table_id : plan.tables) {
-    const Table& table = definitions.GetTable(table_id);
-    for (const TableWriterSpan& written : WritersOf(database, snapshot.GenerationOf(table_id))) {
-      const std::optional<std::string> why =
-          written.last_version > plan.kept_version ? WhyNotReplayed(snapshot, plan, table, written) : std::nullopt;
-      if (why)
-        risks.insert(std::format("{} would lose rows that {}, the last at {}", table.name, *why,
-                                 FormatTime(written.last_version)));
-    }
-    for (const Loss& loss : LossesOf(database, table_id)) {
-      if (!table.has_key() || loss.cause != kRetention || !loss.Affects(plan.kept_version)) continue;
+  for (const auto& [cause, version] : last_versions)
+    risks.insert(std::format("{} would lose rows that {}, the last at {}", definitions_.GetTable(cause.first).name,
+                             cause.second, FormatTime(version)));
+  for (const int64_t table_id : tables_) {
+    const Table& table = definitions_.GetTable(table_id);
+    if (KeptVersionOf(table_id) == 0 &&
+        SumCommits(database_, snapshot.GenerationOf(table_id), {0, snapshot.version}).rows > recorded_rows[table_id])
+      risks.insert(
+          std::format("{} may lose rows, as there is no record of the runs that wrote some of them", table.name));
+    for (const Loss& loss : LossesOf(database_, table_id)) {
+      if (!table.has_key() || loss.cause != kRetention || !loss.Affects(KeptVersionOf(table_id))) continue;
       risks.insert(
           std::format("{} would lose rows, as the versions that it had at that time may have expired", table.name));
     }
+    for (const TaskNode* node : TasksOf(table_id)) AddRisksOfExpiry(snapshot, *node, risks);
   }
-  for (const ReplayedTask& replayed : plan.tasks) {
-    if (replayed.start_version > replayed.position) {
-      risks.insert(std::format(
-          "{} would gain rows, as task {} began FROM NOW on {}, whose rebuilt rows do not tell when that was",
-          definitions.GetTable(replayed.task.target_id).name, replayed.task.name,
-          definitions.GetTable(replayed.window_trigger->table_id).name));
+  return risks;
+}
+
+void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& node, std::set<std::string>& risks) {
+  const auto first = std::ranges::find_if(
+      journal_.entries(), [&](const JournalEntry& entry) { return Drops(entry) && HeirOf(entry) == &node; });
+  if (first == journal_.entries().end()) return;
+  const std::string& target = definitions_.GetTable(node.task.target_id).name;
+  for (const int64_t input_id : node.Inputs()) {
+    const Table& input = definitions_.GetTable(input_id);
+    const int64_t expired =
+        std::min(snapshot.StateOf(input_id).expired_version, Replaces(input_id) ? KeptVersionOf(input_id) : INT64_MAX);
+    const bool is_window = input_id == node.window_table_id() && !node.form.lookups.contains(input_id);
+    if (expired == 0) continue;
+    if (input.has_key()) {
+      const auto is_missed = [&](const Loss& loss) {
+        return loss.cause == kRetention && loss.version > first->moment().SeenMs(input_id);
+      };
+      if (!is_window && !request_.options.uses_present_lookups && first->Read(input_id) &&
+          std::ranges::any_of(LossesOf(database_, input_id), is_missed))
+        risks.insert(std::format(
+            "{} may change, as the versions of {} that task {} read have expired; --lookups now takes today's", target,
+            input.name, node.task.name));
+      continue;
     }
-    for (const int64_t input : replayed.inputs) {
-      const int64_t expired = snapshot.StateOf(input).expired_version;
-      const bool is_window = replayed.window_trigger && replayed.window_trigger->table_id == input;
-      const bool is_whole = definitions.GetTable(input).has_key() || (plan.Replaces(input) && plan.kept_version == 0);
-      if (is_whole || (plan.Replaces(input) ? std::min(expired, plan.kept_version) : expired) <=
-                          (is_window ? replayed.position : 0))
-        continue;
-      risks.insert(std::format("{} would lose rows, as rows of {} that arrived up to {} have expired or been lost",
-                               definitions.GetTable(replayed.task.target_id).name, definitions.GetTable(input).name,
-                               FormatTime(expired)));
+    const Start start = is_window ? starts_.at({node.task.id, input_id}) : Start();
+    if (expired <= std::max(start.version, start.arrival > 0 ? chain_.VersionAt(snapshot, input_id, start.arrival) : 0))
+      continue;
+    risks.insert(std::format("{} would lose rows, as rows of {} that arrived up to {} have expired or been lost",
+                             target, input.name, FormatTime(expired)));
+  }
+}
+
+std::map<int64_t, std::set<int64_t>> RebuildPlan::Readers() {
+  std::map<int64_t, std::set<int64_t>> readers;
+  const std::vector<KeptGeneration> kept = KeptGenerations(database_);
+  // Backwards, so that a table's readers are known by the time its own runs are met.
+  for (const JournalEntry& entry : journal_.entries() | std::views::reverse) {
+    if (entry.rows == 0 || definitions_.FindTable(entry.table_id) == nullptr) continue;
+    const Loss* replacement = journal_.ReplacementOf(entry.table_id, entry.generation, entry.version);
+    std::set<int64_t> holders;
+    if (replacement == nullptr) holders = Drops(entry) ? readers[entry.table_id] : std::set{entry.table_id};
+    for (const KeptGeneration& old : kept) {
+      const bool has_its_rows = old.generation.table_id == entry.table_id &&
+                                entry.generation <= old.generation.number &&
+                                (replacement == nullptr || old.replaced_version <= replacement->version);
+      if (has_its_rows) holders.insert(old.reader_ids.begin(), old.reader_ids.end());
+    }
+    for (const auto& [table_id, generation, versions] : entry.inputs.tables) {
+      if (Replaces(table_id) && versions.up_to > KeptVersionOf(table_id) &&
+          journal_.ReplacementOf(table_id, generation, versions.up_to) == nullptr)
+        readers[table_id].insert(holders.begin(), holders.end());
     }
   }
-  return {risks.begin(), risks.end()};
+  return readers;
 }
 
 }  // namespace ingot

@@ -1,141 +1,405 @@
 #include "refine/task/replay.h"
 
-#include "refine/task/schedule.h"
-#include "refine/task/task_run.h"
-#include "storage/catalog/staging.h"
+#include <algorithm>
+#include <ranges>
+
+#include "base/core/text.h"
+#include "base/core/time.h"
+#include "storage/catalog/definition_rows.h"
 
 namespace ingot {
+namespace {
 
-Replay::Replay(const RunServices& services, Engine& engine, Reporter& reporter, const RebuildPlan& plan,
-               std::function<Snapshot()> staged, bool in_step)
+// The first that was run for an arrival, or for a later one. Null if there is none.
+const JournalEntry* StepFor(std::span<const JournalEntry* const> steps, int64_t arrival) {
+  const auto found =
+      std::ranges::lower_bound(steps, arrival, {}, [](const JournalEntry* step) { return step->moment().last_input; });
+  return found == steps.end() ? nullptr : *found;
+}
+
+int64_t ClockFloorOf(const JournalEntry& step) {
+  return step.inputs.now_ms > step.moment().last_input ? step.inputs.now_ms : 0;
+}
+
+// Whether one run could stand for both.
+bool AreAlike(const JournalEntry& first, const JournalEntry& second, const TaskForm& form, bool keeps_code) {
+  const bool has_same_code = first.sql == second.sql && first.inputs.views == second.inputs.views &&
+                             first.inputs.revision == second.inputs.revision;
+  const auto sees_alike = [&](int64_t table_id) {
+    return first.Read(table_id) == second.Read(table_id) &&
+           first.moment().FloorOf(table_id) == second.moment().FloorOf(table_id);
+  };
+  return (has_same_code || !keeps_code) && std::ranges::all_of(form.lookups, sees_alike) &&
+         (!form.reads_clock || ClockFloorOf(first) == ClockFloorOf(second)) && !first.moment().is_timed &&
+         !second.moment().is_timed;
+}
+
+std::shared_ptr<const Definitions> WithViewsOf(Database& database, const Definitions& present,
+                                               const JournalEntry& step) {
+  auto definitions = std::make_shared<Definitions>(present);
+  for (const auto& [name, hash] : step.inputs.views) definitions->views[name] = FindCode(database, hash).value();
+  return definitions;
+}
+
+std::vector<std::string> ColumnsAt(const Table& table, int64_t revision) {
+  std::vector<std::string> names;
+  for (const Column& column : table.columns) {
+    if (column.added_revision <= revision) names.push_back(column.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Replay::Replay(const RunServices& services, Engine& engine, Reporter& reporter, RebuildPlan& plan,
+               std::function<Snapshot()> staged)
     : services_(services),
-      database_(services.catalog.database()),
       engine_(engine),
       reporter_(reporter),
       plan_(plan),
       staged_(std::move(staged)),
-      in_step_(in_step),
-      tasks_(plan.tasks) {
+      worker_(services, engine, /*is_staged=*/true,
+              [this](const Snapshot& snapshot, const TaskNode& node, const TaskRun& run,
+                     const WriteResult& /*result*/) { NoteRun(snapshot, node, run); }) {
+  for (const int64_t table_id : plan.tables()) {
+    for (const TaskNode* node : plan.TasksOf(table_id)) {
+      strands_[node->task.id] = {node};
+      if (!node->refusal.empty() && !plan.keeps_code()) Fail(ErrorKind::kInvalid, "{}", node->refusal);
+    }
+  }
   const Snapshot live = services.catalog.Pin();
-  for (const ReplayedTask& replayed : tasks_) {
-    if (!replayed.window_trigger) continue;
-    bytes_total_ +=
-        SumCommits(database_, live.GenerationOf(replayed.window_trigger->table_id), {replayed.position, INT64_MAX})
-            .bytes;
+  for (const auto& [key, start] : plan.starts()) {
+    positions_[key] = start.version;
+    bytes_total_ += SumCommits(database_, live.GenerationOf(key.table_id), {start.version, INT64_MAX}).bytes;
   }
 }
 
-void Replay::Pass(const Snapshot& live, bool is_last) {
-  std::vector<ReplayedTask*> early;
-  std::vector<ReplayedTask*> late;
-  std::set<int64_t> late_tables;
-  for (ReplayedTask& replayed : tasks_) {
-    const bool is_late = !replayed.window_trigger || std::ranges::any_of(replayed.inputs, [&](int64_t input) {
-      return late_tables.contains(input);
-    });
-    if (is_late) late_tables.insert(replayed.task.target_id);
-    (is_late ? late : early).push_back(&replayed);
+void Replay::Pass(const Snapshot& live) {
+  TakeUpEntries();
+  FindLimits(live);
+  // Round a cycle of lookups, no table can be finished before the next is begun.
+  const bool is_interleaved = std::ranges::any_of(std::views::values(strands_), [&](const Strand& strand) {
+    return std::ranges::any_of(strand.node->fed_back, [&](int64_t table_id) { return plan_.Replaces(table_id); });
+  });
+  for (const auto tables : plan_.tables() | std::views::chunk(is_interleaved ? std::ssize(plan_.tables()) : 1)) {
+    while (true) {
+      if (const Cancellation* cancellation = engine_.cancellation()) cancellation->FailIfCancelled();
+      Snapshot snapshot = Staged();
+      std::vector<Next> all;
+      for (const int64_t table_id : tables) std::ranges::copy(NextOf(snapshot, table_id), std::back_inserter(all));
+      if (all.empty()) break;
+      std::ranges::sort(all, {}, &Next::order);
+      // Tasks that only append to one table need not take turns.
+      const bool takes_turns = all.size() > 1 && (is_interleaved || plan_.pipeline().OrderCounts(tables.front()));
+      Make(std::move(snapshot), all.front(), takes_turns ? std::get<0>(all[1].order) - 1 : INT64_MAX);
+    }
   }
-  if (in_step_) CatchUpInStep(live, early);
-  for (ReplayedTask* replayed : early) CatchUp(live, *replayed);
-  if (!is_last) return;
-  for (ReplayedTask* replayed : late) replayed->window_trigger ? CatchUp(live, *replayed) : RunOnce(live, *replayed);
 }
 
-void Replay::HandOver(const Snapshot& live, const Snapshot& staged, SwapTables& swap) const {
+void Replay::TakeUpEntries() {
+  std::map<int64_t, std::vector<int64_t>> retried_ids;  // By task id.
+  for (const JournalEntry& entry : plan_.journal().entries() | std::views::drop(entries_taken_)) {
+    ++entries_taken_;
+    if (!plan_.journal().IsCurrent(entry)) continue;
+    const bool is_timed = entry.moment().is_timed;
+    const bool reads_replaced = std::ranges::any_of(
+        plan_.tables(), [&](int64_t table_id) { return entry.table_id == table_id || entry.Read(table_id); });
+    if (reads_replaced && (is_timed || entry.moment().is_whole)) cuts_.insert(entry.moment().last_input);
+    if (!plan_.Drops(entry)) continue;
+    const TaskNode* heir = plan_.HeirOf(entry);
+    if (heir == nullptr) {
+      if (plan_.IsCorrection(entry)) timed_[entry.table_id].push_back(&entry);
+      continue;
+    }
+    std::vector<const JournalEntry*>& steps = strands_.at(heir->task.id).steps;
+    const JournalEntry* last = steps.empty() ? nullptr : steps.back();
+    // One tick may have taken several runs, and its replay takes as many as it needs.
+    const bool goes_on = last != nullptr && last->moment().is_timed &&
+                         last->moment().last_input == entry.moment().last_input && last->arguments == entry.arguments &&
+                         entry.window && !entry.is_retry;
+    if (is_timed && !goes_on) timed_[entry.table_id].push_back(&entry);
+    std::ranges::copy(entry.inputs.rejects, std::back_inserter(retried_ids[heir->task.id]));
+    std::vector<const JournalEntry*>& runs = strands_.at(heir->task.id).runs;
+    if (runs.empty() || runs.back()->moment().last_input <= entry.moment().last_input) runs.push_back(&entry);
+    if (entry.is_retry || (last != nullptr && entry.moment().last_input < last->moment().last_input)) continue;
+    if (last != nullptr && !AreAlike(*last, entry, heir->form, plan_.keeps_code()))
+      cuts_.insert(last->moment().last_input);
+    steps.push_back(&entry);
+  }
+  for (const auto& [task_id, strand] : strands_)
+    StageOlderRejects(database_, task_id, retried_ids[task_id], plan_.KeptVersionOf(strand.node->task.target_id),
+                      plan_.settled_arrival());
+}
+
+void Replay::FindLimits(const Snapshot& live) {
+  Timeline timeline(database_, plan_.chain(), plan_.pipeline(), live, live.now_ms);
+  for (Strand& strand : std::views::values(strands_)) {
+    strand.last_arrival = live.version;
+    for (const std::optional<Event>& event :
+         {timeline.NextCommits(*strand.node), timeline.NextPartners(*strand.node)}) {
+      if (event) strand.last_arrival = std::min(strand.last_arrival, event->arrival - 1);
+    }
+  }
   for (const auto& [key, window] : live.windows) {
-    const auto replayed = std::ranges::find(tasks_, key.task_id, [](const ReplayedTask& one) { return one.task.id; });
-    const bool is_replaced = plan_.Replaces(key.table_id);
-    if (const auto once = ran_once_.find(key.task_id); once != ran_once_.end()) {
-      // If more has come since it ran, its trigger is to fire.
-      const int64_t read = once->second.StateOf(key.table_id).version;
-      const bool has_read_all = is_replaced && read == staged.StateOf(key.table_id).version;
-      swap.windows.push_back({key, has_read_all ? std::nullopt : std::optional(read)});
-    } else if (is_replaced) {
-      swap.windows.push_back(
-          {key, std::nullopt, window.start_version <= plan_.kept_version ? window.start_version : 0});
-    } else if (replayed != tasks_.end() && replayed->window_trigger->table_id == key.table_id) {
-      swap.windows.push_back({key, replayed->position, replayed->start_version});
+    if (!plan_.Replaces(key.table_id)) continue;
+    if (const auto unread = plan_.chain().FirstAfter(live, key.table_id, window.version))
+      cuts_.insert(unread->arrival - 1);
+    if (window.start_version > 0) cuts_.insert(plan_.chain().ArrivalOf(live, key.table_id, window.start_version));
+  }
+}
+
+Snapshot Replay::Staged() {
+  Snapshot snapshot = staged_();
+  for (const auto& [key, position] : positions_) {
+    Window& window = snapshot.windows.at(key);
+    const int64_t start_arrival = plan_.starts().at(key).arrival;
+    window.version = start_arrival > 0
+                         ? std::max(position, worker_.chain().VersionAt(snapshot, key.table_id, start_arrival))
+                         : position;
+    window.tried_ms =
+        strands_.at(key.task_id).node->waits_for_partners() ? StagedTriedMs(database_, key.task_id) : std::nullopt;
+  }
+  return snapshot;
+}
+
+std::vector<Replay::Next> Replay::NextOf(const Snapshot& snapshot, int64_t table_id) {
+  std::vector<Next> all;
+  if (!timed_[table_id].empty()) {
+    const JournalEntry* step = timed_[table_id].front();
+    const TaskNode* heir = plan_.HeirOf(*step);
+    const int rank = heir != nullptr ? heir->rank : plan_.pipeline().WritersOf(table_id).front()->rank;
+    all.push_back({{step->moment().arrival, step->moment().arrival == step->version ? step->version : 0, rank,
+                    Event::Kind::kTick},
+                   nullptr,
+                   step});
+  }
+  Timeline timeline(database_, worker_.chain(), plan_.pipeline(), snapshot, 0);
+  for (const TaskNode* node : plan_.TasksOf(table_id)) {
+    const Strand& strand = strands_.at(node->task.id);
+    TaskNode unheld = {.triggers = node->triggers};
+    for (Trigger& trigger : unheld.triggers) {
+      trigger.suspended = false;
+      if (trigger.table_id != 0) trigger.schedule.clear();
+    }
+    for (std::optional<Event> event : {timeline.NextCommits(unheld), timeline.NextPartners(*node)}) {
+      if (!event) continue;
+      event->trigger = nullptr;
+      const bool is_commits = event->kind == Event::Kind::kCommits;
+      const JournalEntry* step = StepFor(is_commits ? strand.steps : strand.runs, event->arrival);
+      const bool is_left_to_timed =
+          step != nullptr ? step->moment().is_timed : std::ranges::all_of(node->triggers, &Trigger::IsScheduled);
+      if (event->arrival > strand.last_arrival || (is_commits && is_left_to_timed)) continue;
+      const bool is_late = is_commits && step != nullptr && step->is_late();
+      all.push_back(
+          {{is_late ? step->moment().arrival : event->arrival, is_late ? step->version : 0, node->rank, event->kind},
+           &strand,
+           step,
+           event});
     }
   }
-  for (const ReplayedTask& replayed : tasks_) swap.task_ids.push_back(replayed.task.id);
+  return all;
 }
 
-CommitTotals Replay::NextCommits(const Snapshot& live, const ReplayedTask& replayed, int64_t commits_max) {
-  const Trigger& trigger = *replayed.window_trigger;
-  const bool is_held = trigger.suspended || trigger.IsScheduled();
-  const int64_t goal = is_held ? live.WindowOf(trigger).version : live.StateOf(trigger.table_id).version;
-  const Generation input =
-      IsOfLiveInput(replayed) ? live.GenerationOf(trigger.table_id) : staged_().GenerationOf(trigger.table_id);
-  return FirstCommits(database_, input, {replayed.position, IsOfLiveInput(replayed) ? goal : INT64_MAX}, commits_max,
-                      kWindowRowsMax);
+void Replay::Make(Snapshot snapshot, const Next& next, int64_t last_arrival) {
+  if (!next.event) {
+    timed_[next.step->table_id].pop_front();
+    return MakeTimed(*next.step);
+  }
+  const TaskNode& node = AsItWas(*next.strand->node, next.step, snapshot);
+  reporter_.Progress(node.task.name, bytes_done_, bytes_total_);
+  if (next.event->kind == Event::Kind::kCommits) return TakeCommits(snapshot, node, next, last_arrival);
+  // What was tried as of a later time has no such event, so no floor applies.
+  RunPlan plan = {.moment = {.arrival = next.event->arrival, .last_input = next.event->arrival}};
+  worker_.RetryWaiting(snapshot, node.waits_for_partners() ? node : *next.strand->node, plan);
 }
 
-void Replay::RunWindow(ReplayedTask& replayed, const CommitTotals& taken) {
-  reporter_.Progress(replayed.task.name, bytes_done_, bytes_total_);
-  WriteRequest request = RequestFor(replayed.task, {});
-  request.context.window = {replayed.window_trigger->table_id, {replayed.position, taken.last_version}};
-  request.window_rows = taken.rows;
-  const auto notice_clash = [&](std::string_view error) {
-    if (!in_step_ && error.contains(kKeyWrittenTwice)) throw WindowsTooWide();
+void Replay::TakeCommits(const Snapshot& snapshot, const TaskNode& node, const Next& next, int64_t last_arrival) {
+  const int64_t arrival = next.event->arrival;
+  const JournalEntry* step = next.step;
+  const RunPlan plan = PlanOf(node, step, arrival);
+  const auto cut = cuts_.lower_bound(arrival);
+  last_arrival = std::min({last_arrival, next.strand->last_arrival, cut != cuts_.end() ? *cut : INT64_MAX});
+  const int64_t whole_up_to = step != nullptr && step->moment().is_whole ? step->moment().last_input : 0;
+  if (!node.form.uses_window) {
+    const int64_t of_one = std::max({arrival, whole_up_to, step == nullptr ? plan.moment.floor_ms : 0});
+    return worker_.RunWhole(snapshot, node, node.goes_by_commit ? of_one : std::max(of_one, last_arrival), plan);
+  }
+  const Reach reach = {
+      .last_arrival = std::max(arrival, std::min(last_arrival, worker_.LastAlike(snapshot, node, plan))),
+      .settled_ms = plan_.keeps_code() ? whole_up_to : INT64_MAX};
+  bytes_done_ += worker_
+                     .RunWindow(snapshot, node, reach,
+                                [&](const TakenCommits& taken) {
+                                  const JournalEntry* last = StepFor(next.strand->steps, taken.last_arrival);
+                                  RunPlan placed = plan;
+                                  if (last != nullptr && last->is_late())
+                                    placed.moment.arrival = last->moment().arrival;
+                                  return placed;
+                                })
+                     .bytes;
+}
+
+void Replay::MakeTimed(const JournalEntry& step) {
+  const TaskNode* heir = plan_.HeirOf(step);
+  if (heir == nullptr) return Correct(step);
+  if (step.is_retry) return RetryByHand(step, *heir);
+  for (bool more = true; more;) {
+    Snapshot snapshot = Staged();
+    const TaskNode& node = AsItWas(*heir, &step, snapshot);
+    more = worker_.RunTimed(snapshot, node, PlanOf(node, &step, step.moment().last_input),
+                            plan_.keeps_code() && !step.moment().is_whole ? 0 : step.moment().last_input);
+  }
+}
+
+void Replay::RetryByHand(const JournalEntry& step, const TaskNode& heir) {
+  std::set<std::pair<std::string, int64_t>> origins;
+  for (const int64_t id : step.inputs.rejects) {
+    if (const std::optional<Reject> reject = FindReject(database_, id))
+      origins.emplace(reject->origin_tid, reject->origin_row);
+  }
+  // A task that aggregates a whole table does not say which they were.
+  const auto is_other = [&](const Reject& reject) {
+    return !origins.empty() && !origins.contains({reject.origin_tid, reject.origin_row});
   };
+  RejectChoice choice = {.task_id = heir.task.id, .is_staged = true, .ids = {.last = LastRejectId(database_)}};
+  for (std::vector<Reject> rejects; !(rejects = OpenRejects(database_, choice)).empty();) {
+    choice.ids.first = rejects.back().id + 1;
+    std::erase_if(rejects, is_other);
+    for (std::span<const Reject> rest = rejects; !rest.empty();) {
+      Snapshot snapshot = Staged();
+      const TaskNode& node = AsItWas(heir, &step, snapshot);
+      rest = rest.subspan(worker_.Retry(snapshot, node, PlanOf(node, &step, step.moment().last_input), rest));
+    }
+  }
+}
+
+void Replay::Correct(const JournalEntry& step) {
+  Snapshot snapshot = Staged();
+  snapshot.definitions = WithViewsOf(database_, *snapshot.definitions, step);
+  const Table& table = snapshot.definitions->GetTable(step.table_id);
+  const int64_t revision = step.inputs.revision != 0 ? step.inputs.revision : INT64_MAX;
+  WriteRequest request = {.sql = {*step.sql},
+                          .context = {.parameters = step.arguments,
+                                      .task_revision = revision,
+                                      .now_ms = step.inputs.now_ms,
+                                      .reads_in_place = true},
+                          .default_columns = ColumnsAt(table, revision)};
+  for (const TableInput& input : step.inputs.tables)
+    request.context.lookups[input.table_id] =
+        worker_.chain().VersionAt(snapshot, input.table_id, step.moment().last_input);
+  RunStart start = {.kind = RunKind::kSql, .sql = *step.sql, .target_id = table.id};
+  start.instance[kGenerationVariable] = std::to_string(snapshot.StateOf(table.id).generation);
+  for (const auto& [name, value] : step.arguments) start.instance[std::string(kArgumentMark) + name] = value;
   try {
-    const WriteResult result =
-        RunTask(services_, engine_, staged_(), replayed.task, request, {.is_staged = true}, nullptr);
-    for (const Reject& reject : result.rejects) notice_clash(reject.error);
+    Run::Execute(services_, start, [&](Run& run) {
+      ExecuteWrite(engine_, snapshot, request, run);
+      run.commit().totals.inputs.moment = step.moment();
+    });
+    ++corrections_[table.name];
   } catch (const Error& error) {
-    notice_clash(error.what());
-    throw;
+    if (error.kind() != ErrorKind::kData && error.kind() != ErrorKind::kInvalid && error.kind() != ErrorKind::kNotFound)
+      throw;
+    const std::string trouble = std::format("what was written by hand to {} at {} cannot be written again: {}",
+                                            table.name, FormatTime(step.moment().arrival), error.what());
+    const RebuildOptions& options = plan_.request().options;
+    if (!options.force && !options.dry_run)
+      Fail(ErrorKind::kInvalid, "{}\n  Nothing was changed. --force leaves it out", trouble);
+    reporter_.Warn(trouble);
   }
-  replayed.position = taken.last_version;
-  bytes_done_ += taken.bytes;
 }
 
-void Replay::CatchUp(const Snapshot& live, ReplayedTask& replayed) {
-  for (int64_t commits_max = in_step_ ? 1 : kWindowCommitsMax;;) {
-    const CommitTotals taken = NextCommits(live, replayed, commits_max);
-    if (taken.commits == 0) return;
-    try {
-      RunWindow(replayed, taken);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kLimit || taken.commits == 1) throw;
-      commits_max = taken.commits / 2;
+const TaskNode& Replay::AsItWas(const TaskNode& heir, const JournalEntry* step, Snapshot& snapshot) {
+  if (!plan_.keeps_code() || step == nullptr || step->task != heir.task.name || step->inputs.revision == 0) return heir;
+  std::string key = std::format("{} {} {} {}", heir.task.id, step->inputs.revision, step->inputs.waits_for_partners,
+                                step->had_rejects);
+  for (const std::string& hash : std::views::values(step->inputs.views)) key += hash;
+  const auto [past, is_new] = past_tasks_.try_emplace(key);
+  if (is_new) past->second.definitions = WithViewsOf(database_, *snapshot.definitions, *step);
+  snapshot.definitions = past->second.definitions;
+  TaskNode& node = past->second.node;
+  if (!is_new) return node;
+  Task task = heir.task;
+  task.sql = *step->sql;
+  task.target_columns = ColumnsAt(snapshot.definitions->GetTable(task.target_id), step->inputs.revision);
+  task.options.engine = step->engine;
+  task.options.waits_for_partners = step->inputs.waits_for_partners;
+  task.options.rejects_bad_rows = step->engine.empty() && (task.options.rejects_bad_rows || step->had_rejects);
+  node = NodeOf(engine_, snapshot, task);
+  node.code_revision = step->inputs.revision;
+  node.goes_by_commit |= plan_.pipeline().OrderCounts(task.target_id);
+  node.fed_back = heir.fed_back;
+  return node;
+}
+
+RunPlan Replay::PlanOf(const TaskNode& node, const JournalEntry* step, int64_t arrival) const {
+  RunPlan plan = {.moment = {.arrival = arrival, .last_input = arrival}};
+  Moment& moment = plan.moment;
+  if (step != nullptr) {
+    moment.floor_ms = step->moment().floor_ms;
+    moment.floors = step->moment().floors;
+    moment.is_timed = step->moment().is_timed;
+    if (moment.is_timed || step->is_late()) moment.arrival = step->moment().arrival;
+    plan.clock_floor_ms = ClockFloorOf(*step);
+    for (const std::string& name : OwnParameters(node.task)) {
+      if (step->arguments.contains(name)) plan.arguments[name] = step->arguments.at(name);
     }
+  } else if (arrival <= node.task.defined_ms) {
+    moment.floor_ms = plan.clock_floor_ms = node.task.defined_ms;
+  }
+  for (const int64_t table_id : node.form.lookups) {
+    if (std::ranges::contains(node.triggers, table_id, &Trigger::table_id)) continue;
+    if (plan_.request().options.uses_present_lookups || (step != nullptr && !step->Read(table_id)))
+      moment.floors[table_id] = plan_.start_version();
+  }
+  return plan;
+}
+
+void Replay::NoteRun(const Snapshot& snapshot, const TaskNode& node, const TaskRun& run) {
+  for (const WindowMove& move : run.outcome.windows) positions_.at({node.task.id, move.table_id}) = move.versions.up_to;
+  for (const auto& [table_id, version] : run.request.context.lookups) {
+    const bool is_lookup = node.form.uses_window && table_id != node.window_table_id();
+    if (is_lookup && version < snapshot.StateOf(table_id).version)
+      changed_lookups_.emplace(snapshot.definitions->GetTable(table_id).name, node.task.name);
   }
 }
 
-void Replay::CatchUpInStep(const Snapshot& live, const std::vector<ReplayedTask*>& tasks) {
-  while (true) {
-    ReplayedTask* first = nullptr;
-    CommitTotals earliest;
-    for (ReplayedTask* replayed : tasks) {
-      if (!IsOfLiveInput(*replayed)) CatchUp(live, *replayed);
-      const CommitTotals next = IsOfLiveInput(*replayed) ? NextCommits(live, *replayed, 1) : CommitTotals{};
-      if (next.commits == 0 || (first != nullptr && next.last_version >= earliest.last_version)) continue;
-      first = replayed;
-      earliest = next;
+std::vector<SwapTables::HandedWindow> Replay::Windows(const Snapshot& live) {
+  const Snapshot staged = Staged();
+  std::vector<SwapTables::HandedWindow> handed;
+  for (const auto& [key, window] : live.windows) {
+    const int64_t table_id = key.table_id;
+    const bool is_replaced = plan_.Replaces(table_id);
+    if (!is_replaced && !positions_.contains(key)) continue;
+    const auto in_staged = [&](int64_t version) {
+      return worker_.chain().VersionAt(staged, table_id, plan_.chain().ArrivalOf(live, table_id, version));
+    };
+    int64_t version = staged.windows.at(key).version;
+    if (!positions_.contains(key)) {
+      const std::optional<ChainCommit> unread = plan_.chain().FirstAfter(live, table_id, window.version);
+      if (unread && unread->rows > 0 && window.version > 0 &&
+          unread->arrival == plan_.chain().ArrivalOf(live, table_id, window.version))
+        Fail(ErrorKind::kInvalid, "task {} is half way through what one commit led to; run it, and then this again",
+             live.definitions->GetTask(key.task_id).name);
+      version =
+          unread ? worker_.chain().VersionAt(staged, table_id, unread->arrival - 1) : staged.StateOf(table_id).version;
     }
-    if (first == nullptr) return;
-    RunWindow(*first, earliest);
+    const bool has_read_all = is_replaced && !worker_.chain().FirstAfter(staged, table_id, version);
+    const bool starts_at_first =
+        window.start_version == 0 || (positions_.contains(key) && plan_.starts().at(key).arrival == 0);
+    const int64_t start_version =
+        is_replaced && !starts_at_first ? in_staged(window.start_version) : window.start_version;
+    handed.push_back({key, has_read_all ? std::nullopt : std::optional(version), starts_at_first ? 0 : start_version});
   }
+  return handed;
 }
 
-void Replay::RunOnce(const Snapshot& live, const ReplayedTask& replayed) {
-  const Task& task = replayed.task;
-  const Snapshot staged = staged_();
-  if (!ran_once_.emplace(task.id, staged).second) return;
-  const auto has_new_rows = [&](const Trigger* trigger) {
-    return !trigger->IsScheduled() &&
-           (staged.StateOf(trigger->table_id).version > plan_.kept_version || HasBacklog(live, *trigger));
-  };
-  const auto loses_rows = [&](const TableWriterSpan& written) {
-    return written.writer == task.id && written.last_version > plan_.kept_version;
-  };
-  // Otherwise the rows that are kept have its last run's already.
-  if (plan_.kept_version == 0 || std::ranges::any_of(live.definitions->TriggersOf(task), has_new_rows) ||
-      std::ranges::any_of(WritersOf(database_, live.GenerationOf(task.target_id)), loses_rows)) {
-    RunTask(services_, engine_, staged, task, RequestFor(task, {}), {.is_staged = true}, nullptr);
-  }
+void Replay::Report() {
+  for (const auto& [table, count] : corrections_)
+    reporter_.Note(
+        std::format("{}: {} by hand {} applied again", table, Count(count, "write"), count == 1 ? "was" : "were"));
+  for (const auto& [table, task] : plan_.keeps_code() ? decltype(changed_lookups_)() : changed_lookups_)
+    reporter_.Note(std::format(
+        "{} has changed since task {} read it, and was read as it was then; --lookups now takes today's", table, task));
 }
 
 }  // namespace ingot

@@ -1,51 +1,84 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <set>
 
 #include "base/core/reporter.h"
 #include "refine/task/rebuild_plan.h"
-#include "storage/catalog/commit_log.h"
-#include "storage/writer/run.h"
+#include "refine/task/task_worker.h"
+#include "refine/task/timeline.h"
 
 namespace ingot {
 
-// Thrown when a key came twice in a window that joins commits. Taken one by one, as they came, they may be fine.
-struct WindowsTooWide {};
-
-// Runs a rebuild's tasks on the staged tables.
+// Fills a rebuild's staged tables. It takes the same events in the same order as the live tasks did, and gives each
+// run what the journal says its original saw.
 class Replay {
  public:
-  // `staged` pins the lake as it would be after the swap. If it goes `in_step`, each commit of the input is taken
-  // through all tasks before the next, in the order they came, which is slow but makes the last writer of a key win.
-  Replay(const RunServices& services, Engine& engine, Reporter& reporter, const RebuildPlan& plan,
-         std::function<Snapshot()> staged, bool in_step);
+  // `staged` pins the lake as it would be after the swap.
+  Replay(const RunServices& services, Engine& engine, Reporter& reporter, RebuildPlan& plan,
+         std::function<Snapshot()> staged);
 
-  // Up to what the input has in `live`. A task without a window would repeat its rows if it ran in each pass, so it and
-  // what depends on it wait for the last. That may be tried again, when they do not run again.
-  void Pass(const Snapshot& live, bool is_last);
+  // As far as the tasks have come in `live`, up to which the plan's journal has been read.
+  void Pass(const Snapshot& live);
 
-  // For the swap's commit: gives the live tasks the replay's place, and its rejects.
-  void HandOver(const Snapshot& live, const Snapshot& staged, SwapTables& swap) const;
+  // For the swap: gives each window on a replaced table, or of a replayed task, its new place.
+  std::vector<SwapTables::HandedWindow> Windows(const Snapshot& live);
+
+  // Tells of the lookups that have changed since they were read, and of the corrections that were applied again.
+  void Report();
 
  private:
-  bool IsOfLiveInput(const ReplayedTask& replayed) const { return !plan_.Replaces(replayed.window_trigger->table_id); }
-  CommitTotals NextCommits(const Snapshot& live, const ReplayedTask& replayed, int64_t commits_max);
-  void RunWindow(ReplayedTask& replayed, const CommitTotals& taken);
-  void CatchUp(const Snapshot& live, ReplayedTask& replayed);
-  void CatchUpInStep(const Snapshot& live, const std::vector<ReplayedTask*>& tasks);
-  void RunOnce(const Snapshot& live, const ReplayedTask& replayed);
+  // A task, with the runs of its that are replaced.
+  struct Strand {
+    const TaskNode* node = nullptr;
+    std::vector<const JournalEntry*> steps;  // But for retries.
+    std::vector<const JournalEntry*> runs;   // With them.
+    int64_t last_arrival = 0;                // Of the events that the live task has taken.
+  };
+  // The next thing to do for a table.
+  struct Next {
+    std::tuple<int64_t, int64_t, int, Event::Kind> order;
+    const Strand* strand = nullptr;
+    const JournalEntry* step = nullptr;  // May be null for an event.
+    std::optional<Event> event;          // Nothing for a step that is timed.
+  };
+  // A task as it was for some runs.
+  struct PastTask {
+    TaskNode node;
+    std::shared_ptr<const Definitions> definitions;
+  };
+
+  void TakeUpEntries();
+  void FindLimits(const Snapshot& live);
+  Snapshot Staged();
+  std::vector<Next> NextOf(const Snapshot& snapshot, int64_t table_id);
+  void Make(Snapshot snapshot, const Next& next, int64_t last_arrival);
+  void MakeTimed(const JournalEntry& step);
+  void TakeCommits(const Snapshot& snapshot, const TaskNode& node, const Next& next, int64_t last_arrival);
+  void RetryByHand(const JournalEntry& step, const TaskNode& heir);
+  void Correct(const JournalEntry& step);
+  const TaskNode& AsItWas(const TaskNode& heir, const JournalEntry* step, Snapshot& snapshot);
+  RunPlan PlanOf(const TaskNode& node, const JournalEntry* step, int64_t arrival) const;
+  void NoteRun(const Snapshot& snapshot, const TaskNode& node, const TaskRun& run);
 
   const RunServices& services_;
-  Database& database_;
+  Database& database_ = services_.catalog.database();
   Engine& engine_;
   Reporter& reporter_;
-  const RebuildPlan& plan_;
+  RebuildPlan& plan_;
   std::function<Snapshot()> staged_;
-  bool in_step_;
-  std::vector<ReplayedTask> tasks_;       // The plan's, as far as they have come.
-  std::map<int64_t, Snapshot> ran_once_;  // What each task without a window has read.
+  TaskWorker worker_;
+  size_t entries_taken_ = 0;
+  std::map<int64_t, Strand> strands_;                         // By task id.
+  std::map<int64_t, std::deque<const JournalEntry*>> timed_;  // By table id: those yet to be made.
+  std::set<int64_t>
+      cuts_;  // Arrivals that no run may take together with later ones, as something below tells them apart.
+  std::map<WindowKey, int64_t> positions_;
+  std::map<std::string, PastTask> past_tasks_;
+  std::set<std::pair<std::string, std::string>> changed_lookups_;  // Tables, each with a task.
+  std::map<std::string, int64_t> corrections_;                     // By table.
   int64_t bytes_done_ = 0;
   int64_t bytes_total_ = 0;
 };

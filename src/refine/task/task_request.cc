@@ -22,19 +22,21 @@ std::vector<std::string> OwnParameters(const Task& task) {
 
 WriteRequest RequestFor(const Task& task, Arguments arguments) {
   return {.sql = {task.sql},
-          .context = {.parameters = std::move(arguments), .task_revision = task.revision},
+          .context = {.parameters = std::move(arguments), .task_revision = task.revision, .reads_in_place = true},
           .default_columns = task.target_columns,
-          .rejects_bad_rows = task.rejects_bad_rows};
+          .rejects_bad_rows = task.options.rejects_bad_rows};
 }
 
-PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, size_t offset) {
+PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, size_t offset,
+                    bool waits_for_partners) {
   WriteRequest request = RequestFor(task, {});
   request.sql.offset = offset;
   request.context.window = TaskWindow{};
+  request.waits_for_partners = waits_for_partners;
   for (const std::string& name : OwnParameters(task)) {
     request.context.parameters[name] = name == kScheduledTime ? TimestampInSql(snapshot.now_ms) : "NULL";
   }
-  return (task.engine.empty() ? CheckWrite : CheckTrinoWrite)(engine, snapshot, request);
+  return (task.RunsOnTrino() ? CheckTrinoWrite : CheckWrite)(engine, snapshot, request);
 }
 
 }  // namespace ingot

@@ -18,6 +18,7 @@ std::vector<std::string> OwnParameters(const Task& task);
 WriteRequest RequestFor(const Task& task, Arguments arguments);
 
 // Fails as a run would before it reads a row. `offset` is added to positions in errors.
-PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, size_t offset = 0);
+PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, size_t offset = 0,
+                    bool waits_for_partners = false);
 
 }  // namespace ingot

@@ -2,6 +2,7 @@
 
 #include "base/core/text.h"
 #include "engine/sql/location.h"
+#include "refine/task/run_watch.h"
 #include "scale/trino/write.h"
 
 namespace ingot {
@@ -17,12 +18,9 @@ std::string RejectScope(const Snapshot& snapshot, const Task& task, const WriteR
   return scope;
 }
 
-std::string Described(Database& database, const Reject& reject) {
-  const std::optional<SourceLine> origin = OriginOf(database, reject);
-  return (origin ? std::format("{} line {}: ", origin->source, origin->line) : "") + reject.error;
-}
-
-RunStart StartOf(const Snapshot& snapshot, const Task& task, const WriteRequest& request, const TaskOutcome& outcome) {
+RunStart StartOf(const Snapshot& snapshot, const Task& task, const TaskRun& planned) {
+  const WriteRequest& request = planned.request;
+  const TaskOutcome& outcome = planned.outcome;
   Arguments shown = request.context.parameters;
   if (const std::optional<TaskWindow>& window = request.context.window) {
     shown[kParentVersion] = std::to_string(window->versions.after);
@@ -32,8 +30,8 @@ RunStart StartOf(const Snapshot& snapshot, const Task& task, const WriteRequest&
   for (const auto& [name, value] : shown) start.instance[std::string(kArgumentMark) + name] = value;
   if (!outcome.retried_rejects.empty())
     start.instance["retried_rejects"] = std::to_string(outcome.retried_rejects.size());
-  if (!task.engine.empty()) start.instance["engine"] = task.engine;
-  if (outcome.is_by_hand) start.instance[kByHandVariable] = "true";
+  if (task.RunsOnTrino()) start.instance["engine"] = task.options.engine;
+  if (planned.is_by_hand) start.instance[kByHandVariable] = "true";
   // A rebuild that fails leaves the live task as healthy as it was.
   if (outcome.is_staged) {
     start.instance[kGenerationVariable] = std::to_string(snapshot.StateOf(task.target_id).generation);
@@ -43,36 +41,94 @@ RunStart StartOf(const Snapshot& snapshot, const Task& task, const WriteRequest&
   return start;
 }
 
-WriteResult ExecuteHere(Engine& engine, const Snapshot& snapshot, const WriteRequest& request, Run& run,
-                        RowWiseInsert* kept_plan) {
+WriteResult ExecuteStatement(const RunServices& services, Engine& engine, const Snapshot& snapshot,
+                             const TaskNode& node, const WriteRequest& request, RowWiseInsert& kept_insert, Run& run) {
+  if (node.task.RunsOnTrino()) return ExecuteTrinoWrite(services, engine, snapshot, request, run);
+  // A kept plan would keep its time, too.
+  const bool may_keep_plan =
+      node.form.is_row_for_row && !node.form.reads_clock && node.code_revision == node.task.revision;
   std::optional<WriteResult> quick =
-      kept_plan != nullptr ? kept_plan->TryExecute(engine, snapshot, request, run) : std::nullopt;
+      may_keep_plan ? kept_insert.TryExecute(engine, snapshot, request, run) : std::nullopt;
   return quick ? std::move(*quick) : ExecuteWrite(engine, snapshot, request, run);
+}
+
+WriteResult ExecuteWatched(const RunServices& services, Engine& engine, const Snapshot& snapshot, const TaskNode& node,
+                           const WriteRequest& request, KeptPlan& kept, const Cancellation* stop, Run& run) {
+  Cancellation* of_caller = engine.cancellation();
+  std::optional<Cancellation::Hook> passed_on;
+  if (of_caller != nullptr) {
+    passed_on.emplace(*of_caller, [&] { kept.cancellation.Cancel("the caller has left"); });
+    of_caller->FailIfCancelled();
+  }
+  std::optional<RunWatch> watch;
+  if (engine.options().uses_spare_threads)
+    watch.emplace(services.catalog.database(), node.task, run.tid(), kept.cancellation, stop);
+  try {
+    Engine watched = engine.CancelledBy(kept.cancellation);
+    return ExecuteStatement(services, watched, snapshot, node, request, kept.insert, run);
+  } catch (const Error&) {
+    if (watch) watch->FailIfEnded();
+    if (of_caller != nullptr) of_caller->FailIfCancelled();
+    throw;
+  }
+}
+
+bool MayPassInParts(const Error& error) {
+  return error.kind() == ErrorKind::kLimit || error.kind() == ErrorKind::kData;
 }
 
 }  // namespace
 
-WriteResult RunTask(const RunServices& services, Engine& engine, const Snapshot& snapshot, const Task& task,
-                    const WriteRequest& request, TaskOutcome outcome, RowWiseInsert* kept_plan) {
+std::string Described(Database& database, const Reject& reject) {
+  const std::optional<SourceLine> origin = OriginOf(database, reject);
+  return (origin ? std::format("{} line {}: ", origin->source, origin->line) : "") + reject.error;
+}
+
+WriteResult RunTask(const RunServices& services, Engine& engine, const Snapshot& snapshot, const TaskNode& node,
+                    TaskRun planned, std::unique_ptr<KeptPlan>& kept, const Cancellation* stop) {
+  const Task& task = node.task;
+  TaskOutcome& outcome = planned.outcome;
   outcome.task_id = task.id;
   outcome.revision = task.revision;
+  if (!kept || kept->cancellation.IsCancelled()) kept = std::make_unique<KeptPlan>();
   // Started first, so that the first run is not charged for it.
   engine.duckdb();
   WriteResult result;
+  const auto write = [&](Run& run) {
+    if (!planned.refusal.empty()) throw Error(ErrorKind::kInvalid, planned.refusal);
+    try {
+      if (!planned.is_empty)
+        result = ExecuteWatched(services, engine, snapshot, node, planned.request, *kept, stop, run);
+    } catch (const Error& error) {
+      if (planned.may_split && MayPassInParts(error)) throw WindowTooWide(error.what());
+      throw;
+    }
+    // Which rows a key's constraint rejects depends on those that come with them.
+    const bool has_key = snapshot.definitions->GetTable(task.target_id).has_key();
+    if (planned.may_split && has_key && (result.counts.repeated > 0 || !result.rejects.empty()))
+      throw WindowTooWide(result.rejects.empty() ? "a key comes twice" : result.rejects.front().error);
+    RunTotals& totals = run.commit().totals;
+    totals.inputs.moment = planned.moment;
+    totals.inputs.revision = node.code_revision;
+    totals.inputs.waits_for_partners = planned.request.waits_for_partners;
+    totals.inputs.lookups = planned.request.context.lookups;
+    if (const std::optional<TaskWindow>& window = planned.request.context.window; window && planned.is_empty)
+      totals.inputs.tables.insert({window->table_id, snapshot.StateOf(window->table_id).generation, window->versions});
+    outcome.rejects = result.rejects;
+    if (!result.rejects.empty()) {
+      outcome.reject_scope = RejectScope(snapshot, task, planned.request, result.facts, run.tid());
+      totals.messages.push_back({0, "warning",
+                                 std::format("rejected {}; the first: {}", Count(std::ssize(result.rejects), "row"),
+                                             Described(services.catalog.database(), result.rejects.front()))});
+    }
+    run.commit().task = outcome;
+  };
   try {
-    Run::Execute(services, StartOf(snapshot, task, request, outcome), [&](Run& run) {
-      result = task.engine.empty() ? ExecuteHere(engine, snapshot, request, run, kept_plan)
-                                   : ExecuteTrinoWrite(services, engine, snapshot, request, run);
-      outcome.rejects = result.rejects;
-      if (!result.rejects.empty()) outcome.reject_scope = RejectScope(snapshot, task, request, result.facts, run.tid());
-      if (!result.rejects.empty()) {
-        run.commit().totals.messages.push_back(
-            {0, "warning",
-             std::format("rejected {}; the first: {}", Count(std::ssize(result.rejects), "row"),
-                         Described(services.catalog.database(), result.rejects.front()))});
-      }
-      run.commit().task = std::move(outcome);
-    });
+    Run::Execute(services, StartOf(snapshot, task, planned), write);
+  } catch (const WindowTooWide&) {
+    throw;
+  } catch (const RunCancelled& error) {
+    throw RunCancelled(error.kind(), std::format("task {} failed: {}", task.name, error.what()));
   } catch (const Error& error) {
     Fail(error.kind(), "task {} failed: {}", task.name, Locate(error, task.sql, "its SQL", std::nullopt).what());
   }

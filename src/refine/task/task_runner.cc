@@ -1,30 +1,19 @@
 #include "refine/task/task_runner.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "base/core/text.h"
 #include "base/core/time.h"
-#include "engine/query/query.h"
-#include "engine/sql/names.h"
+#include "refine/task/run_watch.h"
 #include "refine/task/schedule.h"
-#include "refine/task/task_run.h"
-#include "storage/catalog/commit_log.h"
-#include "storage/catalog/nodes.h"
+#include "storage/catalog/commit.h"
 
 namespace ingot {
 namespace {
 
-// The trigger whose table a task reads by window.
-const Trigger& WindowTrigger(const Snapshot& snapshot, const Task& task) {
-  const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
-  if (triggers.empty()) {
-    Fail(ErrorKind::kInvalid,
-         "task {} has no trigger, so it has no window: create one, or give the window as in "
-         "USING 0 AS parent_version, 123 AS current_version",
-         task.name);
-  }
-  return *triggers.front();
+bool MayHaveEvents(const Snapshot& snapshot) {
+  return std::ranges::any_of(std::views::values(snapshot.definitions->triggers),
+                             [&](const Trigger& trigger) { return MayHaveEvent(snapshot, trigger); });
 }
 
 void CheckArguments(const Task& task, const Arguments& arguments) {
@@ -37,286 +26,250 @@ void CheckArguments(const Task& task, const Arguments& arguments) {
   }
 }
 
-int64_t HighestVersion(const Snapshot& snapshot) {
-  int64_t highest = 0;
-  for (const TableState& state : std::views::values(snapshot.tables)) highest = std::max(highest, state.version);
-  return highest;
-}
-
 }  // namespace
 
-template <typename Step>
-auto TaskRunner::InTurn(const Task& known, const Step& step) {
-  const int64_t task_id = known.id;
-  const int64_t target_id = known.target_id;
-  return RetryConflicts([&] {
-    // A cluster's runners share the tasks out by passing over those that another has.
-    const bool passes_over = back_off_ && services_.catalog.database().is_shared();
-    const auto turn = passes_over ? services_.catalog.database().TryLock(TurnLockOf(target_id))
-                                  : services_.catalog.AwaitTurn(target_id);
-    const Snapshot snapshot = services_.catalog.Pin();
-    const Task& task = snapshot.definitions->GetTask(task_id);
-    return passes_over && !turn ? decltype(step(snapshot, task))() : step(snapshot, task);
-  });
-}
+TaskRunner::TaskRunner(const TaskServices& services, Reporter& reporter, const Rights& audience)
+    : services_(services),
+      reporter_(reporter),
+      hides_values_(audience.tables.has_value()),
+      began_ms_(catalog_.database().NowMs()),
+      worker_(services.runs, services.engine, /*is_staged=*/false,
+              [this](const Snapshot& snapshot, const TaskNode& node, const TaskRun& /*run*/,
+                     const WriteResult& result) { AddToTotals(snapshot, node, result); }) {}
 
 void TaskRunner::RunDue(const std::set<int64_t>& tables) {
-  std::optional<Snapshot> pinned = services_.catalog.Pin();
-  const std::shared_ptr<const Definitions> definitions = pinned->definitions;
-  for (const Trigger* listed : definitions->TriggersBelow(tables)) {
-    const Snapshot& snapshot = pinned ? *pinned : pinned.emplace(services_.catalog.Pin());
-    const auto found = snapshot.definitions->triggers.find(listed->name);
-    if (found == snapshot.definitions->triggers.end() || !HasBacklog(snapshot, found->second)) continue;
-    const Trigger& trigger = found->second;
-    if (trigger.IsScheduled()) continue;
-    Attempt(snapshot, trigger, [&] {
-      CatchUp(snapshot, snapshot.definitions->GetTask(trigger.task_id), {}, false);
-      return true;
-    });
-    pinned.reset();
-  }
+  std::optional<Snapshot> snapshot = catalog_.Pin();
+  if (!MayHaveEvents(*snapshot)) return;
+  const Goal goal = Present(*snapshot);
+  std::set<int64_t> task_ids = services_.pipelines.Of(services_.engine, *snapshot)->TasksBelow(tables);
+  snapshot.reset();
+  Drain(std::move(task_ids), goal, Urge::kNone);
 }
 
-void TaskRunner::RunAllDue(int64_t time_ms) {
-  std::optional<Snapshot> before = services_.catalog.Pin();
-  const std::shared_ptr<const Definitions> definitions = before->definitions;
-  std::set<int64_t> tables;
-  std::vector<const Trigger*> scheduled;
-  for (const Trigger& trigger : std::views::values(definitions->triggers)) {
-    if (!trigger.IsScheduled() && HasBacklog(*before, trigger)) tables.insert(trigger.table_id);
-    if (DueTick(services_.catalog.database(), *before, trigger, time_ms)) scheduled.push_back(&trigger);
-  }
-  before.reset();
-  if (!tables.empty()) RunDue(tables);
-  // One schedule may be what another waits for.
-  std::set<std::string> tried;
+void TaskRunner::RunAllDue(const Goal& goal) {
+  std::optional<Snapshot> snapshot = catalog_.Pin();
+  std::set<int64_t> task_ids;
+  if (!MayHaveEvents(*snapshot)) return;
+  for (const Task& task : std::views::values(snapshot->definitions->tasks)) task_ids.insert(task.id);
+  snapshot.reset();
+  Drain(std::move(task_ids), goal, Urge::kNone);
+}
+
+bool TaskRunner::RunOne(int64_t task_id, Goal goal, int running_tasks) {
+  running_tasks_ = running_tasks;
+  Snapshot snapshot = catalog_.Pin();
+  snapshot.hold = nullptr;
+  const std::shared_ptr<const Pipeline> pipeline = services_.pipelines.Of(services_.engine, snapshot);
+  const TaskNode* node = pipeline->Find(task_id);
+  return node != nullptr && Attempt(snapshot, *node, goal, Urge::kNone).has_run;
+}
+
+void TaskRunner::Drain(std::set<int64_t> task_ids, Goal goal, Urge urge) {
+  std::set<int64_t> begun;  // A throttle does not stop a task half way.
   for (bool again = true; std::exchange(again, false);) {
-    for (const Trigger* due : scheduled) {
-      const Trigger& trigger = *due;
-      if (tried.contains(trigger.name)) continue;
-      const Snapshot snapshot = services_.catalog.Pin();
-      const std::optional<int64_t> tick_ms = snapshot.definitions == definitions
-                                                 ? DueTick(services_.catalog.database(), snapshot, trigger, time_ms)
-                                                 : std::nullopt;
-      if (!tick_ms) continue;
-      if (Attempt(snapshot, trigger, [&] { return RunTick(snapshot, trigger, *tick_ms); })) {
-        RunDue({definitions->GetTask(trigger.task_id).target_id});
-        again = true;
+    std::optional<Snapshot> snapshot = catalog_.Pin();
+    const std::shared_ptr<const Pipeline> pipeline = services_.pipelines.Of(services_.engine, *snapshot);
+    bool has_run = false;
+    bool has_waited = false;
+    for (const TaskNode& node : pipeline->nodes()) {
+      if (!task_ids.contains(node.task.id)) continue;
+      if (!snapshot) snapshot = catalog_.Pin();
+      snapshot->hold = nullptr;  // No segment is read by it.
+      const Step step = Attempt(*snapshot, node, goal, begun.contains(node.task.id) ? Urge::kPastThrottle : urge);
+      if (step.has_run) {
+        begun.insert(node.task.id);
+        snapshot.reset();
+        has_run = true;
       }
-      if (!held_.contains(definitions->GetTask(trigger.task_id).name)) tried.insert(trigger.name);
+      // Rows that wait may be in a task that comes earlier.
+      has_waited |= step.laggard_id != 0 || !node.fed_back.empty();
+      if (step.laggard_id == 0 || !task_ids.insert(step.laggard_id).second) continue;
+      again = true;
+      if (const TaskNode* laggard = pipeline->Find(step.laggard_id))
+        task_ids.merge(pipeline->TasksBelow({laggard->task.target_id}));
     }
+    again |= has_run && has_waited;
   }
 }
 
-bool TaskRunner::Attempt(const Snapshot& snapshot, const Trigger& trigger, const std::function<bool()>& work) {
-  const std::string& task = snapshot.definitions->GetTask(trigger.task_id).name;
-  held_.erase(task);
-  if (trigger.suspended) {
-    held_[task] = std::format("its trigger {} is suspended", trigger.name);
-  } else if (!snapshot.definitions->GetTask(trigger.task_id).engine.empty() && engine_.options().trino_url.empty()) {
-    held_[task] = "it runs on Trino, and this command has no --trino";
-  } else if (const int64_t wait_ms = ThrottledForMs(snapshot, trigger); wait_ms > 0) {
-    held_[task] = std::format("it is due in {}; ingot serve or ingot maintain runs it then", FormatDuration(wait_ms));
-  } else if (!back_off_ || !back_off_->Holds(snapshot, trigger.task_id)) {
-    try {
-      const bool done = work();
-      if (back_off_) back_off_->Succeeded(trigger.task_id);
-      return done;
-    } catch (const Error& error) {
-      Once(&Reporter::Failure,
-           hides_values_ ? std::format("task {} failed; ingot status tells why", task) : error.what());
-      if (back_off_) back_off_->Failed(services_.catalog.Pin(), trigger.task_id);
-    }
-  }
-  return false;
-}
-
-bool TaskRunner::RunTick(const Snapshot& pinned, const Trigger& trigger, int64_t tick_ms) {
-  const Task& scheduled = pinned.definitions->GetTask(trigger.task_id);
-  if (const std::optional<std::string> laggard = UpstreamLaggard(engine_, pinned, trigger, tick_ms)) {
-    held_[scheduled.name] = std::format("task {} is upstream of it, and behind", *laggard);
-    return false;
-  }
-  Arguments arguments;
-  if (!OwnParameters(scheduled).empty()) arguments[kScheduledTime] = TimestampInSql(tick_ms);
-  int64_t commits_max = kWindowCommitsMax;
-  for (bool more = true; more;) {
-    more = InTurn(scheduled, [&](const Snapshot& snapshot, const Task& task) {
-      const auto present = snapshot.definitions->triggers.find(trigger.name);
-      if (present == snapshot.definitions->triggers.end() || present->second != trigger) return false;
-      const TickMove tick = {trigger.table_id, snapshot.WindowOf(trigger).tick_ms, tick_ms};
-      return DueTick(services_.catalog.database(), snapshot, trigger, tick_ms) &&
-             RunNext(snapshot, task, arguments, pinned.version, commits_max, tick);
-    });
-  }
-  return true;
-}
-
-void TaskRunner::Execute(const std::string& task_name, Arguments arguments) {
-  const Snapshot pinned = services_.catalog.Pin();
-  const Task& named = pinned.definitions->GetTask(task_name);
-  CheckArguments(named, arguments);
-  if (std::ranges::contains(OwnParameters(named), kScheduledTime))
-    arguments.try_emplace(kScheduledTime, TimestampInSql(pinned.now_ms));
-  if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
-    InTurn(named, [&](const Snapshot& snapshot, const Task& task) {
-      WriteRequest request = RequestFor(task, arguments);
-      const std::vector<const Trigger*> triggers = snapshot.definitions->TriggersOf(task);
-      if (!triggers.empty() && arguments.contains(kParentVersion) && arguments.contains(kCurrentVersion)) {
-        const auto version = [&](const char* name) {
-          return QueryInteger(engine_, snapshot, std::format("SELECT CAST(({}) AS BIGINT)", arguments.at(name)));
-        };
-        request.context.window = {triggers.front()->table_id, {version(kParentVersion), version(kCurrentVersion)}};
-      }
-      return RunOnce(snapshot, task, request, {.is_by_hand = true});
-    });
-  } else if (UsesWindow(named) && !HasBacklog(pinned, WindowTrigger(pinned, named))) {
-    reporter_.Note(std::format("{}: nothing is new in its window", named.name));
-  } else {
-    CatchUp(pinned, named, arguments, true);
-  }
-}
-
-void TaskRunner::CatchUp(const Snapshot& start, const Task& known, const Arguments& arguments, bool forced) {
-  const int64_t goal = HighestVersion(start);
-  int64_t commits_max = kWindowCommitsMax;
-  for (bool more = true; more;) {
-    more = InTurn(known, [&](const Snapshot& snapshot, const Task& task) {
-      const bool due = std::ranges::any_of(snapshot.definitions->TriggersOf(task), [&](const Trigger* trigger) {
-        return !trigger->suspended && !trigger->IsScheduled() && HasBacklog(snapshot, *trigger) &&
-               Backlog(snapshot, *trigger).after < goal;
-      });
-      return (forced || due) && RunNext(snapshot, task, arguments, goal, commits_max);
-    });
-  }
-}
-
-bool TaskRunner::RunNext(const Snapshot& snapshot, const Task& task, const Arguments& arguments, int64_t goal,
-                         int64_t& commits_max, const std::optional<TickMove>& tick) {
-  WriteRequest request = RequestFor(task, arguments);
-  TaskOutcome outcome = {.tick = tick};
-  if (!UsesWindow(task)) {
-    for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) {
-      outcome.windows.push_back({trigger->table_id, Backlog(snapshot, *trigger)});
-    }
-    RunOnce(snapshot, task, request, std::move(outcome));
-    return false;
-  }
-
-  const Trigger& trigger = WindowTrigger(snapshot, task);
-  const VersionRange backlog = Backlog(snapshot, trigger);
-  const CommitTotals taken = FirstCommits(services_.catalog.database(), snapshot.GenerationOf(trigger.table_id),
-                                          backlog, commits_max, kWindowRowsMax);
-  if (taken.commits == 0 && !tick) return false;
-  const int64_t end = std::max(taken.last_version, backlog.after);
-  const bool more = end < std::min(goal, backlog.up_to) && taken.commits > 0;
-  if (more) outcome.tick.reset();
-  request.context.window = {trigger.table_id, {backlog.after, end}};
-  request.window_rows = taken.rows;
-  outcome.windows.push_back({trigger.table_id, request.context.window->versions});
+TaskRunner::Step TaskRunner::Attempt(const Snapshot& snapshot, const TaskNode& node, Goal& goal, Urge urge) {
+  const Task& task = node.task;
+  held_.erase(task.name);
+  const auto may_have_event = [&](const Trigger* trigger) { return MayHaveEvent(snapshot, *trigger); };
+  if (std::ranges::none_of(snapshot.definitions->TriggersOf(task), may_have_event)) return {};
+  if (back_off_ ? back_off_->Holds(snapshot, task.id) : failed_.contains({task.id, goal.arrival})) return {};
+  Step step;
   try {
-    const WriteResult result = RunOnce(snapshot, task, request, std::move(outcome));
-    if (result.facts.aggregates && taken.replaced_rows > 0) {
-      Once(&Reporter::Warn,
-           std::format("task {} aggregates its window of {}, in which keys were updated or deleted: an "
-                       "updated row counts again, and a deleted one stays counted",
-                       task.name, snapshot.definitions->GetTable(trigger.table_id).name));
-    }
+    CatchUp(node, goal, urge, step);
+    if (back_off_ && step.has_run) back_off_->Succeeded(task.id);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kLimit || taken.commits <= 1) throw;
-    commits_max = taken.commits / 2;
-    return true;
+    if (error.kind() == ErrorKind::kCancelled) throw;
+    const std::string message =
+        hides_values_ ? std::format("task {} failed; ingot status tells why", task.name) : error.what();
+    if (said_.insert(message).second) reporter_.Failure(message);
+    if (back_off_) {
+      back_off_->Failed(catalog_.Pin(), task.id, dynamic_cast<const RunCancelled*>(&error) != nullptr);
+    } else {
+      failed_.emplace(task.id, goal.arrival);
+    }
   }
-  return more;
+  return step;
+}
+
+std::optional<std::string> TaskRunner::WhyHeld(const Snapshot& snapshot, const TaskNode& node, const Trigger& trigger,
+                                               Urge urge) const {
+  if (urge == Urge::kPastSuspension) return std::nullopt;
+  if (trigger.suspended) return std::format("its trigger {} is suspended", trigger.name);
+  if (node.task.RunsOnTrino() && services_.engine.options().trino_url.empty())
+    return "it runs on Trino, and this command has no --trino";
+  const int64_t wait_ms = urge == Urge::kNone ? ThrottledForMs(snapshot, trigger) : 0;
+  if (wait_ms == 0) return std::nullopt;
+  return std::format("it is due in {}; ingot serve or ingot maintain runs it then", FormatDuration(wait_ms));
+}
+
+std::set<int64_t> TaskRunner::Settle(const std::function<std::vector<int64_t>()>& tables_read, const Table& target,
+                                     int64_t own_task_id, bool has_streams) {
+  std::optional<Snapshot> snapshot = catalog_.Pin();
+  if (!has_streams && !MayHaveEvents(*snapshot)) return {};
+  const std::shared_ptr<const Definitions> definitions = snapshot->definitions;
+  const std::shared_ptr<const Pipeline> pipeline = services_.pipelines.Of(services_.engine, *snapshot);
+  snapshot.reset();
+  std::set<int64_t> read = tables_read() | std::ranges::to<std::set>();
+  read.erase(target.id);
+  // What the statement writes must also come after all that was acknowledged, wherever that order counts.
+  std::set<int64_t> needed = read;
+  if (target.has_key() || pipeline->OrderCounts(target.id)) needed.insert(target.id);
+  needed = pipeline->TablesAbove(std::move(needed));
+  const auto is_landing = [&](int64_t table_id) {
+    return definitions->FindTable(table_id) != nullptr && definitions->GetTable(table_id).IsLanding();
+  };
+  if (has_streams && (std::ranges::any_of(needed, is_landing) || pipeline->OrderCounts(target.id))) services_.publish();
+
+  std::set<int64_t> task_ids;
+  for (const int64_t table_id : needed) {
+    for (const TaskNode* writer : pipeline->WritersOf(table_id)) task_ids.insert(writer->task.id);
+  }
+  task_ids.erase(own_task_id);
+  if (task_ids.empty()) return {};
+  const Goal goal = Present(catalog_.Pin());
+  Drain(std::move(task_ids), goal, Urge::kPastThrottle);
+  const Snapshot after = catalog_.Pin();
+  const std::shared_ptr<const Pipeline> present = services_.pipelines.Of(services_.engine, after);
+  Timeline timeline(catalog_.database(), worker_.chain(), *present, after, goal.tick_ms);
+  for (const int64_t table_id : read) {
+    const TaskNode* laggard = timeline.LaggardAbove(table_id, goal.arrival);
+    if (laggard == nullptr) continue;
+    const std::string& name = laggard->task.name;
+    Fail(ErrorKind::kInvalid,
+         "{} lacks rows that have been acknowledged, so nothing was written: task {} is behind, as {}",
+         definitions->GetTable(table_id).name, name,
+         held_.contains(name) ? held_.at(name) : "it fails; ingot status tells why");
+  }
+  std::erase_if(needed, [&](int64_t table_id) { return pipeline->WritersOf(table_id).empty(); });
+  return needed;
+}
+
+void TaskRunner::Execute(const std::string& task_name, const Arguments& arguments) {
+  Snapshot snapshot = catalog_.Pin();
+  snapshot.hold = nullptr;
+  const std::shared_ptr<const Pipeline> pipeline = services_.pipelines.Of(services_.engine, snapshot);
+  const TaskNode& node = *pipeline->Find(snapshot.definitions->GetTask(task_name).id);
+  CheckArguments(node.task, arguments);
+  if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
+    InTurn(node.task, [&](const Snapshot& pinned, const Pipeline& /*pipeline*/, const TaskNode& present) {
+      worker_.RunByHand(pinned, present, arguments);
+      return Step();
+    });
+  } else if (node.form.uses_window && node.triggers.empty()) {
+    Fail(ErrorKind::kInvalid,
+         "task {} has no trigger, so it has no window: create one, or give the window as in USING 0 AS parent_version, "
+         "123 AS current_version",
+         task_name);
+  } else if (node.form.uses_window && !HasBacklog(snapshot, node.triggers.front())) {
+    reporter_.Note(std::format("{}: nothing is new in its window", task_name));
+  } else if (!node.form.uses_window || node.schedule() != nullptr) {
+    RunTimedNow(node, arguments);
+  } else {
+    Goal goal = Present(snapshot);
+    for (Step step = {.has_run = true}; std::exchange(step.has_run, false);) {
+      CatchUp(node, goal, Urge::kPastSuspension, step);
+      if (step.laggard_id == 0) break;
+      const int64_t version = LakeVersion(catalog_.database());
+      Drain({step.laggard_id}, goal, Urge::kPastThrottle);
+      step.has_run = LakeVersion(catalog_.database()) > version;
+      if (!step.has_run) Fail(ErrorKind::kInvalid, "task {} cannot run, as {}", task_name, held_[task_name]);
+    }
+    held_.erase(task_name);
+  }
 }
 
 int64_t TaskRunner::RetryRejects(const std::string& task_name, RejectIds ids) {
-  const Task known = services_.catalog.Pin().definitions->GetTask(task_name);
-  // Those that fail again get higher ids.
-  ids.last = std::min(ids.last, LastRejectId(services_.catalog.database()));
-  const auto retry_next = [&](const Snapshot& snapshot, const Task& task) { return RetryNext(snapshot, task, ids); };
+  const Task known = catalog_.Pin().definitions->GetTask(task_name);
+  Database& database = catalog_.database();
+  ids.last = std::min(ids.last, LastRejectId(database));
+  const int64_t now_ms = TakeVersion(database);
+  const RunPlan plan = {.moment = {.arrival = now_ms, .last_input = now_ms, .is_timed = true}};
   int64_t retried = 0;
-  while (const int64_t count = InTurn(known, retry_next)) retried += count;
+  for (std::vector<Reject> rejects; !(rejects = OpenRejects(database, {.task_id = known.id, .ids = ids})).empty();) {
+    // They are read once, unless another process closes some meanwhile.
+    for (std::span<const Reject> rest = rejects; !rest.empty();) {
+      bool is_first_attempt = true;
+      size_t count = 0;
+      InTurn(known, [&](const Snapshot& snapshot, const Pipeline& /*pipeline*/, const TaskNode& node) {
+        if (std::exchange(is_first_attempt, false)) count = worker_.Retry(snapshot, node, plan, rest);
+        return Step();
+      });
+      if (count == 0) break;
+      retried += static_cast<int64_t>(count);
+      ids.first = rest[count - 1].id + 1;
+      rest = rest.subspan(count);
+    }
+  }
   return retried;
 }
 
-int64_t TaskRunner::RetryNext(const Snapshot& snapshot, const Task& task, RejectIds ids) {
-  Database& database = services_.catalog.database();
-  std::vector<Reject> rejects = OpenRejects(database, task.id, ids);
-  if (rejects.empty()) return 0;
-  // One run takes the rejects of one table that share their arguments.
-  const std::vector<std::string> parameters = OwnParameters(task);
-  const Reject first = rejects.front();
-  std::erase_if(rejects, [&](const Reject& reject) {
-    return reject.table_id != first.table_id || (!parameters.empty() && reject.run_tid != first.run_tid);
-  });
-  Arguments arguments;
-  for (const auto& [key, value] : InstanceOfRun(database, first.run_tid)) {
-    const std::string name = key.substr(kArgumentMark.size());
-    if (key.starts_with(kArgumentMark) && std::ranges::contains(parameters, name)) arguments[name] = value;
-  }
-  const PlanFacts facts = CheckTask(engine_, snapshot, task);
-  if (!std::ranges::contains(facts.tables, first.table_id)) {
-    Fail(ErrorKind::kInvalid, "task {} no longer reads the table that its rejects came from; dismiss them", task.name);
-  }
-
-  WriteRequest request = RequestFor(task, std::move(arguments));
-  request.rejects_bad_rows = true;
-  TaskOutcome outcome;
-  for (const Reject& reject : rejects) outcome.retried_rejects.push_back(reject.id);
-  // A task that aggregates a whole table meets the rows again by itself. Any other gets them as a window that no real
-  // commit is in, beside the rows that it has already read.
-  if (UsesWindow(task) || !facts.aggregates) {
-    const int64_t highest = HighestVersion(snapshot);
-    request.context.window = {first.table_id, {highest, highest + 1}};
-    request.replayed = rejects;
-    request.window_rows = std::ssize(rejects);
-    const auto window = snapshot.windows.find({task.id, first.table_id});
-    if (UsesWindow(task))
-      request.replay_beside_version = window != snapshot.windows.end() ? window->second.version : highest;
-  }
-  RunOnce(snapshot, task, request, std::move(outcome));
-  return std::ssize(rejects);
+void TaskRunner::KeepGoing(const Cancellation& stop) {
+  back_off_.emplace();
+  stop_ = &stop;
+  worker_.StopWith(stop);
 }
 
-WriteResult TaskRunner::RunOnce(const Snapshot& snapshot, const Task& task, const WriteRequest& request,
-                                TaskOutcome outcome) {
-  WriteResult result = RunTask(services_, engine_, snapshot, task, request, std::move(outcome), &row_wise_[task.id]);
-  AddToTotals(snapshot, task, result);
-  return result;
+bool TaskRunner::HasStopped() {
+  if (!stopped_ms_ && stop_ != nullptr && stop_->IsCancelled()) stopped_ms_ = SteadyMs();
+  return stopped_ms_ && SteadyMs() - *stopped_ms_ >= kTaskStopMs;
 }
 
-void TaskRunner::AddToTotals(const Snapshot& snapshot, const Task& task, const WriteResult& result) {
-  auto totals = std::ranges::find(totals_, task.name, &Totals::task);
+void TaskRunner::AddToTotals(const Snapshot& snapshot, const TaskNode& node, const WriteResult& result) {
+  auto totals = std::ranges::find(totals_, node.task.name, &Totals::task);
   if (totals == totals_.end())
-    totals = totals_.insert(totals, {task.name, snapshot.definitions->GetTable(task.target_id).name});
+    totals = totals_.insert(totals, {node.task.name, snapshot.definitions->GetTable(node.task.target_id).name});
   ++totals->runs;
   totals->counts += result.counts;
-  totals->rejects += std::ssize(result.rejects);
-  if (result.rejects.empty() || !totals->first_reject.empty()) return;
-  const Reject& reject = result.rejects.front();
-  const std::optional<SourceLine> origin = OriginOf(services_.catalog.database(), reject);
-  totals->first_reject = (origin ? std::format("{} line {}: ", origin->source, origin->line) : "") + reject.error;
+  for (const Reject& reject : result.rejects) {
+    SetAside& set_aside = reject.waits ? totals->waiting : totals->rejects;
+    if (set_aside.rows++ == 0) set_aside.first = Described(catalog_.database(), reject);
+  }
 }
 
 void TaskRunner::ReportTotals() {
   for (const Totals& totals : std::exchange(totals_, {})) {
-    if (hides_values_ && totals.rejects > 0) reporter_.Warn(std::format("task {} rejected rows", totals.task));
-    if (hides_values_) continue;
-    reporter_.Note(std::format("{} -> {}: {}{}", totals.task, totals.target, totals.counts.Describe(),
-                               totals.runs > 1 ? std::format(" in {}", Count(totals.runs, "run")) : ""));
-    if (totals.rejects == 0) continue;
-    reporter_.Warn(std::format(
-        "task {0} rejected {1}{2} {3}\n  See system.rejects; after a fix: ingot rejects retry {0}", totals.task,
-        Count(totals.rejects, "row"), totals.rejects > 1 ? "; the first:" : ":", totals.first_reject));
+    const auto warn = [&](const SetAside& set_aside, std::string_view verb, const std::string& advice) {
+      if (set_aside.rows == 0) return;
+      reporter_.Warn(hides_values_ ? std::format("task {} {} rows", totals.task, verb)
+                                   : std::format("task {} {} {}{} {}\n  See system.rejects; {}", totals.task, verb,
+                                                 Count(set_aside.rows, "row"),
+                                                 set_aside.rows > 1 ? "; the first:" : ":", set_aside.first, advice));
+    };
+    if (!hides_values_) {
+      reporter_.Note(std::format("{} -> {}: {}{}", totals.task, totals.target, totals.counts.Describe(),
+                                 totals.runs > 1 ? std::format(" in {}", Count(totals.runs, "run")) : ""));
+    }
+    warn(totals.rejects, "rejected", "after a fix: ingot rejects retry " + totals.task);
+    warn(totals.waiting, "held back", "WITH (unmatched = 'drop') makes the join a filter");
   }
   if (back_off_) held_.clear();
   for (const auto& [task, reason] : std::exchange(held_, {})) reporter_.Note(std::format("{} waits: {}", task, reason));
   said_.clear();
-}
-
-void TaskRunner::Once(void (Reporter::*say)(std::string_view), const std::string& message) {
-  if (said_.insert(message).second) (reporter_.*say)(message);
 }
 
 }  // namespace ingot

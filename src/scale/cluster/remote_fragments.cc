@@ -23,7 +23,6 @@ void ForEachField(AnyFragment& fragment, const Visit& visit) {
   visit("generation", fragment.state.generation);
   visit("version", fragment.state.version);
   visit("rows", fragment.state.rows);
-  visit("retracted", fragment.state.retracted);
 }
 
 template <typename AnySegment, typename Visit>
@@ -41,7 +40,7 @@ void ForEachSegmentField(AnySegment& segment, const Visit& visit) {
 }
 
 std::string Encode(const Fragment& fragment) {
-  json head = {{"segments", json::array()}};
+  json head = {{"segments", json::array()}, {"retractions", EncodeRetractions(*fragment.state.retractions)}};
   ForEachField(fragment, [&](const char* name, const auto& field) { head[name] = field; });
   for (const Segment& segment : fragment.segments) {
     json& sent = head["segments"].emplace_back(json{{"bounds", EncodeBounds(segment.bounds)}});
@@ -54,6 +53,7 @@ Fragment Decode(std::string_view request) {
   const json head = json::parse(request.substr(0, request.find('\n')));
   Fragment fragment = {std::string(request.substr(request.find('\n') + 1))};
   ForEachField(fragment, [&](const char* name, auto& field) { head.at(name).get_to(field); });
+  fragment.state.retractions = std::make_shared<const Retractions>(DecodeRetractions(head.at("retractions")));
   for (const json& sent : head.at("segments")) {
     Segment& segment = fragment.segments.emplace_back(Segment{.bounds = DecodeBounds(sent.at("bounds"))});
     ForEachSegmentField(segment, [&](const char* name, auto& field) { sent.at(name).get_to(field); });

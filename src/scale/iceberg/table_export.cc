@@ -29,8 +29,9 @@ struct HiddenRows {
 
   std::vector<int64_t> retracted;
   std::vector<int64_t> superseded_fragments;  // Only their line without an ending is hidden.
+  std::set<std::pair<std::string, int64_t>> origins;
 
-  bool empty() const { return retracted.empty() && superseded_fragments.empty(); }
+  bool empty() const { return retracted.empty() && superseded_fragments.empty() && origins.empty(); }
 };
 
 constexpr int32_t kDeletedPositionField = 2'147'483'545;
@@ -47,13 +48,19 @@ std::vector<int64_t> FindPositions(const HiddenRows& hidden, const Segment& segm
   };
   std::vector<int64_t> positions;
   for (size_t group = 0; group < footer.groups.size(); ++group) {
-    const DecodedChunk endings = read(group, "eol", StoredType::kBytes);
+    const DecodedChunk endings =
+        hidden.superseded_fragments.empty() ? DecodedChunk() : read(group, "eol", StoredType::kBytes);
     const DecodedChunk versions = segment.level > 0 ? read(group, "ingest_ms", StoredType::kInt64) : DecodedChunk();
+    const DecodedChunk tids = read(group, "tid", StoredType::kBytes);
+    const DecodedChunk origin_rows = read(group, "origin_row", StoredType::kInt64);
     ByteReader next_version(versions.bytes.view());
-    for (size_t row = 0; row < endings.items; ++row) {
+    ByteReader next_origin_row(origin_rows.bytes.view());
+    for (size_t row = 0; row < tids.items; ++row) {
       const int64_t version = segment.level > 0 ? next_version.TakeFixed<int64_t>() : segment.version;
+      const auto origin_row = next_origin_row.TakeFixed<int64_t>();
       if (std::ranges::binary_search(hidden.retracted, version) ||
-          (!endings.TextAt(row).ends_with('\n') && std::ranges::binary_search(hidden.superseded_fragments, version))) {
+          (!hidden.origins.empty() && hidden.origins.contains({std::string(tids.TextAt(row)), origin_row})) ||
+          (std::ranges::binary_search(hidden.superseded_fragments, version) && !endings.TextAt(row).ends_with('\n'))) {
         positions.push_back(footer.groups[group].first_row + static_cast<int64_t>(row));
       }
     }
@@ -68,6 +75,10 @@ HiddenRows::HiddenRows(const Visibility& visibility, const Segment& segment) {
   };
   retracted = within(visibility.retracted);
   superseded_fragments = within(visibility.superseded_fragments);
+  for (const RetractedRow& row : visibility.retracted_rows) {
+    if (row.version >= segment.first_version && row.version <= segment.version)
+      origins.emplace(row.tid, row.origin_row);
+  }
 }
 
 std::vector<int64_t> PositionsOf(const HiddenRows& hidden, const Segment& segment, const ObjectStore& store) {
@@ -138,7 +149,8 @@ class TableExport {
     const PartitionSpec spec = segment.level == 0 ? PartitionSpec::kByVersion : PartitionSpec::kNone;
     const ListedFile& file = files_[{FileContent::kRows, spec}].emplace_back(Describe(segment));
     if (hidden.empty()) return;
-    const std::string recipe = json::array({file.url, hidden.retracted, hidden.superseded_fragments}).dump();
+    const std::string recipe =
+        json::array({file.url, hidden.retracted, hidden.superseded_fragments, hidden.origins}).dump();
     const MetadataObject deletes = lease_.Store(table_.id, "-deletes.parquet", recipe, [&] {
       const std::vector<int64_t> positions = PositionsOf(hidden, segment, store_);
       return MetadataLease::Content{EncodeDeleteFile(file.url, positions), std::ssize(positions)};

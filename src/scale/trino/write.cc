@@ -100,7 +100,9 @@ std::optional<VersionRange> WindowOn(const Table& table, const StatementContext&
 
 VersionRange VersionsRead(const Snapshot& snapshot, const Table& table, const StatementContext& context) {
   const VersionRange window = WindowOn(table, context).value_or(kAllVersions);
-  const int64_t version = std::min(window.up_to, snapshot.StateOf(table.id).version);
+  const bool is_looked_up = !WindowOn(table, context) && context.lookups.contains(table.id);
+  const int64_t version =
+      std::min(is_looked_up ? context.lookups.at(table.id) : window.up_to, snapshot.StateOf(table.id).version);
   return {std::min(window.after, version), version};
 }
 

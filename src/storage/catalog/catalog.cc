@@ -14,20 +14,29 @@
 namespace ingot {
 namespace {
 
-void ReadStates(Database& database, Snapshot& snapshot) {
+// `last` may be null.
+void ReadStates(Database& database, const Snapshot* last, Snapshot& snapshot) {
   constexpr std::string_view kTables = R"(
-      SELECT id, generation, version, row_count, first_replacement, retention_ms, merge_span_ms, expired_version, retracted
-        FROM tables WHERE dropped_ms IS NULL)";
+      SELECT id, generation, tables.version, row_count, first_replacement, retention_ms, merge_span_ms, expired_version,
+             coalesce(retractions.version, 0)
+        FROM tables LEFT JOIN retractions ON table_id = id WHERE dropped_ms IS NULL)";
   for (const Row& row : database.Query(kTables, {})) {
     TableState& state = snapshot.tables[row.Int(0)];
     state = {row.Int(1),         row.Int(2),         row.Int(3), row.OptionalInt(4),
-             row.OptionalInt(5), row.OptionalInt(6), row.Int(7)};
-    for (const std::string& version : Split(row.Text(8), ',')) state.retracted.push_back(std::stoll(version));
+             row.OptionalInt(5), row.OptionalInt(6), row.Int(7), row.Int(8)};
+    if (state.retractions_version == 0) continue;
+    const TableState known = last != nullptr ? last->StateOf(row.Int(0)) : TableState();
+    state.retractions = known.retractions_version == state.retractions_version
+                            ? known.retractions
+                            : std::make_shared<const Retractions>(ReadRetractions(database, row.Int(0)));
   }
-  for (const Row& row :
-       database.Query("SELECT task_id, table_id, version, last_run_ms, tick_ms, start_version FROM windows", {})) {
-    snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4), row.Int(5)};
-  }
+  constexpr std::string_view kWindows = R"(
+      SELECT task_id, table_id, version, last_run_ms, tick_ms, start_version,
+             (SELECT min(tried_ms) FROM rejects WHERE task_id = windows.task_id AND state = 'open' AND tried_ms IS NOT NULL)
+        FROM windows)";
+  for (const Row& row : database.Query(kWindows, {}))
+    snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4), row.Int(5),
+                                                  row.OptionalInt(6)};
 }
 
 }  // namespace
@@ -57,7 +66,7 @@ Snapshot Catalog::Pin() {
                                            ? read->definitions
                                            : std::make_shared<const Definitions>(ReadDefinitions(*database_)),
                         .version = lake.Int(1)};
-      ReadStates(*database_, fresh);
+      ReadStates(*database_, read.get(), fresh);
       read = std::make_shared<const Snapshot>(std::move(fresh));
     }
     now_ms = database_->NowMs();

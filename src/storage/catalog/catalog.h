@@ -10,6 +10,7 @@
 #include "base/core/limits.h"
 #include "base/core/reporter.h"
 #include "storage/catalog/definitions.h"
+#include "storage/catalog/retractions.h"
 #include "storage/catalog/segments.h"
 #include "storage/db/database.h"
 
@@ -24,7 +25,10 @@ struct TableState {
   std::optional<int64_t> retention_ms;
   std::optional<int64_t> merge_span_ms;  // If it has been set.
   int64_t expired_version = 0;           // The highest of a row that has expired.
-  std::vector<int64_t> retracted;        // The landings whose rows no read gives, in order.
+  int64_t retractions_version = 0;
+  std::shared_ptr<const Retractions> retractions = NoRetractions();
+  // Of a generation that a rebuild has replaced: the last version of the lake that had it.
+  std::optional<int64_t> last_lake_version;
 
   // The longest time that a merged segment may cover.
   std::optional<int64_t> MergeSpanMs() const {
@@ -39,6 +43,8 @@ struct Window {
   std::optional<int64_t> last_run_ms;
   int64_t tick_ms = 0;        // The last of a schedule that has been run.
   int64_t start_version = 0;  // Above zero if it began FROM NOW.
+  // If rows of the task wait for a partner: the earliest time as of which one was last tried.
+  std::optional<int64_t> tried_ms;
 };
 
 struct WindowKey {

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "storage/catalog/commit_log.h"
+#include "storage/catalog/definition_rows.h"
 #include "storage/catalog/jobs.h"
-#include "storage/catalog/staging.h"
 
 namespace ingot {
 namespace {
@@ -28,11 +29,6 @@ FoundGeneration RequireGeneration(Database& database, int64_t table_id, int64_t 
   return {"staged_tables", staged.front().Int(0)};
 }
 
-int64_t WriterOf(const Commit& commit) {
-  if (!commit.task || commit.task->is_by_hand) return kByHand;
-  return commit.task->retried_rejects.empty() ? commit.task->task_id : -commit.task->task_id;
-}
-
 void ApplyWrite(Database& database, const TableWrite& write, const Commit& commit, int64_t version) {
   const auto [records, parent] = RequireGeneration(database, write.table_id, write.generation);
   Require(write.read_version.value_or(parent) == parent, "another writer changed the table meanwhile");
@@ -45,12 +41,13 @@ void ApplyWrite(Database& database, const TableWrite& write, const Commit& commi
                              records),
                  {write.table_id, version, write.rows, write.replaced_rows > 0 ? Cell(version) : Cell()});
   if (IsArchive(write.table_id)) return;
-  database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+  const int64_t received_ms = commit.totals.inputs.received_ms;
+  const int64_t said = commit.totals.inputs.moment.arrival;
+  const int64_t arrival =
+      said == 0 ? version : std::clamp(said, LastArrival(database, {write.table_id, write.generation}), version);
+  database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)",
                  {write.table_id, write.generation, version, parent, commit.writer_tid(), write.rows,
-                  write.replaced_rows, write.bytes});
-  // A rebuild needs to know who else wrote a table. Landed rows are its input, and never its to write.
-  if (!commit.source && commit.streams.empty())
-    NoteWriter(database, {write.table_id, write.generation}, WriterOf(commit), version);
+                  write.replaced_rows, write.bytes, arrival, received_ms != 0 ? Cell(received_ms) : Cell()});
 }
 
 void ApplyRewrite(Database& database, const TableRewrite& rewrite, int64_t version) {
@@ -64,20 +61,18 @@ void ApplyRewrite(Database& database, const TableRewrite& rewrite, int64_t versi
 
 void ApplySourceMove(Database& database, const SourceMove& move, const std::string& tid, int64_t version) {
   SourcePart part = move.part;
-  part.tid = tid;
-  part.version = version;
+  if (part.tid.empty()) {
+    part.tid = tid;
+    part.version = version;
+  }
   MoveSource(database, move.source, part, move.relied_on_version);
   if (!part.supersedes_version) return;
-  const Row fragment = database
-                           .Query("SELECT tid, lines FROM source_parts WHERE table_id = $1 AND version = $2",
-                                  {move.source.table_id, *part.supersedes_version})
-                           .at(0);
-  CloseSupersededRejects(database, fragment.Text(0), fragment.Int(1));
+  const auto [fragment_tid, origin_row] = LastLineOf(database, move.source.table_id, *part.supersedes_version);
+  CloseSupersededRejects(database, fragment_tid, origin_row);
 }
 
 void ApplyTaskOutcome(Database& database, const TaskOutcome& task, const std::string& tid, int64_t version) {
-  Require(!database.Query("SELECT 1 FROM tasks WHERE id = $1 AND revision = $2", {task.task_id, task.revision}).empty(),
-          "the task was replaced or dropped meanwhile");
+  Require(IsCurrent(database, task.task_id, task.revision), "the task was replaced or dropped meanwhile");
   for (const WindowMove& move : task.windows) {
     const std::vector<Row> moved =
         database.Query(R"(UPDATE windows SET version = $4, last_run_ms = $5
@@ -91,9 +86,8 @@ void ApplyTaskOutcome(Database& database, const TaskOutcome& task, const std::st
         {task.task_id, tick->table_id, tick->from_ms, tick->to_ms});
     Require(!moved.empty(), "another process ran the schedule meanwhile");
   }
-  // A row that fails again is as old as it was.
-  version = CloseRetriedRejects(database, task.retried_rejects).value_or(version);
-  StoreRejects(database, {task.task_id, tid, version, task.reject_scope, task.is_staged}, task.rejects);
+  CloseRetriedRejects(database, task.retried_rejects, task.is_staged);
+  StoreRejects(database, {task.task_id, tid, version, task.reject_scope, task.is_staged, task.tried_ms}, task.rejects);
 }
 
 // What holds for every commit, whatever the lake is like.
@@ -134,6 +128,12 @@ int64_t AllocateVersion(Database& database) {
   // It rises even if the clock goes back, so that no row can appear behind a window.
   const int64_t version = std::max(database.NowMs(), LakeVersion(database) + 1);
   database.Query("UPDATE lake SET version = $1", {version});
+  return version;
+}
+
+int64_t TakeVersion(Database& database) {
+  int64_t version = 0;
+  database.Transaction(Access::kWrite, [&] { version = AllocateVersion(database); });
   return version;
 }
 

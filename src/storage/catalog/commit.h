@@ -38,8 +38,8 @@ struct TableRewrite {
 };
 
 struct SourceMove {
-  Source source;  // As it is to be.
-  SourcePart part;
+  Source source;    // As it is to be.
+  SourcePart part;  // With a tid and a version only if its rows were committed earlier, under a HideLanding.
   int64_t relied_on_version = 0;  // Of the source that it goes on from, or else of the last that was of its file.
 };
 
@@ -62,7 +62,7 @@ struct TaskOutcome {
   std::vector<int64_t> retried_rejects;
   std::vector<Reject> rejects;
   std::string reject_scope;  // See StoreRejects.
-  bool is_by_hand = false;   // It was given its window, so a rebuild would not write its rows again.
+  int64_t tried_ms = 0;      // As of which it looked for the partners of its rejects.
   bool is_staged = false;
 };
 
@@ -90,6 +90,9 @@ struct Commit {
 
 // Inside a transaction that writes.
 int64_t AllocateVersion(Database& database);
+
+// A version of its own, for something that writes no rows then. All commits with a lower one have ended.
+int64_t TakeVersion(Database& database);
 
 // Applies all of `commit` durably and returns its version, or applies nothing and fails with kConflict because
 // something that it relied on has changed. Applying a commit again only returns its version. `close_accounts` is

@@ -1,10 +1,22 @@
 #include "storage/catalog/commit_log.h"
 
 #include <algorithm>
+#include <format>
 
 #include "base/core/limits.h"
 
 namespace ingot {
+namespace {
+
+constexpr std::string_view kSelectChain = R"(
+    SELECT version, parent_version, arrival, row_count, replaced_rows, bytes, is_stretch, generation
+      FROM commits WHERE table_id = $1)";
+
+ChainCommit ChainCommitIn(const Row& row) {
+  return {row.Int(0), row.Int(1), row.Int(2), row.Int(3), row.Int(4), row.Int(5), row.Int(6) != 0};
+}
+
+}  // namespace
 
 CommitTotals SumCommits(Database& database, Generation generation, VersionRange versions) {
   constexpr std::string_view kSelect = R"(
@@ -17,25 +29,60 @@ CommitTotals SumCommits(Database& database, Generation generation, VersionRange 
                          : CommitTotals{row.Int(0), row.Int(1), row.Int(2), row.Int(3), row.Int(4), row.Int(5)};
 }
 
-CommitTotals FirstCommits(Database& database, Generation generation, VersionRange versions, int64_t commits_max,
-                          int64_t rows_max) {
-  // The end of `versions` may lie within a stretch.
-  constexpr std::string_view kSelect = R"(
-      SELECT version, row_count, replaced_rows, bytes FROM commits
-       WHERE table_id = $1 AND generation = $2 AND version > $3 AND parent_version < $4 AND (version <= $4 OR tid IS NULL)
-       ORDER BY version LIMIT $5)";
-  CommitTotals totals;
-  if (versions.up_to <= versions.after) return totals;
-  for (const Row& row :
-       database.Query(kSelect, {generation.table_id, generation.number, versions.after, versions.up_to, commits_max})) {
-    if (totals.commits > 0 && totals.rows + row.Int(1) > rows_max) break;
-    if (totals.commits++ == 0) totals.first_version = row.Int(0);
-    totals.last_version = std::min(row.Int(0), versions.up_to);
-    totals.rows += row.Int(1);
-    totals.replaced_rows += row.Int(2);
-    totals.bytes += row.Int(3);
+std::vector<ChainCommit> FirstCommits(Database& database, Generation generation, VersionRange versions,
+                                      int64_t count_max) {
+  static const std::string kSelect =
+      std::format("{} AND generation = $2 AND version > $3 ORDER BY version LIMIT $4", kSelectChain);
+  std::vector<ChainCommit> commits;
+  if (versions.up_to <= versions.after) return commits;
+  for (const Row& row : database.Query(kSelect, {generation.table_id, generation.number, versions.after, count_max})) {
+    const ChainCommit commit = ChainCommitIn(row);
+    if (commit.is_stretch ? commit.parent_version < versions.up_to : commit.version <= versions.up_to)
+      commits.push_back(commit);
   }
-  return totals;
+  return commits;
+}
+
+std::optional<ChainCommit> FirstCommitArrivingAfter(Database& database, Generation generation, int64_t arrival) {
+  static const std::string kSelect =
+      std::format("{} AND generation = $2 AND arrival > $3 ORDER BY arrival, version LIMIT 1", kSelectChain);
+  const std::vector<Row> rows = database.Query(kSelect, {generation.table_id, generation.number, arrival});
+  return rows.empty() ? std::nullopt : std::optional(ChainCommitIn(rows.front()));
+}
+
+int64_t LastArrival(Database& database, Generation generation, int64_t version) {
+  const std::vector<Row> last = database.Query(
+      "SELECT arrival FROM commits WHERE table_id = $1 AND generation = $2 AND version <= $3 ORDER BY version DESC "
+      "LIMIT 1",
+      {generation.table_id, generation.number, version});
+  return last.empty() ? 0 : last.front().Int(0);
+}
+
+int64_t LastReplacement(Database& database, Generation generation, VersionRange versions) {
+  constexpr std::string_view kSelect = R"(
+      SELECT max(version) FROM commits
+       WHERE table_id = $1 AND generation = $2 AND version > $3 AND parent_version < $4 AND replaced_rows > 0)";
+  const Row last =
+      database.Query(kSelect, {generation.table_id, generation.number, versions.after, versions.up_to}).at(0);
+  return std::min(last.OptionalInt(0).value_or(0), versions.up_to);
+}
+
+std::vector<std::pair<int64_t, ChainCommit>> ToldCommits(Database& database, int64_t table_id, VersionRange versions) {
+  static const std::string kSelect =
+      std::format("{} AND version > $2 AND version <= $3 AND tid IS NOT NULL", kSelectChain);
+  std::vector<std::pair<int64_t, ChainCommit>> commits;
+  for (const Row& row : database.Query(kSelect, {table_id, versions.after, versions.up_to}))
+    commits.emplace_back(row.Int(7), ChainCommitIn(row));
+  return commits;
+}
+
+int64_t PublishedBy(Database& database, Generation generation, int64_t time_ms) {
+  constexpr std::string_view kSelect =
+      "SELECT max(version) FROM commits WHERE table_id = $1 AND generation = $2 AND version > $3 AND received_ms <= $3";
+  return database.Query(kSelect, {generation.table_id, generation.number, time_ms})
+      .at(0)
+      .OptionalInt(0)
+      .value_or(time_ms);
 }
 
 int64_t PreviousVersion(Database& database, Generation generation, int64_t version) {
@@ -60,22 +107,23 @@ int64_t ArchivableVersion(Database& database, Generation generation) {
 void SumUpCommits(Database& database, Generation generation, int64_t up_to_version) {
   const std::vector<Cell> range = {generation.table_id, generation.number, up_to_version};
   std::vector<Row> stretches;
-  for (Row& commit : database.Query(R"(SELECT parent_version, version, row_count, replaced_rows, bytes FROM commits
+  for (Row& commit :
+       database.Query(R"(SELECT parent_version, version, row_count, replaced_rows, bytes, arrival FROM commits
                                         WHERE table_id = $1 AND generation = $2 AND version <= $3 ORDER BY version)",
-                                    range)) {
+                      range)) {
     if (stretches.empty() || stretches.back().Int(2) + commit.Int(2) > kWindowRowsMax) {
       stretches.push_back(std::move(commit));
       continue;
     }
     const Row& last = stretches.back();
     stretches.back() = {{last.Int(0), commit.Int(1), last.Int(2) + commit.Int(2), last.Int(3) + commit.Int(3),
-                         last.Int(4) + commit.Int(4)}};
+                         last.Int(4) + commit.Int(4), commit.Int(5)}};
   }
   database.Query("DELETE FROM commits WHERE table_id = $1 AND generation = $2 AND version <= $3", range);
   for (const Row& stretch : stretches) {
-    database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, NULL, $5, $6, $7)",
+    database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, NULL, $5, $6, $7, $8, 1, NULL)",
                    {generation.table_id, generation.number, stretch.Int(1), stretch.Int(0), stretch.Int(2),
-                    stretch.Int(3), stretch.Int(4)});
+                    stretch.Int(3), stretch.Int(4), stretch.Int(5)});
   }
 }
 

@@ -72,9 +72,12 @@ void WriteTables(Database& database, const Definitions& before, const Definition
 void WriteTasks(Database& database, const Definitions& before, const Definitions& after) {
   database.Query("DELETE FROM tasks", {});
   for (const Task& task : std::views::values(after.tasks)) {
-    database.Query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-                   {task.id, task.name, StoreCode(database, task.sql), task.rejects_bad_rows ? "reject" : "fail",
-                    task.target_id, json(task.target_columns).dump(), task.revision, task.engine});
+    const TaskOptions& options = task.options;
+    database.Query("INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+                   {task.id, task.name, StoreCode(database, task.sql), options.rejects_bad_rows ? "reject" : "fail",
+                    task.target_id, json(task.target_columns).dump(), task.revision, options.engine,
+                    options.waits_for_partners ? "wait" : "drop", int64_t{options.is_per_commit ? 1 : 0},
+                    Nullable(options.timeout_ms), task.defined_ms});
   }
   for (const Task& task : std::views::values(before.tasks)) {
     if (after.FindTask(task.id) != nullptr) continue;
@@ -96,12 +99,15 @@ Definitions ReadDefinitions(Database& database) {
   for (const Row& row : database.Query("SELECT name, text FROM views JOIN code ON hash = code_hash", {})) {
     definitions.views[row.Text(0)] = row.Text(1);
   }
-  for (const Row& row : database.Query(R"(SELECT id, name, text, on_error, target_id, target_columns, revision, engine
-                                            FROM tasks JOIN code ON hash = code_hash)",
-                                       {})) {
+  constexpr std::string_view kTasks = R"(
+      SELECT id, name, text, on_error, unmatched, per_commit, timeout_ms, engine, target_id, target_columns, revision,
+             defined_ms
+        FROM tasks JOIN code ON hash = code_hash)";
+  for (const Row& row : database.Query(kTasks, {})) {
+    const TaskOptions options = {row.Text(3) == "reject", row.Text(4) == "wait", row.Int(5) != 0, row.OptionalInt(6),
+                                 row.Text(7)};
     definitions.tasks[row.Text(1)] = {
-        row.Int(0), row.Text(1), row.Text(2), row.Text(3) == "reject", row.Int(4), json::parse(row.Text(5)),
-        row.Int(6), row.Text(7)};
+        row.Int(0), row.Text(1), row.Text(2), options, row.Int(8), json::parse(row.Text(9)), row.Int(10), row.Int(11)};
   }
   for (const Row& row : database.Query(
            "SELECT name, table_id, task_id, suspended, minimum_interval_ms, schedule, scheduled_since_ms FROM triggers",
@@ -130,6 +136,10 @@ void WriteDefinitions(Database& database, const Definitions& before, const Defin
                       trigger.minimum_interval_ms, trigger.schedule, trigger.scheduled_since_ms});
     }
   }
+}
+
+bool IsCurrent(Database& database, int64_t task_id, int64_t revision) {
+  return !database.Query("SELECT 1 FROM tasks WHERE id = $1 AND revision = $2", {task_id, revision}).empty();
 }
 
 std::string StoreCode(Database& database, const std::string& text) {

@@ -13,6 +13,9 @@ Definitions ReadDefinitions(Database& database);
 // Stores what differs.
 void WriteDefinitions(Database& database, const Definitions& before, const Definitions& after);
 
+// False if the task has been replaced or dropped.
+bool IsCurrent(Database& database, int64_t task_id, int64_t revision);
+
 // Keeps SQL for as long as the lake lasts, and returns the hash by which runs name it.
 std::string StoreCode(Database& database, const std::string& text);
 std::optional<std::string> FindCode(Database& database, const std::string& hash);

@@ -11,15 +11,28 @@
 
 namespace ingot {
 
+// What its WITH says.
+struct TaskOptions {
+  bool rejects_bad_rows = true;    // on_error = 'reject'.
+  bool waits_for_partners = true;  // unmatched = 'wait'.
+  bool is_per_commit = false;
+  std::optional<int64_t> timeout_ms;
+  std::string engine;  // "trino", or empty for Ingot's own.
+
+  bool operator==(const TaskOptions&) const = default;
+};
+
 struct Task {
   int64_t id = 0;
   std::string name;
   std::string sql;
-  bool rejects_bad_rows = true;  // on_error = 'reject'.
+  TaskOptions options;
   int64_t target_id = 0;
   std::vector<std::string> target_columns;  // The target's when the task was defined.
   int64_t revision = 0;                     // From Definitions::next_id, when it was last defined.
-  std::string engine;                       // "trino", or empty for Ingot's own.
+  int64_t defined_ms = 0;                   // When it or a trigger of it last was.
+
+  bool RunsOnTrino() const { return !options.engine.empty(); }
 
   bool operator==(const Task&) const = default;
 };

@@ -46,6 +46,7 @@ struct StageTable {
   Generation live;
   int64_t generation = 0;
   int64_t kept_version = 0;
+  int64_t kept_arrival = 0;  // Of its last commit up to that.
   std::vector<Segment> kept;
 };
 
@@ -54,6 +55,9 @@ struct SwapTables {
   struct Replaced {
     Generation live;
     int64_t version = 0;
+    int64_t kept_version = 0;
+    std::vector<int64_t> task_ids;  // Whose staged rejects take the place of the open ones.
+    std::set<int64_t> reader_ids;   // The tables that go on having rows which were made of its old ones.
   };
   struct HandedWindow {
     WindowKey key;
@@ -63,16 +67,18 @@ struct SwapTables {
 
   int64_t definitions_revision = 0;
   int64_t generation = 0;
-  int64_t kept_version = 0;
   std::vector<Replaced> tables;
   std::vector<HandedWindow> windows;
-  std::vector<int64_t> task_ids;  // Whose staged rejects take the place of the open ones.
 };
 
 struct RetractLandings {
   int64_t table_id = 0;
-  std::vector<int64_t> versions;          // All that are retracted from now on.
-  std::optional<int64_t> intact_version;  // Reads after it lack rows. Nothing if this only undoes a retraction.
+  Retraction change;
+};
+
+// Goes with the landing of a file's new content, which a later RetractLandings puts in the place of the old.
+struct HideLanding {
+  int64_t table_id = 0;
 };
 
 struct SetRates {
@@ -80,7 +86,7 @@ struct SetRates {
 };
 
 using Edit = std::variant<ExpireRows, PurgeTable, GiveUpSegment, ForgetRuns, ForgetCommits, StageTable, SwapTables,
-                          RetractLandings, SetRates>;
+                          RetractLandings, HideLanding, SetRates>;
 
 // The commit that an edit is part of, inside its transaction.
 struct EditScope {
@@ -98,6 +104,7 @@ void Apply(const ForgetCommits& edit, const EditScope& in);
 void Apply(const StageTable& edit, const EditScope& in);
 void Apply(const SwapTables& edit, const EditScope& in);
 void Apply(const RetractLandings& edit, const EditScope& in);
+void Apply(const HideLanding& edit, const EditScope& in);
 void Apply(const SetRates& edit, const EditScope& in);
 
 }  // namespace ingot

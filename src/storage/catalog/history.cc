@@ -18,7 +18,7 @@ constexpr std::string_view kRunColumns =
     "job_tid, inputs, outputs, messages, job_timeout_ms BIGINT, kind";
 constexpr std::string_view kCommitColumns =
     "table_name, version BIGINT, parent_version BIGINT, committed TIMESTAMP, tid, rows BIGINT, replaced_rows BIGINT, "
-    "bytes BIGINT, generation BIGINT, table_id BIGINT";
+    "bytes BIGINT, generation BIGINT, table_id BIGINT, arrival BIGINT";
 
 constexpr std::string_view kSelectRuns = R"(
     SELECT tid, '', service, code_version, instance, status, error, started_ms, finished_ms, rows_in, rows_out,
@@ -27,7 +27,7 @@ constexpr std::string_view kSelectRuns = R"(
       FROM runs LEFT JOIN code ON hash = code_version AND timeout_ms IS NULL WHERE {} ORDER BY id)";
 constexpr std::string_view kSelectCommits = R"(
     SELECT name, commits.version, parent_version, commits.version, tid, commits.row_count, replaced_rows, bytes,
-           commits.generation, table_id
+           commits.generation, table_id, arrival
       FROM commits JOIN tables ON tables.id = table_id WHERE tid IS NOT NULL AND {} ORDER BY commits.version, name)";
 
 constexpr int64_t kRowsPerCommitMax = 20'000;
@@ -42,10 +42,10 @@ constexpr std::string_view kFinishedRun = R"(
 std::string FinishedRun() { return std::format(kFinishedRun, kJobFailureMs); }
 
 // The highest `key` among the rows of `from` that are to go next, if too many are there.
-std::optional<int64_t> LastToGo(Database& database, std::string_view key, std::string_view from) {
+std::optional<int64_t> LastToGo(Database& database, std::string_view key, std::string_view from, int64_t recent_rows) {
   const int64_t count = database.Query(std::format("SELECT count(*) FROM {}", from), {}).at(0).Int(0);
-  if (count <= 2 * kRecentHistoryRows) return std::nullopt;
-  const int64_t going = std::min(count - kRecentHistoryRows, kRowsPerCommitMax);
+  if (count <= 2 * recent_rows) return std::nullopt;
+  const int64_t going = std::min(count - recent_rows, kRowsPerCommitMax);
   const std::vector<Row> last =
       database.Query(std::format("SELECT {0} FROM {1} ORDER BY {0} LIMIT 1 OFFSET $1", key, from), {going - 1});
   return last.empty() ? std::nullopt : last.front().OptionalInt(0);
@@ -57,6 +57,14 @@ std::vector<SystemTable::Field> HistoryColumns(int64_t archive_id) {
   return ParseColumns(archive_id == kArchivedRuns ? kRunColumns : kCommitColumns);
 }
 
+RunKind KindOfRun(const Row& run) {
+  if (!run.IsNull(RunColumn::kKind))
+    return static_cast<RunKind>(std::ranges::find(kRunKindNames, run.Text(RunColumn::kKind)) - kRunKindNames.begin());
+  // Format 5 did not record it.
+  if (!run.IsNull(RunColumn::kJobTimeoutMs)) return RunKind::kJob;
+  return KindOfOwnService(run.Text(RunColumn::kService)).value_or(RunKind::kTask);
+}
+
 HistoryChoice HistoryChoice::Commits() {
   return {kArchivedCommits, "dropped_ms IS NULL AND commits.generation <= tables.generation"};
 }
@@ -65,8 +73,12 @@ HistoryChoice HistoryChoice::RunsStartedIn(int64_t since_ms, int64_t until_ms) {
   return {kArchivedRuns, "started_ms >= $1 AND started_ms < $2", {since_ms, until_ms}};
 }
 
-std::optional<HistoryChoice> HistoryChoice::OldRuns(Database& database) {
-  return LastToGo(database, "id", "runs WHERE " + FinishedRun()).transform([](int64_t last_id) {
+HistoryChoice HistoryChoice::WritesAfter(int64_t version) {
+  return {kArchivedRuns, "commit_version > $1 AND service NOT IN ('land', 'publish', 'merge')", {version}};
+}
+
+std::optional<HistoryChoice> HistoryChoice::OldRuns(Database& database, int64_t recent_rows) {
+  return LastToGo(database, "id", "runs WHERE " + FinishedRun(), recent_rows).transform([](int64_t last_id) {
     return HistoryChoice(kArchivedRuns, "id <= $1 AND " + FinishedRun(), {last_id});
   });
 }
@@ -92,11 +104,11 @@ SystemTable HistoryChoice::Read(Database& database) const {
   return table;
 }
 
-std::optional<OldCommits> FindOldCommits(Database& database, int64_t lake_version) {
-  if (!LastToGo(database, "version", "commits WHERE tid IS NOT NULL")) return std::nullopt;
+std::optional<OldCommits> FindOldCommits(Database& database, int64_t lake_version, int64_t recent_rows) {
+  if (!LastToGo(database, "version", "commits WHERE tid IS NOT NULL", recent_rows)) return std::nullopt;
   const std::vector<Row> recent =
       database.Query("SELECT version FROM commits WHERE tid IS NOT NULL ORDER BY version DESC LIMIT 1 OFFSET $1",
-                     {kRecentHistoryRows});
+                     {recent_rows});
   const std::string select =
       std::format(kSelectCommits, "table_id = $1 AND commits.generation = $2 AND commits.version <= $3");
   OldCommits old;
@@ -109,7 +121,7 @@ std::optional<OldCommits> FindOldCommits(Database& database, int64_t lake_versio
                       std::back_inserter(old.rows));
   }
   // Tasks may have yet to read most of them.
-  if (std::ssize(old.rows) < kRecentHistoryRows / 2) return std::nullopt;
+  if (std::ssize(old.rows) < recent_rows / 2) return std::nullopt;
   std::ranges::stable_sort(old.rows, {}, [](const Row& commit) { return commit.Int(1); });
   return old;
 }

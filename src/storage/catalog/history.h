@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "storage/catalog/edits.h"
+#include "storage/catalog/runs.h"
 #include "storage/catalog/system_tables.h"
 
 namespace ingot {
@@ -52,6 +53,8 @@ struct RunColumn {
 
 std::vector<SystemTable::Field> HistoryColumns(int64_t archive_id);
 
+RunKind KindOfRun(const Row& run);
+
 // Some rows of one of the two.
 class HistoryChoice {
  public:
@@ -61,8 +64,10 @@ class HistoryChoice {
   static HistoryChoice Run(const std::string& tid) { return {kArchivedRuns, "tid = $1", {tid}}; }
   static HistoryChoice StepsOf(const std::string& job_tid) { return {kArchivedRuns, "job_tid = $1", {job_tid}}; }
   static HistoryChoice RunsStartedIn(int64_t since_ms, int64_t until_ms);
+  // Those that committed after a version, less most that ran no SQL.
+  static HistoryChoice WritesAfter(int64_t version);
   // The next to be moved to the archive, if the catalog has too many.
-  static std::optional<HistoryChoice> OldRuns(Database& database);
+  static std::optional<HistoryChoice> OldRuns(Database& database, int64_t recent_rows);
 
   // Oldest first. Runs lack the names of their tables and their previous tids.
   SystemTable Read(Database& database) const;
@@ -82,6 +87,6 @@ struct OldCommits {
 };
 
 // The next to be moved to the archive, up to a version of the lake, if the catalog has too many.
-std::optional<OldCommits> FindOldCommits(Database& database, int64_t lake_version);
+std::optional<OldCommits> FindOldCommits(Database& database, int64_t lake_version, int64_t recent_rows);
 
 }  // namespace ingot

@@ -3,7 +3,6 @@
 #include <ranges>
 
 #include "base/core/error.h"
-#include "base/core/text.h"
 #include "storage/catalog/edits.h"
 #include "storage/catalog/staging.h"
 
@@ -33,6 +32,21 @@ std::vector<Loss> LossesOf(Database& database, int64_t table_id) {
   return losses;
 }
 
+const Loss* ReplacementOf(std::span<const Loss> losses, int64_t generation, int64_t version) {
+  const auto found = std::ranges::find_if(losses, [&](const Loss& loss) {
+    return loss.cause == kRebuild && loss.generation > generation && loss.intact_version < version;
+  });
+  return found == losses.end() ? nullptr : &*found;
+}
+
+int64_t GenerationAt(std::span<const Loss> losses, int64_t version) {
+  int64_t generation = 1;
+  for (const Loss& loss : losses) {
+    if (loss.cause == kRebuild && loss.version <= version) generation = loss.generation;
+  }
+  return generation;
+}
+
 void RecordLoss(Database& database, int64_t table_id, const Loss& loss) {
   database.Query(R"(INSERT INTO losses VALUES ($1, $2, $3, $4, $5) ON CONFLICT (table_id, cause, generation) DO UPDATE
                        SET intact_version = CASE WHEN $4 < losses.intact_version THEN $4 ELSE losses.intact_version END, version = $5)",
@@ -56,11 +70,16 @@ void Apply(const GiveUpSegment& edit, const EditScope& in) {
 }
 
 void Apply(const RetractLandings& edit, const EditScope& in) {
-  const auto texts = edit.versions | std::views::transform([](int64_t version) { return std::to_string(version); });
-  in.database.Query("UPDATE tables SET retracted = $2 WHERE id = $1", {edit.table_id, Join(texts, ",")});
+  const Retraction& change = edit.change;
+  StoreRetraction(in.database, edit.table_id, change, in.version);
   ForgetCounts(in.database, edit.table_id);
-  if (edit.intact_version)
-    RecordLoss(in.database, edit.table_id, {kRetraction, in.version, *edit.intact_version, in.version});
+  if (change.undoes) return;
+  const int64_t first = change.versions.empty() ? std::ranges::min(change.rows).version : change.versions.front();
+  RecordLoss(in.database, edit.table_id, {kRetraction, in.version, first - 1, in.version});
+}
+
+void Apply(const HideLanding& edit, const EditScope& in) {
+  StoreRetraction(in.database, edit.table_id, {.versions = {in.version}}, in.version);
 }
 
 }  // namespace ingot

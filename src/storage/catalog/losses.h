@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,12 @@ constexpr auto kRebuild = "rebuild";
 constexpr auto kRepair = "repair";
 
 std::vector<Loss> LossesOf(Database& database, int64_t table_id);
+
+// The rebuild that replaced a generation's rows of some version. Null if the table still has them.
+const Loss* ReplacementOf(std::span<const Loss> losses, int64_t generation, int64_t version);
+
+// The one that was live.
+int64_t GenerationAt(std::span<const Loss> losses, int64_t version);
 
 // For a commit. One loss by retention takes in all others.
 void RecordLoss(Database& database, int64_t table_id, const Loss& loss);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/core/limits.h"
 #include "storage/catalog/sources.h"
 #include "storage/db/database.h"
 
@@ -21,6 +22,8 @@ struct Reject {
   int64_t origin_row = 0;
   std::string run_tid;             // Once it is stored.
   std::optional<SourceLine> line;  // If the row is a bronze one, and so names it.
+  int64_t input_version = 0;       // The row's `ingest_ms`.
+  bool waits = false;              // For a partner in a join.
 };
 
 // Both ends count.
@@ -29,8 +32,34 @@ struct RejectIds {
   int64_t last = INT64_MAX;
 };
 
+// Some of a task's open rejects.
+struct RejectChoice {
+  int64_t task_id = 0;
+  bool is_staged = false;  // A rebuild's, in place of the live ones.
+  RejectIds ids;
+  std::optional<int64_t> tried_before_ms;  // Only those that wait, and have not been tried as of this time.
+  int64_t count_max = kRejectsPerRunMax;
+};
+
 // Oldest first, within the bounds of one run.
-std::vector<Reject> OpenRejects(Database& database, int64_t task_id, RejectIds ids);
+std::vector<Reject> OpenRejects(Database& database, const RejectChoice& choice);
+
+// For rejects that wait, and still have no partner as of a time.
+void MarkTried(Database& database, std::span<const int64_t> ids, int64_t time_ms);
+
+// As Window::tried_ms, for a rebuild's rejects.
+std::optional<int64_t> StagedTriedMs(Database& database, int64_t task_id);
+
+// Gives a rebuild its own copies of the rejects that were set aside by a version, and that it must try again: those
+// that wait, and those among `retried_ids` that have gone through since. None counts as tried after `time_ms`.
+void StageOlderRejects(Database& database, int64_t task_id, std::span<const int64_t> retried_ids, int64_t kept_version,
+                       int64_t time_ms);
+
+// Forgets the closed rejects from before a time, of a table's rows up to a version. Returns how many they were.
+int64_t DeleteClosedRejects(Database& database, int64_t table_id, int64_t up_to_version, int64_t before_ms);
+
+// Whether the task set a fragment of a line aside, and so made nothing of it.
+bool HasRejectedFragment(Database& database, int64_t task_id, const std::string& origin_tid, int64_t origin_row);
 
 // Open or not. Nothing if its table has been purged.
 std::optional<Reject> FindReject(Database& database, int64_t id);
@@ -50,8 +79,8 @@ std::optional<SourceLine> OriginOf(Database& database, const Reject& reject);
 
 // The rest are for the commit.
 
-// Fails with kConflict if one is not open any more. Returns the version at which the first was set aside.
-std::optional<int64_t> CloseRetriedRejects(Database& database, std::span<const int64_t> ids);
+// Fails with kConflict if one is not open any more.
+void CloseRetriedRejects(Database& database, std::span<const int64_t> ids, bool is_staged);
 
 struct RejectingRun {
   int64_t task_id;
@@ -59,10 +88,11 @@ struct RejectingRun {
   int64_t version;
   std::string scope;
   bool is_staged;
+  int64_t tried_ms;
 };
 
 // Leaves out rows that an earlier run with the same scope has set aside, as a task may read a row again and again. A
-// rebuild leaves out those that have been dismissed.
+// rebuild leaves out those that have been dismissed. One that has an id has failed again, and is opened again.
 void StoreRejects(Database& database, const RejectingRun& run, std::span<const Reject> rejects);
 
 // Puts a rebuild's rejects in the place of those that a task has set aside after a version.

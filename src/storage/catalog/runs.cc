@@ -43,11 +43,9 @@ void AddWriters(Database& database, const TableInput& input, const ArchiveReader
   }
   const std::vector<Loss> losses = LossesOf(database, input.table_id);
   for (const ArchivedCommit& commit : older) {
-    const auto replaced_it = [&](const Loss& loss) {
-      return loss.cause == kRebuild && loss.generation > commit.generation && loss.generation <= input.generation &&
-             loss.intact_version < commit.version;
-    };
-    if (commit.generation <= input.generation && std::ranges::none_of(losses, replaced_it)) tids.insert(commit.tid);
+    const Loss* replacement = ReplacementOf(losses, commit.generation, commit.version);
+    if (commit.generation <= input.generation && (replacement == nullptr || replacement->generation > input.generation))
+      tids.insert(commit.tid);
   }
 }
 
@@ -71,6 +69,16 @@ void ForEachMember(Inputs& inputs, const Visit& visit) {
   visit("received_ms", inputs.received_ms);
   visit("rejects", inputs.rejects);
   visit("retried_beside_version", inputs.retried_beside_version);
+  visit("arrival", inputs.moment.arrival);
+  visit("first_input", inputs.moment.first_input);
+  visit("last_input", inputs.moment.last_input);
+  visit("floor_ms", inputs.moment.floor_ms);
+  visit("floors", inputs.moment.floors);
+  visit("is_timed", inputs.moment.is_timed);
+  visit("is_whole", inputs.moment.is_whole);
+  visit("lookups", inputs.lookups);
+  visit("now_ms", inputs.now_ms);
+  visit("waits_for_partners", inputs.waits_for_partners);
 }
 
 }  // namespace
@@ -163,6 +171,29 @@ TaskFailures FailuresOf(Database& database, int64_t task_id) {
        ORDER BY id DESC LIMIT 1)";
   const std::vector<Row> rows = database.Query(kSelect, {task_id});
   return rows.empty() ? TaskFailures{} : TaskFailures{rows.front().Int(0), rows.front().Text(1), rows.front().Text(2)};
+}
+
+std::map<int64_t, RunningTask> RunningTasks(Database& database) {
+  const std::vector<Row> rows =
+      database.Query("SELECT task_id, tid, started_ms FROM runs WHERE status = 'running' AND task_id IS NOT NULL", {});
+  const std::vector<std::string> dead = rows.empty() ? std::vector<std::string>() : UnheldRuns(database);
+  std::map<int64_t, RunningTask> running;
+  for (const Row& row : rows) {
+    if (!std::ranges::contains(dead, row.Text(1))) running[row.Int(0)] = {row.Text(1), row.Int(2)};
+  }
+  return running;
+}
+
+bool CancelRun(Database& database, const std::string& tid) {
+  constexpr std::string_view kUpdate =
+      "UPDATE runs SET is_cancelled = 1 WHERE tid = $1 AND status = 'running' AND kind = 'task' RETURNING id";
+  bool is_found = false;
+  database.Transaction(Access::kNote, [&] { is_found = !database.Query(kUpdate, {tid}).empty(); });
+  return is_found && !std::ranges::contains(UnheldRuns(database), tid);
+}
+
+bool IsRunCancelled(Database& database, const std::string& tid) {
+  return !database.Query("SELECT 1 FROM runs WHERE tid = $1 AND is_cancelled = 1", {tid}).empty();
 }
 
 bool HasRunBetween(Database& database, int64_t task_id, int64_t from_ms, int64_t to_ms) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -63,6 +64,25 @@ struct TableInput {
   auto operator<=>(const TableInput&) const = default;
 };
 
+// Where a task's run stands in the lake's order of events. Its result depends on this, and not on when it ran. Times
+// and arrivals are on one scale with versions.
+struct Moment {
+  int64_t arrival = 0;  // Of its commit. Zero for a run that is an event in itself, and arrives at its own version.
+  // The arrivals of the first and the last commit that it was run for.
+  int64_t first_input = 0;
+  int64_t last_input = 0;
+  // It reads other tables as of its last input, or of this if it is later.
+  int64_t floor_ms = 0;
+  std::map<int64_t, int64_t> floors;  // By table id, where they differ.
+  bool is_timed = false;              // A tick or a person set it off, and not a commit.
+  bool is_whole = false;              // It was meant to take its commits together.
+
+  bool operator==(const Moment&) const = default;
+
+  int64_t FloorOf(int64_t table_id) const { return floors.contains(table_id) ? floors.at(table_id) : floor_ms; }
+  int64_t SeenMs(int64_t table_id) const { return std::max(last_input, FloorOf(table_id)); }
+};
+
 // With its SQL and parameters, all that is needed to run it again.
 struct RunInputs {
   std::set<TableInput> tables;
@@ -75,6 +95,10 @@ struct RunInputs {
   int64_t received_ms = 0;       // Of the oldest request in its streams.
   std::vector<int64_t> rejects;  // That it retried, beside the rows up to the next.
   int64_t retried_beside_version = 0;
+  Moment moment;
+  std::map<int64_t, int64_t> lookups;  // By table id: the version that it took for the present one.
+  int64_t now_ms = 0;
+  bool waits_for_partners = false;
 };
 
 // The bytes that a run wrote, by table id. A table that it only meant to write has none.
@@ -141,6 +165,18 @@ struct TaskFailures {
 };
 
 TaskFailures FailuresOf(Database& database, int64_t task_id);
+
+struct RunningTask {
+  std::string tid;
+  int64_t started_ms = 0;
+};
+
+// By task id, the runs that a process is at work on.
+std::map<int64_t, RunningTask> RunningTasks(Database& database);
+
+// Asks whichever process has a task's run to end it. False unless it is one that is running.
+bool CancelRun(Database& database, const std::string& tid);
+bool IsRunCancelled(Database& database, const std::string& tid);
 
 // Whether a run of the task that began in this time, its end left out, has succeeded. Archived runs are not seen.
 bool HasRunBetween(Database& database, int64_t task_id, int64_t from_ms, int64_t to_ms);

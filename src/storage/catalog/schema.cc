@@ -300,6 +300,34 @@ Migration Version6() {
       "ALTER TABLE streams ADD COLUMN repeated_rows BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE segments ADD COLUMN index_rules BIGINT NOT NULL DEFAULT 1",
       "ALTER TABLE runs ADD COLUMN kind TEXT",
+      "ALTER TABLE runs ADD COLUMN is_cancelled BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE tasks ADD COLUMN unmatched TEXT NOT NULL DEFAULT 'wait'",
+      "ALTER TABLE tasks ADD COLUMN per_commit BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE tasks ADD COLUMN timeout_ms BIGINT",
+      "ALTER TABLE tasks ADD COLUMN defined_ms BIGINT NOT NULL DEFAULT 0",
+      "UPDATE tasks SET defined_ms = (SELECT version FROM lake)",
+      "ALTER TABLE commits ADD COLUMN arrival BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE commits ADD COLUMN is_stretch BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE commits ADD COLUMN received_ms BIGINT",
+      "UPDATE commits SET arrival = version, is_stretch = CASE WHEN tid IS NULL THEN 1 ELSE 0 END",
+      "CREATE INDEX commits_by_arrival ON commits (table_id, generation, arrival, version)",
+      "ALTER TABLE rejects ADD COLUMN input_version BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE rejects ADD COLUMN tried_ms BIGINT",
+      "CREATE INDEX rejects_waiting ON rejects (task_id, state, tried_ms) WHERE tried_ms IS NOT NULL",
+      R"(CREATE TABLE retractions (
+           table_id BIGINT PRIMARY KEY,
+           version BIGINT NOT NULL,  -- That last changed it.
+           hidden TEXT NOT NULL))",
+      R"(INSERT INTO retractions
+         SELECT id, 1, '{"versions":[' || retracted || '],"rows":[],"places":[]}' FROM tables WHERE retracted <> '')",
+      "ALTER TABLE tables DROP COLUMN retracted",
+      R"(CREATE TABLE kept_generations (
+           table_id BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           version BIGINT NOT NULL,  -- That replaced it.
+           reader_id BIGINT NOT NULL,  -- A table with rows that were made of it.
+           PRIMARY KEY (table_id, generation, reader_id)))",
+      "DROP TABLE writers",
   };
 }
 

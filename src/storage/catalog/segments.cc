@@ -129,8 +129,9 @@ int64_t CountLiveSegments(Database& database, int64_t table_id) {
   return database.Query(kSelect, {table_id, kNever}).at(0).Int(0);
 }
 
-int64_t TableOfSegment(Database& database, int64_t id) {
-  return database.Query("SELECT table_id FROM segments WHERE id = $1", {id}).at(0).Int(0);
+Generation GenerationOfSegment(Database& database, int64_t id) {
+  const Row row = database.Query("SELECT table_id, generation FROM segments WHERE id = $1", {id}).at(0);
+  return {row.Int(0), row.Int(1)};
 }
 
 void MakeLive(Database& database, const std::vector<int64_t>& pending_ids, int64_t version) {

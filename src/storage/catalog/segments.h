@@ -28,6 +28,8 @@ constexpr VersionRange kAllVersions = {0, INT64_MAX};
 struct Generation {
   int64_t table_id = 0;
   int64_t number = 0;
+
+  auto operator<=>(const Generation&) const = default;
 };
 
 struct Segment {
@@ -92,7 +94,7 @@ std::vector<std::string> KnownObjects(Database& database);
 void ForgetIndex(Database& database, int64_t id);
 
 // For a segment that a snapshot holds.
-int64_t TableOfSegment(Database& database, int64_t id);
+Generation GenerationOfSegment(Database& database, int64_t id);
 
 // These are for a commit of `version`, and fail with kConflict if a segment is not as they expect.
 void MakeLive(Database& database, const std::vector<int64_t>& pending_ids, int64_t version);

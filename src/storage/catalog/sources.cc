@@ -156,6 +156,13 @@ std::vector<Supersession> Supersessions(Database& database, int64_t table_id) {
   return found;
 }
 
+std::pair<std::string, int64_t> LastLineOf(Database& database, int64_t table_id, int64_t version) {
+  const Row part =
+      database.Query("SELECT tid, lines FROM source_parts WHERE table_id = $1 AND version = $2", {table_id, version})
+          .at(0);
+  return {part.Text(0), part.Int(1)};
+}
+
 std::optional<JsonLanding> FindJsonLanding(Database& database, const std::string& tid) {
   constexpr std::string_view kSelect = R"(
       SELECT sources.table_id, source_parts.version FROM source_parts JOIN sources ON id = source_id

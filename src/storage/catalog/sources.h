@@ -8,6 +8,7 @@
 
 #include <map>
 
+#include "storage/catalog/retractions.h"
 #include "storage/db/database.h"
 #include "storage/files/layout.h"
 
@@ -63,6 +64,9 @@ struct Supersession {
   int64_t version;
 };
 
+// The origin of the last line that a landing added.
+std::pair<std::string, int64_t> LastLineOf(Database& database, int64_t table_id, int64_t version);
+
 struct SourceLine {
   std::string source;
   int64_t line;
@@ -89,8 +93,8 @@ std::vector<Source> AllSources(Database& database, int64_t table_id);
 std::vector<Source> SourcesBeginningLike(Database& database, int64_t table_id, const std::string& head_hash);
 
 // Whether the landing that last added to it is among a table's retracted ones.
-inline bool IsRetracted(const Source& source, const std::vector<int64_t>& retracted) {
-  return std::ranges::binary_search(retracted, source.version);
+inline bool IsRetracted(const Source& source, const Retractions& retractions) {
+  return retractions.Hides(source.version);
 }
 
 // In order, beginning with those of the sources that it continues.

@@ -2,30 +2,14 @@
 
 #include "base/core/error.h"
 #include "storage/catalog/commit.h"
+#include "storage/catalog/commit_log.h"
+#include "storage/catalog/kept_generations.h"
 #include "storage/catalog/losses.h"
 
 namespace ingot {
 
-std::vector<TableWriterSpan> WritersOf(Database& database, Generation generation) {
-  std::vector<TableWriterSpan> writers;
-  for (const Row& row :
-       database.Query("SELECT writer, first_version, last_version FROM writers WHERE table_id = $1 AND generation = $2 "
-                      "ORDER BY writer",
-                      {generation.table_id, generation.number})) {
-    writers.push_back({row.Int(0), row.Int(1), row.Int(2)});
-  }
-  return writers;
-}
-
-void NoteWriter(Database& database, Generation generation, int64_t writer, int64_t version) {
-  database.Query(
-      "INSERT INTO writers VALUES ($1, $2, $3, $4, $4) ON CONFLICT (table_id, generation, writer) DO UPDATE SET "
-      "last_version = $4",
-      {generation.table_id, generation.number, writer, version});
-}
-
 void Apply(const StageTable& edit, const EditScope& in) {
-  const auto& [live, staged, kept_version, kept] = edit;
+  const auto& [live, staged, kept_version, kept_arrival, kept] = edit;
   Database& database = in.database;
   constexpr std::string_view kShare = R"(
       INSERT INTO segments (object_key, table_id, generation, tid, state, row_count, bytes, checksum, bounds, version,
@@ -38,22 +22,17 @@ void Apply(const StageTable& edit, const EditScope& in) {
     database.Query(kShare, {segment.id, staged, in.version});
     rows += segment.rows;
   }
-  const std::vector<Cell> both = {live.table_id, live.number, staged, kept_version};
   database.Query(R"(INSERT INTO staged_tables
                     SELECT id, $2, $3, $4, CASE WHEN first_replacement <= $3 THEN first_replacement END FROM tables WHERE id = $1)",
                  {live.table_id, staged, kept_version, rows});
   if (kept_version == 0) return;
-  database.Query(R"(INSERT INTO writers
-                    SELECT table_id, $3, writer, first_version, CASE WHEN last_version < $4 THEN last_version ELSE $4 END
-                      FROM writers WHERE table_id = $1 AND generation = $2 AND first_version <= $4)",
-                 both);
   // The commits stay told under the old generation, but tasks below may have yet to read their rows.
   database.Query(R"(INSERT INTO commits
                     SELECT table_id, $3, CASE WHEN version < $4 THEN version ELSE $4 END, parent_version, NULL, row_count,
-                           replaced_rows, bytes
+                           replaced_rows, bytes, CASE WHEN version <= $4 THEN arrival ELSE $5 END, is_stretch, NULL
                       FROM commits
-                     WHERE table_id = $1 AND generation = $2 AND (version <= $4 OR (tid IS NULL AND parent_version < $4)))",
-                 both);
+                     WHERE table_id = $1 AND generation = $2 AND (version <= $4 OR (is_stretch = 1 AND parent_version < $4 AND $5 > $6)))",
+                 {live.table_id, live.number, staged, kept_version, kept_arrival, LastArrival(database, live, kept_version)});
 }
 
 void ShowStaged(Database& database, Snapshot& snapshot) {
@@ -68,9 +47,10 @@ bool IsAnythingStaged(Database& database) { return !database.Query("SELECT 1 FRO
 
 namespace {
 
-void SwapTable(const SwapTables::Replaced& replaced, Generation staged, int64_t kept_version, const EditScope& in) {
+void SwapTable(const SwapTables::Replaced& replaced, Generation staged, const EditScope& in) {
   const auto& [database, tid, version] = in;
   const Generation live = replaced.live;
+  const int64_t kept_version = replaced.kept_version;
   const std::vector<Row> found = database.Query(
       "DELETE FROM staged_tables WHERE id = $1 AND generation = $2 RETURNING version, row_count, first_replacement",
       {staged.table_id, staged.number});
@@ -84,9 +64,15 @@ void SwapTable(const SwapTables::Replaced& replaced, Generation staged, int64_t 
        kept_version});
   if (swapped.empty()) Fail(ErrorKind::kConflict, "the commit was refused: a table was written meanwhile");
   RetireAll(database, {staged.table_id, live.number}, version, database.NowMs());
-  database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, $5, 0, 0, 0)",
-                 {staged.table_id, staged.number, version, next.Int(0), tid});
-  database.Query("DELETE FROM writers WHERE table_id = $1 AND generation = $2", {staged.table_id, live.number});
+  KeepGeneration(database, {live, version, replaced.reader_ids});
+  if (kept_version == 0 && replaced.reader_ids.empty()) ForgetReader(database, live.table_id);
+  for (const int64_t task_id : replaced.task_ids) {
+    SwapRejects(database, task_id, kept_version);
+    // Its failures were on input that has now been read or taken back, or else it fails again.
+    database.Query("UPDATE runs SET task_id = NULL WHERE task_id = $1 AND status = 'failed'", {task_id});
+  }
+  database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, $5, 0, 0, 0, $6, 0, NULL)",
+                 {staged.table_id, staged.number, version, next.Int(0), tid, LastArrival(database, staged)});
   database.Query("DELETE FROM commits WHERE table_id = $1 AND generation = $2 AND tid IS NULL",
                  {staged.table_id, live.number});
   RecordLoss(database, staged.table_id, {kRebuild, staged.number, kept_version, version});
@@ -98,9 +84,7 @@ void Apply(const SwapTables& edit, const EditScope& in) {
   RequireDefinitions(in.database, edit.definitions_revision);
   for (const auto& [key, version, start_version] : edit.windows)
     SetWindow(in.database, key, version.value_or(in.version), start_version);
-  for (const int64_t task_id : edit.task_ids) SwapRejects(in.database, task_id, edit.kept_version);
-  for (const SwapTables::Replaced& table : edit.tables)
-    SwapTable(table, {table.live.table_id, edit.generation}, edit.kept_version, in);
+  for (const SwapTables::Replaced& table : edit.tables) SwapTable(table, {table.live.table_id, edit.generation}, in);
 }
 
 void DiscardStaging(Database& database) {
@@ -110,9 +94,8 @@ void DiscardStaging(Database& database) {
     for (const Row& row : database.Query("DELETE FROM staged_tables RETURNING id, generation", {})) {
       RetireAll(database, {row.Int(0), row.Int(1)}, version, 0);
       database.Query("DELETE FROM commits WHERE table_id = $1 AND generation = $2", row.cells);
-      database.Query("DELETE FROM writers WHERE table_id = $1 AND generation = $2", row.cells);
     }
-    database.Query("DELETE FROM rejects WHERE state = 'staged'", {});
+    database.Query("DELETE FROM rejects WHERE state IN ('staged', 'staged_retried')", {});
   });
 }
 

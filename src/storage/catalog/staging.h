@@ -15,18 +15,6 @@ namespace ingot {
 // Held by whoever stages.
 constexpr auto kRebuildLock = "rebuild";
 
-// Who has written a generation: a task by its id, the retries of its rejects by the negative of that, or kByHand.
-constexpr int64_t kByHand = 0;
-
-struct TableWriterSpan {
-  int64_t writer;
-  int64_t first_version;
-  int64_t last_version;
-};
-
-std::vector<TableWriterSpan> WritersOf(Database& database, Generation generation);
-void NoteWriter(Database& database, Generation generation, int64_t writer, int64_t version);
-
 // Makes the snapshot show the staged generations in place of the live ones.
 void ShowStaged(Database& database, Snapshot& snapshot);
 

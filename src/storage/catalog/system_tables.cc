@@ -63,8 +63,7 @@ void MarkRetracted(std::vector<Row>& rows, const Snapshot& snapshot, Database& /
   constexpr size_t kRetractedColumn = 9;  // It comes with the table's id.
   for (Row& row : rows) {
     const TableState state = snapshot.StateOf(row.Int(kRetractedColumn));
-    row.cells.at(kRetractedColumn) =
-        int64_t{std::ranges::binary_search(state.retracted, row.Int(kVersionColumn)) ? 1 : 0};
+    row.cells.at(kRetractedColumn) = int64_t{state.retractions->Hides(row.Int(kVersionColumn)) ? 1 : 0};
   }
 }
 
@@ -137,8 +136,10 @@ constexpr auto kRecipes = std::to_array<Recipe>({
                LEFT JOIN sources AS earlier ON earlier.id = sources.continues_id
          WHERE dropped_ms IS NULL ORDER BY 1, 2, 3)",
      MarkRetracted},
-    {"system.tasks", "task, target, on_error, version, sql, engine",
-     R"(SELECT tasks.name, tables.name, on_error, code_hash, text, nullif(engine, '')
+    {"system.tasks",
+     "task, target, on_error, version, sql, engine, unmatched, per_commit BOOLEAN, timeout_seconds DOUBLE",
+     R"(SELECT tasks.name, tables.name, on_error, code_hash, text, nullif(engine, ''), unmatched, per_commit,
+               CAST(timeout_ms AS DOUBLE PRECISION) / 1000
           FROM tasks JOIN tables ON tables.id = target_id JOIN code ON hash = code_hash ORDER BY 1)"},
     {"system.triggers",
      "trigger_name, table_name, task, suspended BOOLEAN, minimum_interval_seconds BIGINT, window_version BIGINT, "
@@ -159,9 +160,9 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.rates", "resource, usd DOUBLE, unit", "", ListRates},
     {"system.rejects",
      "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP, "
-     "id BIGINT",
+     "id BIGINT, waiting BOOLEAN",
      R"(SELECT tasks.name, source, line, error, tables.name, input, origin_tid, origin_row, run_tid, rejected_ms,
-               rejects.id
+               rejects.id, CASE WHEN tried_ms IS NULL THEN 0 ELSE 1 END
           FROM rejects JOIN tasks ON tasks.id = task_id JOIN tables ON tables.id = table_id
          WHERE state = 'open' ORDER BY rejects.id)"},
     {"system.closed_rejects",
@@ -171,7 +172,7 @@ constexpr auto kRecipes = std::to_array<Recipe>({
                run_tid, rejected_ms, state, rejects.id
           FROM rejects JOIN tables ON tables.id = table_id LEFT JOIN runs ON tid = run_tid
                LEFT JOIN tasks ON tasks.id = rejects.task_id
-         WHERE state NOT IN ('open', 'staged') ORDER BY rejects.id)"},
+         WHERE state NOT IN ('open', 'staged', 'staged_retried') ORDER BY rejects.id)"},
 });
 
 }  // namespace

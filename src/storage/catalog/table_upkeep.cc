@@ -4,6 +4,7 @@
 
 #include "base/core/error.h"
 #include "storage/catalog/commit.h"
+#include "storage/catalog/kept_generations.h"
 #include "storage/catalog/segments.h"
 #include "storage/catalog/staging.h"
 
@@ -31,9 +32,10 @@ void Apply(const PurgeTable& edit, const EditScope& in) {
       {table_id});
   if (purged.empty()) Fail(ErrorKind::kConflict, "the commit was refused: the table was resurrected meanwhile");
   RetireAll(database, {table_id, purged.front().Int(0)}, in.version, database.NowMs());
+  ForgetKeptGenerations(database, table_id);
   // Rejects are copies of its rows.
-  for (const char* records :
-       {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "writers", "losses", "rejects"}) {
+  for (const char* records : {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "retractions",
+                              "losses", "rejects"}) {
     database.Query(std::format("DELETE FROM {} WHERE table_id = $1", records), {table_id});
   }
 }
@@ -54,8 +56,8 @@ void DetachCopy(Database& copy) {
   DiscardStaging(copy);
   copy.Transaction(Access::kWrite, [&] {
     for (const char* sql :
-         {"DELETE FROM segments WHERE state <> 'live'", "DELETE FROM published_objects", "DELETE FROM nodes",
-          "DELETE FROM pins", "DELETE FROM iceberg_objects", "UPDATE lake SET node_secret = ''"})
+         {"DELETE FROM segments WHERE state <> 'live' AND (state <> 'retired' OR retired_ms IS NOT NULL)", "DELETE FROM published_objects",
+          "DELETE FROM nodes", "DELETE FROM pins", "DELETE FROM iceberg_objects", "UPDATE lake SET node_secret = ''"})
       copy.Query(sql, {});
   });
 }

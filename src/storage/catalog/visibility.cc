@@ -11,12 +11,17 @@ int64_t VisibleVersion(const Snapshot& snapshot, int64_t table_id) {
 }
 
 Visibility VisibilityOf(Database& database, const Snapshot& snapshot, const Table& table, int64_t version,
-                        std::optional<VersionRange> window, std::optional<int64_t> stored_version) {
+                        std::optional<VersionRange> window, std::optional<int64_t> stored_version,
+                        int64_t after_version) {
   const TableState state = snapshot.StateOf(table.id);
   const int64_t latest = VisibleVersion(snapshot, table.id);
   const int64_t stored = std::min(version, stored_version.value_or(latest));
-  Visibility visibility = {.hides_old_versions = state.first_replacement.value_or(INT64_MAX) <= stored,
-                           .retracted = state.retracted};
+  Visibility visibility = {.hides_old_versions = state.first_replacement.value_or(INT64_MAX) <= stored};
+  // A run pays for what was retracted from its window alone.
+  const auto is_read = [&](int64_t landing) { return landing > after_version; };
+  std::ranges::copy_if(state.retractions->versions, std::back_inserter(visibility.retracted), is_read);
+  std::ranges::copy_if(state.retractions->rows, std::back_inserter(visibility.retracted_rows), is_read,
+                       &RetractedRow::version);
   if (stored < state.version) visibility.up_to_version = stored;
   if (!table.holds_lines()) return visibility;
   for (const Supersession& supersession : Supersessions(database, table.id)) {

@@ -18,14 +18,17 @@ struct Visibility {
   // ending and has been landed again since.
   std::vector<int64_t> retracted;
   std::vector<int64_t> superseded_fragments;
+  std::vector<RetractedRow> retracted_rows;  // In order.
 };
 
 // The table's latest version that a snapshot shows.
 int64_t VisibleVersion(const Snapshot& snapshot, int64_t table_id);
 
 // For a read as of `version`. `window` is that of a task, if it is on this table. With `stored_version`, the rows
-// after that are left out too, because the read brings its own.
+// after that are left out too, because the read brings its own. The reader itself drops the rows up to
+// `after_version`.
 Visibility VisibilityOf(Database& database, const Snapshot& snapshot, const Table& table, int64_t version,
-                        std::optional<VersionRange> window, std::optional<int64_t> stored_version = std::nullopt);
+                        std::optional<VersionRange> window, std::optional<int64_t> stored_version = std::nullopt,
+                        int64_t after_version = 0);
 
 }  // namespace ingot

@@ -26,6 +26,7 @@ class Auditor {
       CheckRuns();
       CheckCommits();
       CheckPipeline();
+      CheckLatest();
       CheckCounter();
       CheckFiles();
       CheckObjects();
@@ -77,6 +78,13 @@ class Auditor {
     for (const auto& row : process_.Sql("SELECT digit, total FROM totals")) totals[Number(row[0])] -= Number(row[1]);
     Require(std::ranges::all_of(totals, [](const auto& total) { return total.second == 0; }), kInvariant,
             "the totals are not those of silver");
+  }
+
+  void CheckLatest() {
+    const Process::Rows expected = process_.Sql(R"(
+        SELECT n % 10, arg_max(n, (ingest_ms, n)) FROM (SELECT TRY_CAST(entry AS BIGINT) AS n, ingest_ms FROM raw)
+         WHERE n IS NOT NULL GROUP BY 1 ORDER BY 1)");
+    Require(process_.Sql("SELECT digit, n FROM latest ORDER BY 1") == expected, "timing changes no result", "latest is not that of the last commits");
   }
 
   void CheckCounter() {

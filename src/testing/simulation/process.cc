@@ -25,6 +25,7 @@ Process::Process(Site& site, const EngineOptions& options)
       options_(options),
       skew_ms_(site.world.dice().Among({0, 0, -5000, 5000})) {
   options_.threads = 1;
+  options_.uses_spare_threads = false;
 }
 
 Process::~Process() {

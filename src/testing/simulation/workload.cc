@@ -24,6 +24,15 @@ constexpr auto kPipeline = R"(
          WHEN MATCHED THEN UPDATE SET total = total + more
          WHEN NOT MATCHED THEN INSERT VALUES (d, more);
     CREATE TRIGGER on_silver ON silver EXECUTE add_up;
+    CREATE TABLE latest (digit BIGINT PRIMARY KEY, n BIGINT);
+    CREATE TASK keep_latest AS
+        MERGE INTO latest
+        USING (SELECT TRY_CAST(entry AS BIGINT) % 10 AS d, max(TRY_CAST(entry AS BIGINT)) AS newer FROM raw
+                WHERE ingest_ms > :parent_version AND d IS NOT NULL GROUP BY d) AS fresh
+           ON digit = d
+         WHEN MATCHED THEN UPDATE SET n = newer
+         WHEN NOT MATCHED THEN INSERT VALUES (d, newer);
+    CREATE TRIGGER beside_load ON raw EXECUTE keep_latest;
     CREATE TABLE counter (id BIGINT PRIMARY KEY, n BIGINT);
     INSERT INTO counter VALUES (1, 0))";
 
@@ -68,7 +77,18 @@ void PublishStreams(Process& process) {
 void RunTasks(Process& process) {
   process.Attempt("run tasks", [&] {
     Lake& parts = process.lake();
-    TaskRunner(parts.services(), parts.engine(), parts.reporter()).RunAllDue(process.site().world.NowMs());
+    TaskRunner(parts.Tasks(), parts.reporter()).RunAllDue(TaskRunner::Present(parts.catalog().Pin()));
+  });
+}
+
+// As one of a server's workers does, while other actors are at other tasks.
+void RunOneTask(Process& process) {
+  const std::string name = std::array{"load", "add_up", "keep_latest"}.at(process.site().world.dice().Below(3));
+  process.Attempt("run " + name, [&] {
+    Lake& parts = process.lake();
+    const int64_t task_id = parts.catalog().Pin().definitions->GetTask(name).id;
+    const TaskRunner::Goal goal = TaskRunner::Present(parts.catalog().Pin());
+    TaskRunner(parts.Tasks(), parts.reporter()).RunOne(task_id, goal);
   });
 }
 
@@ -113,7 +133,7 @@ std::vector<Step> PickSteps(Dice& dice) {
   constexpr auto kWeights = std::to_array<std::pair<Step, int64_t>>({{SendLines, 8},
                                                                      {GrowFile, 4},
                                                                      {PublishStreams, 6},
-                                                                     {RunTasks, 3},
+                                                                     {RunTasks, 1}, {RunOneTask, 5},
                                                                      {TidyUp, 3},
                                                                      {ReadLines, 3},
                                                                      {ReadPast, 1},

@@ -18,27 +18,38 @@ PipelineModel::Rows Sums(const Silver& silver) {
 
 }  // namespace
 
-void PipelineModel::Load(int64_t version) {
-  const int64_t after = loaded_version_;
+void PipelineModel::Load(int64_t up_to_version, int64_t version) {
   for (const auto& [number, line] : lines) {
-    if (line.version > after && !retracted.contains(line.file))
-      silver_[number] = {number * factor, version, line.version};
-    loaded_version_ = std::max(loaded_version_, line.version);
+    if (line.version <= loaded_version_ || line.version > up_to_version) continue;
+    loadings_[line.file] = {factor, version};
+    if (!retracted.contains(line.file)) silver_[number] = {number * factor, version};
   }
+  loaded_version_ = up_to_version;
 }
 
 void PipelineModel::AddUp(int64_t version) { totals_[version] = Sums(silver_); }
 
 void PipelineModel::Rebuild(int64_t since_version, int64_t version) {
-  for (const auto& [kept, swapped] : rebuilds_ | std::views::reverse) {
-    if (kept < since_version && since_version < swapped) since_version = kept;
-  }
-  rebuilds_.emplace_back(since_version, version);
   std::erase_if(silver_, [&](const auto& row) { return row.second.version > since_version; });
-  loaded_version_ = 0;
-  for (const SilverRow& row : std::views::values(silver_))
-    loaded_version_ = std::max(loaded_version_, row.line_version);
-  Load(version);
+  for (Loading& loading : std::views::values(loadings_)) {
+    if (loading.version > since_version) loading = {factor, version};
+  }
+  Replay(since_version, version);
+}
+
+void PipelineModel::Retract(int64_t kept_version, const std::set<int64_t>& kept, int64_t version) {
+  std::erase_if(silver_, [&](const auto& row) { return !kept.contains(row.first) || (lines.contains(row.first) && retracted.contains(lines.at(row.first).file)); });
+  for (Loading& loading : std::views::values(loadings_)) {
+    if (loading.version > kept_version) loading.version = version;
+  }
+  Replay(kept_version, version);
+}
+
+void PipelineModel::Replay(int64_t kept_version, int64_t version) {
+  rebuilds_.emplace_back(kept_version, version);
+  for (const auto& [number, line] : lines) {
+    if (loadings_.contains(line.file) && !retracted.contains(line.file)) silver_.try_emplace(number, number * loadings_.at(line.file).factor, version);
+  }
   AddUp(version);
 }
 

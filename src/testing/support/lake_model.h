@@ -24,10 +24,12 @@ class PipelineModel {
   std::map<int64_t, Line> lines;  // That have not expired, by their number.
   std::set<std::string> retracted;
 
-  // Each is one commit, of that version.
-  void Load(int64_t version);
+  // Each is one commit, of that version. The first reads the lines up to a version of theirs.
+  void Load(int64_t up_to_version, int64_t version);
   void AddUp(int64_t version);
   void Rebuild(int64_t since_version, int64_t version);
+  // After a change of `retracted`. Of the rows of expired lines, only those that are `kept` stay.
+  void Retract(int64_t kept_version, const std::set<int64_t>& kept, int64_t version);
 
   bool IsLoaded(const Line& line) const { return line.version <= loaded_version_ || retracted.contains(line.file); }
   bool HasCaughtUp() const;
@@ -42,10 +44,16 @@ class PipelineModel {
   struct SilverRow {
     int64_t value;
     int64_t version;
-    int64_t line_version;
+  };
+  struct Loading {
+    int64_t factor;
+    int64_t version;
   };
 
+  void Replay(int64_t kept_version, int64_t version);
+
   std::map<int64_t, SilverRow> silver_;
+  std::map<std::string, Loading> loadings_;  // By file, retracted or not.
   std::map<int64_t, Rows> totals_;                     // After each version.
   std::vector<std::pair<int64_t, int64_t>> rebuilds_;  // The version that each kept, and its own.
   int64_t loaded_version_ = 0;

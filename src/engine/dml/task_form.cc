@@ -1,0 +1,157 @@
+#include "engine/dml/task_form.h"
+
+#include "base/core/text.h"
+#include "engine/dml/running_totals.h"
+#include "engine/dml/window_flow.h"
+#include "engine/sql/tree.h"
+
+namespace ingot {
+namespace {
+
+using duckdb::MergeActionCondition;
+using duckdb::MergeActionType;
+
+bool IsTakenAsSum(const duckdb::ParsedExpression& value, const Flow& source) {
+  return Contains(value, [&](const duckdb::ParsedExpression& part) {
+    const auto* column = As<duckdb::ColumnRefExpression>(part);
+    return column != nullptr && source.PartNamed(column->GetColumnName()) == Part::kSum;
+  });
+}
+
+class FormFinder {
+ public:
+  FormFinder(Session& session, const std::string& sql) : flows_(session, {sql}), form_(flows_.form()) {}
+
+  TaskForm Find() {
+    if (const auto* insert = std::get_if<Insert>(&flows_.statement().body)) {
+      OfInsert(*insert);
+    } else {
+      OfMerge(std::get<Merge>(flows_.statement().body));
+    }
+    // Dropping a window's repeats is right if the statement drops those of earlier windows too.
+    const bool needs_memory = !has_key_ || accumulates_ || flows_.aggregates_distinct_rows();
+    if (needs_memory && !flows_.has_memory()) PerWindow(flows_.deduplication());
+    if (flows_.names_commit()) form_.per_window.clear();
+    if (has_key_ && !accumulates_ && !adds_rows_) form_.bypassed.clear();
+    if ((accumulates_ || adds_rows_) && !form_.reads_target && !form_.reads_clock && !flows_.names_commit())
+      form_.repeated = rows_.whole;
+    if (!flows_.hides_changes()) form_.takes_updates = form_.takes_deletes = true;
+    if (form_.reads_target || flows_.looks_back() || !form_.per_window.empty()) form_.joining = Joining::kNever;
+    return form_;
+  }
+
+ private:
+  void PerWindow(const std::string& reason) {
+    if (form_.per_window.empty()) form_.per_window = reason;
+  }
+
+  bool IsPlain() const {
+    return rows_.is_of_window && !flows_.is_unsure() && flows_.deduplication().empty() && rows_.whole.empty();
+  }
+
+  void OfInsert(const Insert& insert) {
+    adds_rows_ = !insert.skips_conflicts && !rows_.is_grouped;
+    if (insert.skips_conflicts && rows_.has_sums) PerWindow("a total that ON CONFLICT DO NOTHING writes once");
+    form_.is_row_for_row = IsPlain() && !rows_.is_grouped && form_.lookups.empty();
+    form_.appends_aggregates = rows_.is_of_window && rows_.is_grouped;
+    form_.takes_updates = has_key_ && !rows_.has_sums;
+    form_.takes_deletes = false;
+    if (!IsPlain() || rows_.is_grouped) return;
+    form_.joining = !has_key_ ? Joining::kFree : form_.partners.empty() ? Joining::kIfKeysDiffer : Joining::kNever;
+  }
+
+  void OfMerge(const Merge& merge) {
+    bool overwrites_with_sum = false;
+    bool has_condition = false;
+    for (const auto& clause : std::views::values(merge.clauses) | std::views::join) {
+      has_condition |= clause->condition != nullptr;
+      if (!clause->update_info) continue;
+      for (const auto& [column, value] :
+           std::views::zip(clause->update_info->columns, clause->update_info->expressions)) {
+        accumulates_ |= BuildsOnOldValue(merge, column, *value);
+        overwrites_with_sum |= IsTakenAsSum(*value, rows_);
+      }
+    }
+    if (overwrites_with_sum && !accumulates_) PerWindow("a total that overwrites the one before");
+    form_.takes_updates = !accumulates_ && !rows_.has_sums;
+    form_.takes_deletes = merge.origin == Merge::Origin::kDelete;
+    // An UPDATE or a DELETE of keys that are there already is meant for each run.
+    if (merge.origin != Merge::Origin::kMerge) rows_.whole.clear();
+    if (!form_.uses_window) {
+      // Only its last run counts, unless a key can drop out of its source and stay in its target.
+      const bool may_lose_keys =
+          flows_.reads_keyed_table() && !merge.clauses.contains(MergeActionCondition::WHEN_NOT_MATCHED_BY_SOURCE);
+      const bool overwrites =
+          merge.origin == Merge::Origin::kMerge && merge.clauses.contains(MergeActionCondition::WHEN_MATCHED);
+      if (overwrites && !accumulates_ && !has_condition && !may_lose_keys) form_.joining = Joining::kFree;
+    } else if (IsPlain() && !has_condition && target_->checks.empty() && CombinesParts(merge, *target_, rows_)) {
+      form_.joining = Joining::kFree;
+    }
+  }
+
+  WindowFlows flows_;
+  TaskForm form_;
+  Flow rows_ = flows_.rows();
+  const Table* target_ = flows_.target();
+  bool has_key_ = target_->has_key();
+  bool accumulates_ = false;  // An update builds on the old value.
+  bool adds_rows_ = false;    // One for each row that it reads.
+};
+
+// The tokens of `[alias.]ingest_ms > :parent_version` and its like that end at `last`. Zero if they are not that.
+size_t LengthOfBound(std::span<const Token> tokens, size_t last) {
+  size_t first = last;
+  while (first > 0 && tokens[first - 1].kind == TokenKind::kSymbol) --first;
+  if (first == 0 || !tokens[--first].Is("ingest_ms")) return 0;
+  return last + 1 - first + (first >= 2 && tokens[first - 1].Is(".") ? 2 : 0);
+}
+
+std::span<const Token> QueryIn(std::span<const Token> tokens) {
+  const auto starts = [](const Token& token) { return token.Is("SELECT") || token.Is("WITH") || token.Is("FROM"); };
+  const std::span<const Token> rest = {std::ranges::find_if(tokens, starts), tokens.end()};
+  int depth = 0;
+  for (size_t index = 0; index < rest.size(); ++index) {
+    depth += (rest[index].Is("(") ? 1 : 0) - (rest[index].Is(")") ? 1 : 0);
+    if (depth < 0 || (index + 1 < rest.size() && rest[index].Is("ON") && rest[index + 1].Is("CONFLICT")))
+      return rest.first(index);
+  }
+  return rest;
+}
+
+}  // namespace
+
+TaskForm FormOf(Engine& engine, const Snapshot& snapshot, const std::string& sql) {
+  Session session(engine, snapshot);
+  return FormFinder(session, sql).Find();
+}
+
+std::string QueryWithoutWindow(std::string_view sql) {
+  const std::vector<Token> all = Tokenize({sql});
+  if (!all.front().Is("INSERT") && !all.front().Is("MERGE")) return "";
+  const std::span<const Token> tokens = QueryIn(all);
+  std::vector<bool> goes(tokens.size());
+  for (size_t last = 0; last < tokens.size(); ++last) {
+    if (tokens[last].kind != TokenKind::kParameter || !Lower(tokens[last].text).ends_with("_version")) continue;
+    const bool is_as_of = last >= 3 && tokens[last - 1].Is("OF");
+    const size_t length = is_as_of ? 4 : LengthOfBound(tokens, last);
+    if (length == 0) continue;
+    size_t first = last + 1 - length;
+    size_t end = last + 1;
+    if (!is_as_of && end < tokens.size() && (tokens[end].Is("AND") || tokens[end].Is("OR"))) {
+      ++end;
+    } else if (!is_as_of) {
+      while (first > 1 && goes[first - 1]) --first;
+      if (first > 0 && !tokens[first - 1].Is("(")) --first;
+    }
+    for (size_t index = first; index < end; ++index) goes[index] = true;
+  }
+  std::string query;
+  for (size_t index = 0; index < tokens.size(); ++index) {
+    if (goes[index]) continue;
+    if (!query.empty() && tokens[index].offset > tokens[index - 1].end()) query += ' ';
+    query += tokens[index].text;
+  }
+  return query;
+}
+
+}  // namespace ingot

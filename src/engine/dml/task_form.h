@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "engine/query/engine.h"
+
+namespace ingot {
+
+// Whether one run may take several commits, and still give what a run for each would.
+enum class Joining {
+  kFree,
+  kIfKeysDiffer,  // Unless a key of the target comes twice.
+  kNever,
+};
+
+// What the tree of a task's statement shows. Tables are named by id. Where it shows nothing for sure, the order counts.
+struct TaskForm {
+  bool uses_window = false;
+  Joining joining = Joining::kNever;
+
+  std::set<int64_t> windowed;  // Those that it compares with :parent_version.
+  std::set<int64_t> lookups;   // Those that it reads beyond a window, but for its target.
+  std::set<int64_t> timed;     // The lookups that it reads AS OF :current_version.
+  std::set<int64_t> partners;  // The lookups that the window's rows meet in an inner join.
+  std::set<int64_t> repeated;  // Those whose old rows it adds to its target again in each run.
+  std::set<int64_t> bypassed;  // Those whose window filter an OR goes around.
+
+  // Why what it gives depends on where its windows fall, as in "count(DISTINCT …)". Empty if it does not.
+  std::string per_window;
+  bool is_row_for_row = false;  // An INSERT whose rows each keep the origin of a row of the window.
+  bool appends_aggregates = false;
+  // Whether it stays right when a row of a keyed table comes into its window again, and when one leaves the table.
+  bool takes_updates = true;
+  bool takes_deletes = true;
+
+  bool reads_target = false;  // Beyond what a MERGE matches.
+  bool reads_clock = false;
+  bool filters_on_tick = false;
+  bool is_repeatable = true;  // Given the same tables and time, it writes the same.
+};
+
+// Binds nothing, and so fails only if the statement does not parse.
+TaskForm FormOf(Engine& engine, const Snapshot& snapshot, const std::string& sql);
+
+// The query of an INSERT or of a MERGE's source, without its window. Empty if there is none.
+std::string QueryWithoutWindow(std::string_view sql);
+
+}  // namespace ingot

@@ -1,0 +1,104 @@
+"""Input that changes after a task has read it: keys that are updated or deleted, and lines that grow."""
+
+import pytest
+
+from harness import Lake
+from pipelines import status_of, triggered
+from rebuilding import rebuild
+
+W = "ingest_ms > :parent_version"
+TABLES = """CREATE TABLE events (id BIGINT PRIMARY KEY, n BIGINT); CREATE TABLE plain (id BIGINT, n BIGINT);
+            CREATE TABLE keyed (id BIGINT PRIMARY KEY, n BIGINT);"""
+UPDATE, DELETE = "UPDATE events SET n = 10 WHERE id = 1", "DELETE FROM events WHERE id = 2"
+
+
+def merge(source, value):
+    return f"""MERGE INTO keyed t USING ({source}) s ON t.id = s.id
+               WHEN MATCHED THEN UPDATE SET n = {value} WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.n)"""
+
+
+TOTAL = merge(f"SELECT 0 AS id, sum(n) AS n FROM events WHERE {W}", "t.n + s.n")
+COPY = merge(f"FROM events WHERE {W}", "s.n")
+APPEND = f"INSERT INTO plain FROM events WHERE {W}"
+
+
+def total(lake):
+    return lake.value("SELECT sum(n) FROM (FROM plain UNION ALL FROM keyed)")
+
+
+@pytest.mark.parametrize(
+    ("statement", "change", "right"), [(TOTAL, UPDATE, 60), (TOTAL, DELETE, 100), (APPEND, UPDATE, 60), (COPY, DELETE, 100)],
+    ids=["updated total", "deleted total", "updated row", "deleted row"],
+)
+@pytest.mark.parametrize("tasks", ["each", "end"])
+def test_a_change_that_it_cannot_follow_stops_a_task_until_a_rebuild(
+    lake: Lake, statement: str, change: str, right: int, tasks: str
+) -> None:
+    lake.sql(TABLES + triggered("t", "events", statement))
+    error = lake.fails(f"INSERT INTO events VALUES (1, 100), (2, 50); {change}", "--tasks", tasks)
+
+    assert all(way in error for way in ("materialized view", "ALL VERSIONS", "ingot rebuild"))
+    assert (total(lake), status_of(lake, "t", "state")) == (150, ("failing",))
+    rebuild(lake, "events")
+    assert (total(lake), status_of(lake, "t", "state")) == (right, ("ok",))
+    lake.sql("INSERT INTO events VALUES (3, 1)")
+    assert total(lake) == right + 1
+
+
+def test_a_copy_follows_updates_and_with_all_versions_deletes(lake: Lake) -> None:
+    follow = f"""MERGE INTO keyed t USING (FROM events ALL VERSIONS WHERE {W}) s ON t.id = s.id
+                 WHEN MATCHED AND s.deleted THEN DELETE WHEN MATCHED THEN UPDATE SET n = s.n
+                 WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.n)"""
+    lake.sql(TABLES + triggered("t", "events", COPY))
+    lake.sql(f"INSERT INTO events VALUES (1, 100), (2, 50); {UPDATE}")
+    lake.fails(DELETE)
+    lake.sql(f"CREATE OR REPLACE TASK t AS {follow}")
+    assert lake.rows("SELECT id, n FROM keyed") == [(1, 10)]
+
+
+def test_a_new_task_starts_from_the_present_rows(lake: Lake) -> None:
+    lake.sql(TABLES + f"INSERT INTO events VALUES (1, 100), (2, 50); {UPDATE}; {DELETE}")
+    lake.sql(triggered("t", "events", TOTAL))
+    assert total(lake) == 10
+
+
+QTY = "CAST(regexp_extract(entry, 'qty=(\\d+)', 1) AS BIGINT)"
+OF_LINES = {
+    "row for row": f"INSERT INTO plain SELECT line, {QTY} FROM raw WHERE {W}",
+    "first wins": f"INSERT INTO keyed SELECT line, {QTY} FROM raw WHERE {W} ON CONFLICT DO NOTHING",
+    "total": merge(f"SELECT 0 AS id, sum({QTY}) AS n FROM raw WHERE {W}", "t.n + s.n"),
+}
+
+
+@pytest.mark.parametrize("statement", OF_LINES.values(), ids=OF_LINES)
+@pytest.mark.parametrize("tasks", ["end", "none"])
+def test_what_was_made_of_a_fragment_is_taken_back(lake: Lake, statement: str, tasks: str) -> None:
+    below = "CREATE TABLE below (n BIGINT);" + triggered("relay", "plain", f"INSERT INTO below SELECT n FROM plain WHERE {W}")
+    lake.sql("CREATE BRONZE TABLE raw;" + TABLES + triggered("t", "raw", statement) + below)
+    lake.land("raw", lake.write("a.log", "qty=1\nqty=12"))
+    lake.land("raw", lake.write("a.log", "qty=1\nqty=125"), "--tasks", tasks)
+    lake.land("raw", lake.write("a.log", "qty=1\nqty=1250\n"), "--tasks", tasks)
+    lake.run("maintain")
+
+    assert total(lake) == 1251
+    assert lake.value("SELECT sum(n) FROM below") == lake.value("SELECT sum(n) FROM plain")
+
+
+def test_a_fragment_that_gave_no_row_costs_no_rebuild(lake: Lake) -> None:
+    load = f"INSERT INTO plain SELECT line, entry->>'n' FROM raw WHERE {W} AND entry IS JSON OBJECT"
+    lake.sql("CREATE BRONZE TABLE raw;" + TABLES + triggered("t", "raw", load))
+    lake.land("raw", lake.write("a.log", '{"n":1}\n{"n":2'))
+    lake.land("raw", lake.write("a.log", '{"n":1}\n{"n":20}\n'))
+    assert (total(lake), lake.value("SELECT count(*) FROM system.service_tracker WHERE service = 'stage'")) == (21, 0)
+
+
+def test_a_fragment_that_cannot_be_taken_back_stops_its_task(lake: Lake) -> None:
+    lake.sql("CREATE BRONZE TABLE raw;" + TABLES + triggered("t", "raw", OF_LINES["row for row"]))
+    lake.land("raw", lake.write("a.log", "qty=12"))
+    lake.sql("INSERT INTO plain VALUES (0, 7)")
+
+    error = lake.land("raw", lake.write("a.log", "qty=1250\n"), status=1).stderr
+    assert "written by hand" in error
+    assert (total(lake), status_of(lake, "t", "state")) == (19, ("failing",))
+    rebuild(lake, "plain", "--since", error.split("--since '")[1].split("'")[0], "--force")
+    assert total(lake) == 1250
