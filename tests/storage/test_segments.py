@@ -78,7 +78,8 @@ def test_every_column_is_compressed_with_zstd(segments: dict[str, pq.ParquetFile
 @pytest.mark.parametrize("table", TABLES)
 def test_fresh_segment_has_the_system_columns_but_ingest_ms(segments: dict[str, pq.ParquetFile], table: str) -> None:
     names = segments[table].schema_arrow.names
-    assert names[-3:] == ["tid", "origin_row", "last_tid"]
+    links = ["__ingot_replaces"] if "deleted" in names else []
+    assert names[names.index("tid") :] == ["tid", "origin_row", "last_tid", *links]
     assert "ingest_ms" not in names
 
 

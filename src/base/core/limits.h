@@ -14,6 +14,8 @@ constexpr size_t kViewDepthMax = 32;
 // Uncompressed sizes. A writer holds one segment in memory, and a reader one row group per thread.
 constexpr int64_t kSegmentBytesMax = 64 << 20;
 constexpr int64_t kRowGroupBytesMax = 8 << 20;
+// A write to a keyed table decodes a row group for each key that it finds.
+constexpr int64_t kKeyedGroupRows = 4096;
 
 // A merge holds its rows in memory.
 constexpr int64_t kMergedBytesMax = 128 << 20;

@@ -4,6 +4,7 @@
 #include "engine/dml/keys.h"
 #include "engine/dml/write.h"
 #include "engine/query/chunk_batch.h"
+#include "storage/catalog/links.h"
 
 namespace ingot {
 namespace {
@@ -19,7 +20,14 @@ Code CodeAt(const duckdb::Vector& flat, size_t row) {
 
 ChangeSink::ChangeSink(Session& session, const Table& target, Run* run, bool skips_conflicts, bool guarded)
     : session_(session), target_(target), columns_(target), skips_conflicts_(skips_conflicts), guarded_(guarded) {
-  if (run != nullptr) writer_.emplace(*run, target, session.snapshot().StateOf(target.id).generation);
+  if (run == nullptr) return;
+  const Snapshot& snapshot = session.snapshot();
+  writer_.emplace(*run, target, snapshot.StateOf(target.id).generation);
+  // The commit is refused if anyone else has written the table since, and so has taken the same serials.
+  if (target.has_key()) {
+    writer_->NumberFrom(NextSerial(session.scans().SegmentsOf(snapshot.GenerationOf(target.id), snapshot.version,
+                                                              {0, snapshot.StateOf(target.id).version})));
+  }
 }
 
 void ChangeSink::Add(duckdb::DataChunk& chunk) {
@@ -113,9 +121,15 @@ std::function<void()> ChangeSink::PrepareWriting(duckdb::DataChunk& chunk) {
   stored.data.emplace_back(chunk.data[columns_.tid]);
   stored.data.emplace_back(chunk.data[columns_.origin_row]);
   stored.SetCardinality(chunk.size());
-  return [this, counts, batch = BatchOf(stored)] {
+  duckdb::DataChunk of_keys;
+  if (target_.has_key()) {
+    of_keys.data.emplace_back(chunk.data[chunk.ColumnCount() - 2]);
+    of_keys.data.push_back(KeyHashesOf(target_, chunk));
+    of_keys.SetCardinality(chunk.size());
+  }
+  return [this, counts, batch = BatchOf(stored), of_keys = BatchOf(of_keys)] {
     counts_ += counts;
-    writer_->Append(batch);
+    writer_->Append(batch, *of_keys);
   };
 }
 

@@ -1,8 +1,11 @@
 // MERGE, UPDATE and DELETE: one SELECT for each WHEN clause, over the join that gives that clause's rows.
+#include <duckdb/main/settings.hpp>
+
 #include "base/core/ids.h"
 #include "base/core/text.h"
 #include "engine/dml/changes.h"
 #include "engine/dml/keys.h"
+#include "engine/sql/allowed_functions.h"
 #include "engine/sql/duck.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
@@ -75,6 +78,17 @@ using duckdb::MergeActionType;
 using duckdb::Value;
 
 constexpr auto kSource = "__ingot_source";
+constexpr auto kMatchable = "__ingot_matchable";
+
+// A join hands the scan of its other side a list of its values if it has no more than this. The scan looks them up.
+constexpr uint64_t kJoinedKeysListedMax = 2000;
+
+// Whether DuckDB compares a key column with a value of another type so that equal means equal after a cast to the
+// key's.
+bool ComparesAsKey(const LogicalType& key, const LogicalType& other) {
+  if (other.id() == duckdb::LogicalTypeId::VARCHAR && !duckdb::StringType::GetCollation(other).empty()) return false;
+  return key == other || (key.IsIntegral() && other.IsIntegral());
+}
 
 ExpressionPtr CopyOf(const ExpressionPtr& expression) { return expression ? expression->Copy() : nullptr; }
 
@@ -90,6 +104,11 @@ class MergeBuilder {
       FailAt(builder_.position, "{} has no PRIMARY KEY, so it takes INSERT only", builder_.target.name);
     }
     if (merge_.origin == Merge::Origin::kMerge && merge_.source->type != duckdb::TableReferenceType::JOIN) PlanSource();
+    if (merge_.origin != Merge::Origin::kMerge && JoinsSubqueryOnKeyAlone()) TryToPlanSource();
+    if (!has_matchable_) {
+      builder_.session.context().config.user_settings.SetUserSetting(
+          duckdb::DynamicOrFilterThresholdSetting::SettingIndex, Value::UBIGINT(kJoinedKeysListedMax));
+    }
     // A traced plan is left as written, so that the planner sees that it cannot be repeated.
     if (merge_.origin == Merge::Origin::kMerge && !builder_.planner.traced()) SettleVolatileConditions();
     auto all = duckdb::make_uniq<duckdb::SetOperationNode>();
@@ -120,6 +139,8 @@ class MergeBuilder {
   }
 
  private:
+  using KeyEqualities = std::vector<std::pair<const Column*, ExpressionPtr>>;
+
   // Evaluates the source once, for all clauses, and learns from it which keys can match.
   void PlanSource() {
     source_alias_ = AliasOf(*merge_.source).empty() ? kSource : AliasOf(*merge_.source);
@@ -136,10 +157,58 @@ class MergeBuilder {
       return;
     }
     RowSet rows = builder_.session.Materialize(std::move(source));
-    const std::vector<KeyColumnMatch> matches = KeyMatches(rows);
+    const KeyEqualities equalities = EqualitiesOnKey();
+    const std::vector<KeyColumnMatch> matches = PlainMatches(equalities, rows);
+    std::optional<KeyLookup> lookup;
+    if (!matches.empty()) lookup.emplace(builder_.session, builder_.target, rows, matches);
     const std::string rows_sql = builder_.session.AddRows(std::move(rows));
-    key_range_ = KeyRange(builder_.session, rows_sql, matches);
     builder_.planner.AddRelation(kSource, InternalTableRef(rows_sql), std::move(shape));
+    if (matches.size() < equalities.size() && IsTargetLarge()) {
+      if (std::optional<KeyLookup> computed = ComputedLookup(equalities, rows_sql))
+        lookup.emplace(std::move(*computed));
+    }
+    if (lookup) PlanMatchable(*lookup);
+  }
+
+  // Of an UPDATE or a DELETE, whose WHERE might otherwise leave out most of the source.
+  bool JoinsSubqueryOnKeyAlone() {
+    if (!builder_.may_execute || !merge_.source || !merge_.condition || merge_.source->alias.empty() ||
+        merge_.source->type != duckdb::TableReferenceType::SUBQUERY || !IsTargetLarge())
+      return false;
+    source_alias_ = merge_.source->alias;
+    size_t terms = 0;
+    ForEachConjunct(*merge_.condition, [&](const duckdb::ParsedExpression& /*term*/) { ++terms; });
+    return EqualitiesOnKey().size() == terms;
+  }
+
+  void TryToPlanSource() {
+    TableRefPtr as_written = merge_.source->Copy();
+    try {
+      PlanSource();
+    } catch (const Error& error) {
+      // It may refer to the target's row.
+      if (error.kind() != ErrorKind::kInvalid) throw;
+      merge_.source = std::move(as_written);
+    }
+  }
+
+  // A small one is read sooner than one more query is run.
+  bool IsTargetLarge() const { return builder_.session.snapshot().StateOf(builder_.target.id).rows > kKeyedGroupRows; }
+
+  // The rows of the target that the source may match.
+  void PlanMatchable(const KeyLookup& lookup) {
+    auto within = SelectAllFrom(TableNamed(builder_.target.name, merge_.target_alias));
+    // By name, as a task's `*` would leave out the columns added since, which an update must keep.
+    within->select_list.clear();
+    for (const Column& column : builder_.target.StoredColumns()) {
+      if (column.id != kDeletedField) within->select_list.push_back(ColumnRef(column.name));
+    }
+    within->where_clause = lookup.Range();
+    QueryPtr query = std::move(within);
+    Shape shape = builder_.planner.PlanRows(query, SystemColumns::kOfFirstTable);
+    lookup.ConfineLastScan();
+    builder_.planner.AddRelation(kMatchable, Subquery(std::move(query), ""), std::move(shape));
+    has_matchable_ = true;
   }
 
   // A condition stands in several SELECTs, which must agree on it for each row.
@@ -164,33 +233,80 @@ class MergeBuilder {
     }
   }
 
-  std::vector<KeyColumnMatch> KeyMatches(const RowSet& rows) const {
-    std::vector<KeyColumnMatch> matches;
-    const auto add = [&](const std::string& target_name, const std::string& source_name) {
-      const Column* key = builder_.target.FindColumn(target_name);
-      if (key == nullptr || !std::ranges::contains(builder_.target.key, key->name)) return;
-      for (const auto& [name, type] : std::views::zip(rows.names, rows.data->Types())) {
-        const bool compares_alike =
-            type == builder_.session.TypeNamed(key->type) &&
-            (type.id() != duckdb::LogicalTypeId::VARCHAR || duckdb::StringType::GetCollation(type).empty());
-        if (EqualsIgnoringCase(name, source_name) && compares_alike) matches.push_back({key->name, name});
-      }
+  // The columns of the key that the join compares with a value of the source's row, each with that value.
+  KeyEqualities EqualitiesOnKey() const {
+    KeyEqualities equalities;
+    const auto add = [&](const std::string& name, ExpressionPtr value) {
+      const Column* key = builder_.target.FindColumn(name);
+      if (key != nullptr && std::ranges::contains(builder_.target.key, key->name))
+        equalities.emplace_back(key, std::move(value));
+    };
+    const auto is_not_of_source = [&](const duckdb::ParsedExpression& part) {
+      return part.HasSubquery() || IsVolatile(part) ||
+             (As<duckdb::ColumnRefExpression>(part) != nullptr && !IsColumnOfSource(part));
     };
     const auto add_pair = [&](const duckdb::ParsedExpression& left, const duckdb::ParsedExpression& right) {
-      if (IsColumnOf(left, merge_.target_alias) && IsColumnOf(right, source_alias_)) {
-        add(left.Cast<duckdb::ColumnRefExpression>().GetColumnName(),
-            right.Cast<duckdb::ColumnRefExpression>().GetColumnName());
-      }
+      const auto* column = As<duckdb::ColumnRefExpression>(left);
+      const bool is_of_target = column != nullptr && (column->IsQualified() ? IsColumnOf(left, merge_.target_alias)
+                                                                            : !IsColumnOfSource(left));
+      if (is_of_target && !Contains(right, is_not_of_source)) add(column->GetColumnName(), right.Copy());
     };
-    for (const std::string& column : merge_.using_columns) add(column, column);
-    if (!merge_.condition) return matches;
+    for (const std::string& column : merge_.using_columns) add(column, ColumnRef(source_alias_, column));
+    if (!merge_.condition) return equalities;
     ForEachConjunct(*merge_.condition, [&](const duckdb::ParsedExpression& term) {
-      if (term.GetExpressionType() != ExpressionType::COMPARE_EQUAL) return;
+      if (term.GetExpressionType() != ExpressionType::COMPARE_EQUAL &&
+          term.GetExpressionType() != ExpressionType::COMPARE_NOT_DISTINCT_FROM)
+        return;
       const auto& equality = term.Cast<duckdb::ComparisonExpression>();
       add_pair(*equality.left, *equality.right);
       add_pair(*equality.right, *equality.left);
     });
+    return equalities;
+  }
+
+  // Those whose value is a column of the source's rows, in the key's type.
+  std::vector<KeyColumnMatch> PlainMatches(const KeyEqualities& equalities, const RowSet& rows) const {
+    std::vector<KeyColumnMatch> matches;
+    for (const auto& [key, value] : equalities) {
+      const auto* column = As<duckdb::ColumnRefExpression>(*value);
+      if (column == nullptr) continue;
+      const size_t place = std::ranges::find(rows.names, Lower(column->GetColumnName()), Lower) - rows.names.begin();
+      const LogicalType& type = builder_.session.TypeNamed(key->type);
+      if (place < rows.names.size() && rows.data->Types()[place] == type &&
+          ComparesAsKey(type, rows.data->Types()[place]))
+        matches.push_back({key->name, place});
+    }
     return matches;
+  }
+
+  std::optional<KeyLookup> ComputedLookup(const KeyEqualities& equalities, const std::string& rows_sql) const {
+    Session& session = builder_.session;
+    auto select = SelectAllFrom(TableNamed(kSource, source_alias_));
+    select->select_list.clear();
+    for (const ExpressionPtr& value : std::views::values(equalities)) select->select_list.push_back(value->Copy());
+    QueryPtr query = std::move(select);
+    try {
+      Planner planner(session, {});
+      planner.AddRelation(kSource, InternalTableRef(rows_sql), {});
+      planner.PlanQuery(query);
+      const ResultHeader header = session.Describe(*query);
+      std::vector<KeyColumnMatch> matches;
+      for (size_t place = 0; ExpressionPtr& value : query->Cast<duckdb::SelectNode>().select_list) {
+        const Column& key = *equalities[place].first;
+        const LogicalType& type = session.TypeNamed(key.type);
+        if (ComparesAsKey(type, header.types[place])) {
+          value = duckdb::make_uniq<duckdb::CastExpression>(type, std::move(value), /*try_cast=*/true);
+          matches.push_back({key.name, place});
+        }
+        ++place;
+      }
+      if (matches.empty()) return std::nullopt;
+      return KeyLookup(session, builder_.target, session.Materialize(std::move(query)), matches);
+    } catch (const Error& error) {
+      // The join meets the same bad row or name, and can tell more of it.
+      if (error.kind() != ErrorKind::kData && error.kind() != ErrorKind::kInvalid) throw;
+      return std::nullopt;
+    }
   }
 
   static bool IsColumnOf(const duckdb::ParsedExpression& expression, const std::string& alias) {
@@ -198,17 +314,14 @@ class MergeBuilder {
     return column != nullptr && column->column_names.size() == 2 && EqualsIgnoringCase(column->column_names[0], alias);
   }
 
+  bool IsColumnOfSource(const duckdb::ParsedExpression& column) const {
+    const auto& parts = column.Cast<duckdb::ColumnRefExpression>().column_names;
+    if (parts.size() > 1) return IsColumnOf(column, source_alias_);
+    return std::ranges::contains(source_names_, Lower(parts.front()), Lower);
+  }
+
   TableRefPtr Target(bool only_matchable) const {
-    TableRefPtr table = TableNamed(builder_.target.name, merge_.target_alias);
-    if (!only_matchable || !key_range_) return table;
-    auto within = SelectAllFrom(std::move(table));
-    // By name, as a task's `*` would leave out the columns added since, which an update must keep.
-    within->select_list.clear();
-    for (const Column& column : builder_.target.StoredColumns()) {
-      if (column.id != kDeletedField) within->select_list.push_back(ColumnRef(column.name));
-    }
-    within->where_clause = key_range_->Copy();
-    return Subquery(std::move(within), merge_.target_alias);
+    return TableNamed(only_matchable && has_matchable_ ? kMatchable : builder_.target.name, merge_.target_alias);
   }
 
   TableRefPtr Joined(TableRefPtr left, JoinType type, TableRefPtr right) const {
@@ -286,7 +399,7 @@ class MergeBuilder {
   std::map<std::string, std::string> dotted_names_;
   std::string source_alias_;
   std::vector<std::string> source_names_;
-  ExpressionPtr key_range_;
+  bool has_matchable_ = false;
 };
 
 }  // namespace

@@ -1,36 +1,87 @@
 #include "engine/dml/rewrite.h"
 
 #include "base/core/text.h"
+#include "engine/dml/keys.h"
 #include "engine/query/chunk_batch.h"
 #include "engine/query/session.h"
 #include "engine/sql/names.h"
 #include "engine/sql/parse.h"
+#include "storage/catalog/links.h"
 #include "storage/writer/table_writer.h"
 
 namespace ingot {
 namespace {
 
-// All of a keyed table's versions, with their segment and whether they can go.
-std::string VersionsWithFate(Session& session, const Table& table, int64_t replaced_by) {
+// All rows of a keyed table, or those of the keys in `rows_sql`, with their links and whether they expire.
+std::string VersionsSql(Session& session, const Table& table, const OldVersions& old,
+                        const std::string& rows_sql = "") {
+  const std::string key = Join(table.key | std::views::transform(QuoteName), ", ");
+  const auto ids = old.segment_ids | std::views::transform([](int64_t id) { return std::to_string(id); });
+  const std::string expires = std::format(
+      R"({0} IN ({1}) AND (coalesce(lead(ingest_ms) OVER versions <= {2}, false)
+                           OR (deleted AND ingest_ms <= {2} AND bool_and({0} IN ({1})) OVER versions)))",
+      kSegmentColumn, Join(ids, ", "), old.replaced_by);
   return std::format(
-      R"((SELECT *, {0} AS __ingot_in,
-                 coalesce(lead(ingest_ms) OVER versions <= {1}, false)
-                   OR (deleted AND ingest_ms <= {1} AND lag(ingest_ms) OVER versions IS NULL) AS __ingot_goes
-            FROM {2} WINDOW versions AS (PARTITION BY {3} ORDER BY ingest_ms)))",
-      kSegmentColumn, replaced_by, session.AddScan(table, INT64_MAX),
-      Join(table.key | std::views::transform(QuoteName), ", "));
+      R"((SELECT *, {0} AS __ingot_expires FROM (SELECT {1}, deleted, ingest_ms, {2}, {3}, {4} FROM {5}) {6}
+                        WINDOW versions AS (PARTITION BY {1} ORDER BY ingest_ms)))",
+      ids.empty() ? "false" : expires, key, kSegmentColumn, kSerialColumn, kReplacesColumn,
+      session.AddScan(table, INT64_MAX), rows_sql.empty() ? "" : std::format("SEMI JOIN {} USING ({})", rows_sql, key));
 }
 
-std::string RowsToKeep(Session& session, const RewriteRequest& request) {
-  if (!request.drops_replaced_by) {
-    return std::format("FROM {} WHERE {}", session.AddScanOf(request.table, request.segments),
-                       request.up_to_version ? std::format("ingest_ms <= {}", *request.up_to_version) : "true");
-  }
-  const auto ids =
-      request.segments | std::views::transform([](const Segment& segment) { return std::to_string(segment.id); });
+// Those of `versions_sql` that stay, with the links that they must have.
+std::string RelinkedSql(const Table& table, const std::string& versions_sql) {
   return std::format(
-      "SELECT * EXCLUDE (__ingot_in, __ingot_goes) FROM {} WHERE __ingot_in IN ({}) AND NOT __ingot_goes",
-      VersionsWithFate(session, request.table, *request.drops_replaced_by), Join(ids, ", "));
+      R"((SELECT *, CASE WHEN NOT lag(deleted) OVER versions THEN lag({}) OVER versions END AS __ingot_link
+            FROM {} WHERE NOT __ingot_expires WINDOW versions AS (PARTITION BY {} ORDER BY ingest_ms)))",
+      kSerialColumn, versions_sql, Join(table.key | std::views::transform(QuoteName), ", "));
+}
+
+std::map<int64_t, int64_t> CountBySegment(Session& session, const std::string& rows_sql, const std::string& condition) {
+  std::map<int64_t, int64_t> counts;
+  const std::string sql =
+      std::format("SELECT {}, count(*) FROM {} WHERE {} GROUP BY ALL", kSegmentColumn, rows_sql, condition);
+  session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
+    for (size_t row = 0; row < chunk.size(); ++row)
+      counts[chunk.GetValue(0, row).GetValue<int64_t>()] = chunk.GetValue(1, row).GetValue<int64_t>();
+  });
+  return counts;
+}
+
+// In the columns of a merged segment.
+std::string RowsToKeep(Session& session, const RewriteRequest& request) {
+  const Table& table = request.table;
+  const std::string scan = session.AddScanOf(table, request.segments);
+  std::string rows = std::format(
+      "SELECT *{} FROM {} WHERE {}", table.has_key() ? std::format(", {}, {}", kReplacesColumn, kSerialColumn) : "",
+      scan, request.up_to_version ? std::format("ingest_ms <= {}", *request.up_to_version) : "true");
+  if (!request.relinks_without) return rows;
+  return std::format(
+      "SELECT stored.* REPLACE (__ingot_link AS {0}) FROM ({1}) AS stored JOIN {2} USING ({3}) ORDER BY {3}",
+      kReplacesColumn, rows, RelinkedSql(table, VersionsSql(session, table, *request.relinks_without, scan)),
+      kSerialColumn);
+}
+
+Batch BatchToEncode(const Table& table, duckdb::DataChunk& chunk) {
+  if (!table.has_key()) return BatchOf(chunk);
+  duckdb::DataChunk with_hashes;
+  for (duckdb::Vector& column : chunk.data) with_hashes.data.emplace_back(column);
+  with_hashes.data.push_back(KeyHashesOf(table, chunk));
+  with_hashes.SetCardinality(chunk.size());
+  return BatchOf(with_hashes);
+}
+
+// Leaves serials that count up row by row out of the file, so that scans need not read them.
+EncodedSegment EncodeRewritten(SegmentLayout layout, std::span<const Batch> batches, std::span<const RowPlace> rows) {
+  if (!layout.has_keys) return EncodeSegment(layout, batches, rows);
+  const auto serial_of = [&, column = layout.fields.size() - 1](RowPlace place) {
+    return (*batches[place.batch])[column].At<int64_t>(place.row);
+  };
+  const auto is_jump = [](int64_t serial, int64_t next) { return next != serial + 1; };
+  if (std::ranges::adjacent_find(rows, is_jump, serial_of) != rows.end()) return EncodeSegment(layout, batches, rows);
+  layout.fields.pop_back();
+  EncodedSegment encoded = EncodeSegment(layout, batches, rows);
+  encoded.bounds[kSerialField] = {serial_of(rows.front()), serial_of(rows.back())};
+  return encoded;
 }
 
 }  // namespace
@@ -40,7 +91,7 @@ TableRewrite Rewrite(Engine& engine, const Snapshot& snapshot, const RewriteRequ
   Session session(engine, snapshot);
   std::vector<Batch> batches;
   session.Stream(ParseInternalQuery(RowsToKeep(session, request)), [&](duckdb::DataChunk& chunk) {
-    if (chunk.size() > 0) batches.push_back(BatchOf(chunk));
+    if (chunk.size() > 0) batches.push_back(BatchToEncode(request.table, chunk));
   });
   RunTotals& totals = run.commit().totals;
   totals.bytes_read += session.scans().stats().bytes_read;
@@ -60,22 +111,22 @@ TableRewrite Rewrite(Engine& engine, const Snapshot& snapshot, const RewriteRequ
   }
   TableWrite write = {.table_id = request.table.id, .generation = generation};
   for (const std::span<const RowPlace> piece : pieces)
-    run.WriteSegment(EncodeSegment(layout, batches, piece), write, level);
+    run.WriteSegment(EncodeRewritten(layout, batches, piece), write, level);
   totals.rows_out += write.rows;
   return {.generation = {request.table.id, generation}, .added_ids = write.segment_ids, .added_rows = write.rows};
 }
 
-std::map<int64_t, int64_t> CountReplacedRows(Engine& engine, const Snapshot& snapshot, const Table& table,
-                                             int64_t replaced_by) {
+std::map<int64_t, int64_t> CountOldVersions(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                            const OldVersions& old) {
   Session session(engine, snapshot);
-  std::map<int64_t, int64_t> counts;
-  const std::string sql = std::format("SELECT __ingot_in, count(*) FROM {} WHERE __ingot_goes GROUP BY ALL",
-                                      VersionsWithFate(session, table, replaced_by));
-  session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
-    for (size_t row = 0; row < chunk.size(); ++row)
-      counts[chunk.GetValue(0, row).GetValue<int64_t>()] = chunk.GetValue(1, row).GetValue<int64_t>();
-  });
-  return counts;
+  return CountBySegment(session, VersionsSql(session, table, old), "__ingot_expires");
+}
+
+std::map<int64_t, int64_t> CountMissingLinks(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                             const OldVersions& old) {
+  Session session(engine, snapshot);
+  return CountBySegment(session, RelinkedSql(table, VersionsSql(session, table, old)),
+                        std::format("__ingot_link IS NOT NULL AND __ingot_link IS DISTINCT FROM {}", kReplacesColumn));
 }
 
 int64_t CountRowsBefore(Engine& engine, const Snapshot& snapshot, const Table& table, std::vector<Segment> segments,

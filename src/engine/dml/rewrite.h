@@ -10,6 +10,13 @@
 
 namespace ingot {
 
+// Which of a keyed table's rows expire: of those in some segments, the versions that had been replaced by
+// `replaced_by`, and the deletions up to it that then have nothing to hide.
+struct OldVersions {
+  std::vector<int64_t> segment_ids;
+  int64_t replaced_by = 0;
+};
+
 struct RewriteRequest {
   const Table& table;
   std::vector<Segment> segments;  // Their rows must fit in memory.
@@ -17,9 +24,9 @@ struct RewriteRequest {
   std::optional<TimeSplit> split;
   // Only the rows up to this version are kept.
   std::optional<int64_t> up_to_version;
-  // Of a keyed table: the versions that had been replaced by this one are left out, and tombstones with nothing to
-  // hide.
-  std::optional<int64_t> drops_replaced_by;
+  // Of a keyed table: these rows are left out, and each of the others is linked anew to its key's row before it. One
+  // commit must rewrite all the segments that this changes.
+  std::optional<OldVersions> relinks_without;
 };
 
 // Writes the rows of some segments again, as they are, into pending segments of a generation. What it returns retires
@@ -27,9 +34,13 @@ struct RewriteRequest {
 TableRewrite Rewrite(Engine& engine, const Snapshot& snapshot, const RewriteRequest& request, int64_t generation,
                      Run& run);
 
-// By the id of each segment that has any, how many rows `drops_replaced_by` would leave out.
-std::map<int64_t, int64_t> CountReplacedRows(Engine& engine, const Snapshot& snapshot, const Table& table,
-                                             int64_t replaced_by);
+// By the id of each segment that has any, how many rows expire.
+std::map<int64_t, int64_t> CountOldVersions(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                            const OldVersions& old);
+
+// Likewise, how many of the other rows lack the link to their key's row before them.
+std::map<int64_t, int64_t> CountMissingLinks(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                             const OldVersions& old);
 
 // By the table's time column.
 int64_t CountRowsBefore(Engine& engine, const Snapshot& snapshot, const Table& table, std::vector<Segment> segments,

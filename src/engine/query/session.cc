@@ -11,6 +11,7 @@
 #include "engine/query/history.h"
 #include "engine/query/query_watch.h"
 #include "engine/sql/tree.h"
+#include "storage/catalog/links.h"
 #include "storage/catalog/system_tables.h"
 
 namespace ingot {
@@ -98,7 +99,18 @@ TableScan Session::ScanOf(const Table& table, int64_t up_to_version) {
   scan.time_column = table.time_column;
   scan.lake_version = snapshot_.version;
   scan.segments = only_segments_;
+  for (const std::string& name : table.key) scan.key_columns.push_back(scan.PlaceOf(table.FindColumn(name)->id));
   return scan;
+}
+
+std::optional<std::string> Session::AddCurrentScan(const Table& table, int64_t up_to_version) {
+  TableScan scan = ScanOf(table, up_to_version);
+  if (!scans_->prunes || UnlinkedSince(database(), snapshot_.GenerationOf(table.id), scan.lake_version))
+    return std::nullopt;
+  // The links to a row may be in any segment.
+  Check(!scan.segments);
+  scan.only_current = true;
+  return scans_->Add(std::move(scan));
 }
 
 std::string Session::AddScanOf(const Table& table, std::vector<Segment> segments) {

@@ -44,6 +44,7 @@ class Session final : public PlanHost {
   std::string AddScan(const Table& table, int64_t up_to_version) override {
     return scans_->Add(ScanOf(table, up_to_version));
   }
+  std::optional<std::string> AddCurrentScan(const Table& table, int64_t up_to_version) override;
   std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) override;
   std::optional<std::string> AddTailScan(const Table& table) override;
   std::string AddSystemTable(const std::string& name) override;

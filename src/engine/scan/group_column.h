@@ -26,6 +26,10 @@ class GroupColumn {
   // Which of them each row has. Null if there is only one.
   const uint32_t* indices() const { return dictionary_ ? decoded_->indices.data() : nullptr; }
 
+  // These two are for a stored BIGINT column that has a value.
+  const DecodedChunk& numbers() const { return *decoded_; }
+  int64_t BigintAt(size_t row) const { return reinterpret_cast<const int64_t*>(decoded_->bytes.data())[row]; }
+
   int64_t memory_bytes() const { return memory_bytes_; }
 
  private:

@@ -2,7 +2,9 @@
 
 #include <duckdb/storage/table/column_segment.hpp>
 
+#include "engine/scan/key_set.h"
 #include "engine/scan/pruning.h"
+#include "engine/scan/replaced_rows.h"
 #include "engine/scan/segment_picker.h"
 
 namespace ingot {
@@ -19,6 +21,20 @@ size_t Select(const duckdb::TableFilter& filter, duckdb::TableFilterState& state
   return count;
 }
 
+// The same for a test of a row's place in its slice.
+template <typename Test>
+size_t SelectRows(SelectionVector& chosen, size_t count, const Test& passes) {
+  SelectionVector passed(count);
+  size_t left = 0;
+  for (size_t index = 0; index < count; ++index) {
+    const size_t row = chosen.get_index(index);
+    passed.set_index(left, row);
+    left += passes(row);
+  }
+  chosen.Initialize(passed);
+  return left;
+}
+
 }  // namespace
 
 GroupReader::GroupReader(const ScanRequest& request, duckdb::ClientContext& context)
@@ -30,6 +46,8 @@ GroupReader::GroupReader(const ScanRequest& request, duckdb::ClientContext& cont
     return std::pair(CallsFunctions(*filter.condition),
                      !duckdb::TypeIsConstantSize(request.types[filter.place].InternalType()));
   });
+  plain_filters_ =
+      std::ranges::count_if(filters_, [](const Filter& filter) { return !CallsFunctions(*filter.condition); });
   slice_.Initialize(context, request.types);
 }
 
@@ -45,6 +63,16 @@ void GroupReader::Start(OpenSegment& segment, int group) {
     filter.is_needed = !bounds || !AllPass(*filter.condition, *bounds);
     filter.passes.clear();
   }
+  if (request_.replaced != nullptr) {
+    const SerialRange serials = SerialRangeOf(segment.BoundsOf(group, kSerialColumnId).value());
+    if (request_.replaced->HasAll(serials)) return;
+    has_replaced_rows_ = request_.replaced->HasAny(serials);
+    has_deletions_ = segment.MayHaveDeletions(group);
+  }
+  if (request_.keys != nullptr) {
+    rows_with_keys_ = request_.keys->RowsIn(segment.id(), group, [this] { return HashKeysOfGroup(); });
+    if (rows_with_keys_.empty()) return;
+  }
   unread_end_ = rows;
   // Each function takes its turn on all rows of a slice, so those should stay in the processor's cache.
   constexpr int64_t kSliceBytes = 384 << 10;
@@ -58,10 +86,7 @@ bool GroupReader::Next(duckdb::DataChunk& output) {
     if (context_.IsInterrupted()) throw duckdb::InterruptException();
     TakeSlice();
     SelectionVector chosen;
-    size_t count = rows_;
-    for (Filter& filter : filters_) {
-      if (filter.is_needed && count > 0) count = Apply(filter, chosen, count);
-    }
+    const size_t count = Choose(chosen);
     if (count == 0) continue;
     for (const auto& [place, values] : std::views::zip(request_.outputs, output.data)) {
       count == rows_ ? values.Reference(ValuesAt(place)) : values.Slice(ValuesAt(place), chosen, count);
@@ -87,6 +112,63 @@ void GroupReader::TakeSlice() {
   is_shown_.assign(request_.columns.size(), false);
 }
 
+size_t GroupReader::Choose(SelectionVector& chosen) {
+  size_t count = rows_;
+  const auto apply = [&](std::span<Filter> filters) {
+    for (Filter& filter : filters) {
+      if (filter.is_needed && count > 0) count = Apply(filter, chosen, count);
+    }
+  };
+  if (request_.keys != nullptr) count = KeepWantedKeys(chosen);
+  apply(std::span(filters_).first(plain_filters_));
+  // Before any function, which might fail on a value that has since been corrected.
+  if (request_.replaced != nullptr && count > 0) count = KeepCurrent(chosen, count);
+  apply(std::span(filters_).subspan(plain_filters_));
+  return count;
+}
+
+std::vector<uint64_t> GroupReader::HashKeysOfGroup() {
+  std::vector<uint64_t> hashes;
+  std::vector<duckdb::Vector*> columns(request_.key_places.size());
+  const size_t rows = segment_->footer().groups[group_].rows;
+  for (size_t first = 0; first < rows; first += STANDARD_VECTOR_SIZE) {
+    const size_t count = std::min<size_t>(STANDARD_VECTOR_SIZE, rows - first);
+    slice_.Reset();
+    for (const auto& [place, column] : std::views::zip(request_.key_places, columns)) {
+      column = &slice_.data[place];
+      ColumnAt(place).Show(first, count, *column);
+    }
+    const std::vector<uint64_t> some = HashKeys(columns, count);
+    hashes.insert(hashes.end(), some.begin(), some.end());
+  }
+  return hashes;
+}
+
+size_t GroupReader::KeepWantedKeys(SelectionVector& chosen) {
+  const std::span<const uint32_t> rows(std::ranges::lower_bound(rows_with_keys_, first_row_),
+                                       std::ranges::lower_bound(rows_with_keys_, first_row_ + rows_));
+  chosen.Initialize(std::max<size_t>(1, rows.size()));
+  for (size_t index = 0; index < rows.size(); ++index) chosen.set_index(index, rows[index] - first_row_);
+  return rows.size();
+}
+
+size_t GroupReader::KeepCurrent(SelectionVector& chosen, size_t count) {
+  const ReplacedRows& replaced = *request_.replaced;
+  const std::optional<int64_t> first_serial = segment_->CountsFrom(kSerialColumnId);
+  if (has_replaced_rows_ && first_serial && count == rows_) {
+    const int64_t first =
+        *first_serial + segment_->footer().groups[group_].first_row + static_cast<int64_t>(first_row_);
+    chosen.Initialize(rows_);
+    count = replaced.ListOthers({first, first + static_cast<int64_t>(rows_) - 1}, chosen.data());
+  } else if (has_replaced_rows_) {
+    const auto* serials = duckdb::FlatVector::GetData<int64_t>(ValuesAt(request_.serial_place));
+    count = SelectRows(chosen, count, [&](size_t row) { return !replaced.Has(serials[row]); });
+  }
+  if (!has_deletions_ || count == 0) return count;
+  const auto* deleted = duckdb::FlatVector::GetData<bool>(ValuesAt(request_.deleted_place));
+  return SelectRows(chosen, count, [&](size_t row) { return !deleted[row]; });
+}
+
 size_t GroupReader::Apply(Filter& filter, SelectionVector& chosen, size_t count) {
   const auto bound = TopNBoundIn(*filter.condition, request_.types[filter.place]);
   if (bound) {
@@ -94,7 +176,7 @@ size_t GroupReader::Apply(Filter& filter, SelectionVector& chosen, size_t count)
     count = Select(*bound, none, ValuesAt(filter.place), rows_, chosen, count);
     if (count == 0) return 0;
   }
-  const GroupColumn* column = request_.columns[filter.place] == kSegmentRowColumnId ? nullptr : &ColumnAt(filter.place);
+  const GroupColumn* column = segment_->CountsFrom(request_.columns[filter.place]) ? nullptr : &ColumnAt(filter.place);
   if (column != nullptr && filter.passes.empty()) TryDistinctValues(filter, *column);
   if (filter.passes.empty())
     return Select(*filter.condition, *filter.state, ValuesAt(filter.place), rows_, chosen, count);
@@ -102,15 +184,7 @@ size_t GroupReader::Apply(Filter& filter, SelectionVector& chosen, size_t count)
   if (column->indices() == nullptr) return 0;
 
   const uint32_t* indices = column->indices() + first_row_;
-  SelectionVector passed(count);
-  size_t left = 0;
-  for (size_t index = 0; index < count; ++index) {
-    const size_t row = chosen.get_index(index);
-    passed.set_index(left, row);
-    left += filter.passes[indices[row]];
-  }
-  chosen.Initialize(passed);
-  return left;
+  return SelectRows(chosen, count, [&](size_t row) { return filter.passes[indices[row]]; });
 }
 
 void GroupReader::TryDistinctValues(Filter& filter, const GroupColumn& column) {
@@ -140,9 +214,9 @@ duckdb::Vector& GroupReader::ValuesAt(size_t place) {
   duckdb::Vector& values = slice_.data[place];
   if (is_shown_[place] || request_.columns[place] == duckdb::COLUMN_IDENTIFIER_EMPTY) return values;
   is_shown_[place] = true;
-  if (request_.columns[place] == kSegmentRowColumnId) {
+  if (const std::optional<int64_t> first = segment_->CountsFrom(request_.columns[place])) {
     std::ranges::iota(std::span(duckdb::FlatVector::GetData<int64_t>(values), rows_),
-                      segment_->footer().groups[group_].first_row + static_cast<int64_t>(first_row_));
+                      *first + segment_->footer().groups[group_].first_row + static_cast<int64_t>(first_row_));
   } else {
     ColumnAt(place).Show(first_row_, rows_, values);
   }

@@ -8,6 +8,8 @@
 
 namespace ingot {
 
+class ReplacedRows;
+
 // What DuckDB wants of a scan.
 struct ScanRequest {
   std::vector<duckdb::column_t> columns;
@@ -15,6 +17,14 @@ struct ScanRequest {
   std::vector<size_t> outputs;                                         // Places in `columns`.
   std::vector<std::pair<size_t, const duckdb::TableFilter*>> filters;  // Likewise.
   bool latest_first = false;                                           // The order of the rows is then free.
+
+  // Of a keyed table, each unless it is null: the keys that are wanted, and the rows that are not, beside deletions.
+  const KeySet* keys = nullptr;
+  const ReplacedRows* replaced = nullptr;
+  // The places in `columns` of what those need.
+  std::vector<size_t> key_places;
+  size_t serial_place = 0;
+  size_t deleted_place = 0;
 };
 
 // One thread's reading of one row group after another. It applies the filters, and decodes a column only once a row
@@ -39,6 +49,10 @@ class GroupReader {
   };
 
   void TakeSlice();
+  size_t Choose(duckdb::SelectionVector& chosen);
+  std::vector<uint64_t> HashKeysOfGroup();
+  size_t KeepWantedKeys(duckdb::SelectionVector& chosen);
+  size_t KeepCurrent(duckdb::SelectionVector& chosen, size_t count);
   size_t Apply(Filter& filter, duckdb::SelectionVector& chosen, size_t count);
   void TryDistinctValues(Filter& filter, const GroupColumn& column);
   const GroupColumn& ColumnAt(size_t place);
@@ -47,6 +61,7 @@ class GroupReader {
   const ScanRequest& request_;
   duckdb::ClientContext& context_;
   std::vector<Filter> filters_;
+  size_t plain_filters_ = 0;  // The first ones, which call no function.
 
   OpenSegment* segment_ = nullptr;
   int group_ = 0;
@@ -54,6 +69,9 @@ class GroupReader {
   size_t unread_begin_ = 0;
   size_t unread_end_ = 0;
   size_t slice_rows_ = 0;
+  std::span<const uint32_t> rows_with_keys_;
+  bool has_replaced_rows_ = false;
+  bool has_deletions_ = false;
 
   size_t first_row_ = 0;
   size_t rows_ = 0;

@@ -1,6 +1,7 @@
 #include "engine/scan/open_segment.h"
 
 #include "engine/scan/segment_picker.h"
+#include "storage/catalog/links.h"
 #include "storage/segment/bounds.h"
 
 namespace ingot {
@@ -23,8 +24,8 @@ auto OpenSegment::Reading(const Call& call) {
 }
 
 OpenSegment::OpenSegment(Scans& scans, const TableScan& scan, const Segment& segment,
-                         std::span<const duckdb::column_t> columns)
-    : scans_(scans), scan_(scan), segment_(segment) {
+                         std::span<const duckdb::column_t> columns, bool is_for_lookup)
+    : scans_(scans), scan_(scan), segment_(segment), is_for_lookup_(is_for_lookup) {
   checked_ = scans.cache.Get(segment.object_key, [&] {
     return Reading([&](const ObjectReader& file) {
       auto checked = std::make_shared<const CheckedFooter>(ReadCheckedFooter(file, segment.bytes, segment.checksum));
@@ -36,12 +37,17 @@ OpenSegment::OpenSegment(Scans& scans, const TableScan& scan, const Segment& seg
   for (const duckdb::column_t column : columns) {
     if (column < leaves_.size()) leaves_[column] = footer().LeavesOf(scan.columns[column].name);
   }
+  if (!scan.key_columns.empty()) {
+    serial_leaves_ = footer().LeavesOf(kSerialColumn);
+    replaces_leaves_ = footer().LeavesOf(kReplacesColumn);
+  }
   scans.UpdateStats([&](ScanStats& stats) { stats.bytes_read += footer().stored_bytes; });
 }
 
 std::optional<ColumnBounds> OpenSegment::BoundsOf(int group, duckdb::column_t column) const {
   const RowGroup& rows = footer().groups[group];
-  if (column == kSegmentRowColumnId) return ColumnBounds{rows.first_row, rows.first_row + rows.rows - 1};
+  if (const std::optional<int64_t> first = CountsFrom(column))
+    return ColumnBounds{*first + rows.first_row, *first + rows.first_row + rows.rows - 1};
   const std::span<const Leaf> leaves = LeavesOf(column);
   return leaves.empty() ? std::nullopt : ingot::BoundsOf(leaves.front(), footer().ChunkOf(group, leaves.front()));
 }
@@ -52,29 +58,44 @@ int64_t OpenSegment::PlainBytesOf(int group, duckdb::column_t column) const {
   return bytes;
 }
 
+std::optional<int64_t> OpenSegment::CountsFrom(duckdb::column_t column) const {
+  if (column == kSegmentRowColumnId) return 0;
+  if (column == kSerialColumnId && serial_leaves_.empty()) return SerialsIn(segment_).first;
+  return std::nullopt;
+}
+
+bool OpenSegment::MayHaveDeletions(int group) const {
+  const std::optional<std::string>& max = footer().ChunkOf(group, LeavesOf(scan_.PlaceOf(kDeletedField)).front()).max;
+  return max != std::string(1, '\0');
+}
+
 std::shared_ptr<const GroupColumn> OpenSegment::Read(int group, duckdb::column_t column) {
   using duckdb::Value;
   if (column == kSegmentColumnId) return std::make_shared<GroupColumn>(Value::BIGINT(segment_.id));
   const std::span<const Leaf> leaves = LeavesOf(column);
+  const bool is_own = column < scan_.columns.size();
+  const duckdb::LogicalType type = is_own ? scan_.types[column] : duckdb::LogicalType::BIGINT;
   if (leaves.empty()) {
-    return std::make_shared<GroupColumn>(scan_.columns[column].id == kIngestMsField ? Value::BIGINT(segment_.version)
-                                                                                    : Value(scan_.types[column]));
+    const bool is_version = is_own && scan_.columns[column].id == kIngestMsField;
+    return std::make_shared<GroupColumn>(is_version ? Value::BIGINT(segment_.version) : Value(type));
   }
   scans_.UpdateStats([&](ScanStats& stats) {
     for (const Leaf& leaf : leaves) stats.bytes_read += footer().ChunkOf(group, leaf).stored_bytes;
   });
   const auto decode = [&] {
     return Reading([&](const ObjectReader& file) {
-      return std::make_shared<const GroupColumn>(CheckedChunks(file, *checked_), footer(), group, leaves,
-                                                 scan_.types[column]);
+      return std::make_shared<const GroupColumn>(CheckedChunks(file, *checked_), footer(), group, leaves, type);
     });
   };
   // A run mostly reads its rows once, and its cost should not depend on what was asked before.
-  if (scans_.account) return decode();
-  return scans_.cache.Get(std::format("{} {} {}", segment_.object_key, group, scan_.columns[column].name), decode);
+  if (scans_.account && !is_for_lookup_) return decode();
+  ScanCache& cache = scans_.account ? scans_.looked_up : scans_.cache;
+  return cache.Get(std::format("{} {} {}", segment_.object_key, group, leaves.front().path.front()), decode);
 }
 
 std::span<const Leaf> OpenSegment::LeavesOf(duckdb::column_t column) const {
+  if (column == kSerialColumnId) return serial_leaves_;
+  if (column == kReplacesColumnId) return replaces_leaves_;
   return column < leaves_.size() ? leaves_[column] : std::span<const Leaf>();
 }
 

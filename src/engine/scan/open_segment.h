@@ -14,12 +14,19 @@ namespace ingot {
 // numbered as the scan's. Thread-safe.
 class OpenSegment {
  public:
-  OpenSegment(Scans& scans, const TableScan& scan, const Segment& segment, std::span<const duckdb::column_t> columns);
+  OpenSegment(Scans& scans, const TableScan& scan, const Segment& segment, std::span<const duckdb::column_t> columns,
+              bool is_for_lookup);
 
+  int64_t id() const { return segment_.id; }
   const Footer& footer() const { return checked_->footer; }
 
   std::optional<ColumnBounds> BoundsOf(int group, duckdb::column_t column) const;
   int64_t PlainBytesOf(int group, duckdb::column_t column) const;
+
+  // The value in the file's first row, of a column that counts up from there and is not stored.
+  std::optional<int64_t> CountsFrom(duckdb::column_t column) const;
+  // Of a keyed table.
+  bool MayHaveDeletions(int group) const;
 
   // Supplies what the file does not hold: its version, its id, and NULL for the columns added since.
   std::shared_ptr<const GroupColumn> Read(int group, duckdb::column_t column);
@@ -35,11 +42,14 @@ class OpenSegment {
   Scans& scans_;
   const TableScan& scan_;
   const Segment& segment_;
+  bool is_for_lookup_;
   std::mutex mutex_;
   std::unique_ptr<ObjectReader> object_;  // Guarded by mutex_.
   std::unique_ptr<ObjectReader> origin_;  // Likewise. Opened if a cache has a bad copy.
   std::shared_ptr<const CheckedFooter> checked_;
   std::vector<std::span<const Leaf>> leaves_;  // Of the columns that the scan wants.
+  std::span<const Leaf> serial_leaves_;
+  std::span<const Leaf> replaces_leaves_;
 };
 
 }  // namespace ingot

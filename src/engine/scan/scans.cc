@@ -15,6 +15,16 @@ std::string Scans::Add(TableScan scan) {
   return std::format("{}({})", all.back().in_memory ? kMemoryScanFunction : kScanFunction, all.size() - 1);
 }
 
+const std::vector<Segment>& Scans::SegmentsOf(Generation generation, int64_t lake_version, VersionRange versions) {
+  const std::tuple key(generation.table_id, generation.number, lake_version, versions);
+  std::unique_lock lock(mutex_);
+  if (listed_.contains(key)) return listed_.at(key);
+  lock.unlock();
+  std::vector<Segment> segments = LiveSegments(database, generation, lake_version, versions);
+  lock.lock();
+  return listed_.try_emplace(key, std::move(segments)).first->second;
+}
+
 ScanStats Scans::stats() {
   const std::scoped_lock lock(mutex_);
   return stats_;

@@ -2,7 +2,9 @@
 
 #include <deque>
 #include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/planner/table_filter.hpp>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -26,6 +28,8 @@ struct RowsInMemory {
   int64_t stored_bytes = 0;        // A run is charged for these, so that its cost does not depend on who ran it.
 };
 
+class KeySet;
+
 struct TableScan {
   int64_t table_id;
   std::string table_name;
@@ -37,7 +41,19 @@ struct TableScan {
   int64_t lake_version = 0;
   std::optional<std::vector<Segment>> segments;  // If not all that were live.
   std::optional<RowsInMemory> in_memory;
+
+  // Of a keyed table.
+  std::vector<duckdb::column_t> key_columns;
+  bool only_current = false;           // Without deletions, and the rows that had been replaced by `up_to_version`.
+  std::shared_ptr<const KeySet> keys;  // If not null, the rows with other keys are not needed.
+
+  duckdb::column_t PlaceOf(int32_t field) const {
+    return std::ranges::find(columns, field, &Column::id) - columns.begin();
+  }
 };
+
+// The filters on a scan, by the index of the column among the stored ones, or the id of a virtual one.
+using ScanFilters = std::vector<std::pair<duckdb::column_t, duckdb::unique_ptr<duckdb::TableFilter>>>;
 
 // What a statement's scans are for.
 enum class ScanPurpose {
@@ -45,6 +61,8 @@ enum class ScanPurpose {
   kExplain,  // They only say which segments they would read.
   kSurvey,   // Likewise, but by the bounds alone, and they note those segments in the stats.
 };
+
+constexpr int64_t kLookedUpBytesMax = 64 << 20;
 
 // The scans of one statement, and what they share. DuckDB's threads reach it through their connection.
 class Scans final : public duckdb::ClientContextState {
@@ -59,6 +77,9 @@ class Scans final : public duckdb::ClientContextState {
   // Returns SQL that can stand in FROM.
   std::string Add(TableScan scan);
 
+  // LiveSegments, which the catalog is asked for once. They last as long as this does.
+  const std::vector<Segment>& SegmentsOf(Generation generation, int64_t lake_version, VersionRange versions);
+
   ScanStats stats();
   void UpdateStats(const std::function<void(ScanStats&)>& update);
   void Warn(std::string message);
@@ -71,6 +92,8 @@ class Scans final : public duckdb::ClientContextState {
   const ObjectStore& store;
   ScanCache& cache;
   const bool prunes;
+  // A write looks the same keys up several times. This has what it has decoded for them.
+  ScanCache looked_up{kLookedUpBytesMax};
 
   // These change only while no query runs.
   std::deque<TableScan> all;
@@ -78,8 +101,9 @@ class Scans final : public duckdb::ClientContextState {
   std::shared_ptr<Meter::Account> account;  // May be null.
 
  private:
-  std::mutex mutex_;
-  ScanStats stats_;  // Guarded by mutex_.
+  std::mutex mutex_;  // Guards the rest.
+  ScanStats stats_;
+  std::map<std::tuple<int64_t, int64_t, int64_t, VersionRange>, std::vector<Segment>> listed_;
 };
 
 constexpr auto kScanFunction = "__ingot_scan";

@@ -1,38 +1,45 @@
 #include "engine/scan/segment_picker.h"
 
 #include "base/core/text.h"
+#include "engine/scan/key_set.h"
 #include "engine/scan/pruning.h"
 
 namespace ingot {
 
-SegmentPicker::SegmentPicker(Scans& scans, const TableScan& scan, ScanFilters filters, WordCondition words)
-    : scans_(scans), scan_(scan) {
+SegmentPicker::SegmentPicker(Scans& scans, const TableScan& scan, ScanFilters filters, WordCondition words,
+                             std::shared_ptr<const KeySet> keys)
+    : scans_(scans), scan_(scan), versions_{0, scan.up_to_version} {
   if (scans.prunes) {
     filters_ = std::move(filters);
     words_ = std::move(words);
+    keys_ = std::move(keys);
   }
-  VersionRange versions = {0, scan.up_to_version};
   for (const auto& [column, filter] : filters_) {
-    if (column < scan.columns.size() && scan.columns[column].id == kIngestMsField) NarrowVersions(*filter, versions);
+    if (column < scan.columns.size() && scan.columns[column].id == kIngestMsField) NarrowVersions(*filter, versions_);
   }
-  segments_ = scan.segments
-                  ? *scan.segments
-                  : LiveSegments(scans.database, {scan.table_id, scan.state.generation}, scan.lake_version, versions);
-  std::erase_if(segments_, [&](const Segment& segment) { return !MayHoldRows(segment); });
+  for (const Segment& segment :
+       scan.segments ? *scan.segments
+                     : scans.SegmentsOf({scan.table_id, scan.state.generation}, scan.lake_version, versions_)) {
+    if (MayHoldRows(segment)) segments_.push_back(&segment);
+  }
   OrderForTopN();
+}
+
+void SegmentPicker::LeaveOut(const std::function<bool(const Segment&)>& is_needless) {
+  std::erase_if(segments_, [&](const Segment* segment) { return is_needless(*segment); });
 }
 
 int64_t SegmentPicker::candidate_bytes() const {
   int64_t bytes = 0;
-  for (const Segment& segment : segments_) bytes += segment.row_bytes;
+  for (const Segment* segment : segments_) bytes += segment->row_bytes;
   return bytes;
 }
 
 std::optional<PickedSegment> SegmentPicker::Next(ScanStats& stats) {
   while (next_ < segments_.size()) {
-    const Segment& segment = segments_[next_++];
+    const Segment& segment = *segments_[next_++];
     if (!MayHoldRows(segment)) continue;  // Again, as a top-N's bound tightens while the scan runs.
-    std::vector<bool> groups = ConsultIndex(segment).value_or(std::vector<bool>());
+    std::vector<bool> groups = ConsultIndex(segment);
     stats.indexed_groups += std::ssize(groups);
     stats.skipped_groups += std::ranges::count(groups, false);
     if (!groups.empty() && !std::ranges::contains(groups, true)) continue;
@@ -61,8 +68,8 @@ void SegmentPicker::OrderForTopN() {
   for (const auto& [column, filter] : filters_) {
     const std::optional<bool> highest_first = WantsHighestFirst(*filter);
     if (!highest_first || column >= scan_.columns.size()) continue;
-    const auto best_in = [&](const Segment& segment) {
-      const ColumnBounds bounds = BoundsOf(segment, column).value_or(ColumnBounds{});
+    const auto best_in = [&](const Segment* segment) {
+      const ColumnBounds bounds = BoundsOf(*segment, column).value_or(ColumnBounds{});
       return *highest_first ? bounds.max : bounds.min;
     };
     std::ranges::stable_sort(segments_, {}, best_in);
@@ -72,17 +79,17 @@ void SegmentPicker::OrderForTopN() {
   }
 }
 
-std::optional<std::vector<bool>> SegmentPicker::ConsultIndex(const Segment& segment) const {
-  if (words_.IsTrivial() || segment.index_bytes == 0 || segment.index_rules != kIndexRules ||
-      scans_.purpose == ScanPurpose::kSurvey)
-    return std::nullopt;
+std::vector<bool> SegmentPicker::ConsultIndex(const Segment& segment) const {
+  if (segment.index_bytes == 0 || scans_.purpose == ScanPurpose::kSurvey) return {};
   try {
+    std::vector<bool> groups = keys_ ? keys_->GroupsIn(segment, scans_.store) : std::vector<bool>();
+    if (!groups.empty() || words_.IsTrivial() || segment.index_rules != kIndexRules) return groups;
     return GroupsThatMayHold(*scans_.store.Open(IndexKeyOf(segment.object_key)), words_);
   } catch (const Error& error) {
     // An index changes no answer, so the query goes on without.
     scans_.Warn(
         std::format("{} was read without its index: {}; ingot check tells more", segment.object_key, error.what()));
-    return std::nullopt;
+    return {};
   }
 }
 

@@ -8,6 +8,8 @@
 #include <duckdb/planner/operator/logical_get.hpp>
 
 #include "engine/scan/group_reader.h"
+#include "engine/scan/key_set.h"
+#include "engine/scan/replaced_rows.h"
 #include "engine/scan/segment_picker.h"
 #include "engine/scan/word_conditions.h"
 #include "engine/sql/duck.h"
@@ -88,11 +90,6 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
  public:
   SharedScan(const BoundSegments& bound, const duckdb::TableFunctionInitInput& input) : bound_(bound) {
     request_.columns.assign(input.column_ids.begin(), input.column_ids.end());
-    for (const column_t column : request_.columns) {
-      const LogicalType of_virtual =
-          column == duckdb::COLUMN_IDENTIFIER_EMPTY ? LogicalType::BOOLEAN : LogicalType::BIGINT;
-      request_.types.push_back(column < bound.scan.types.size() ? bound.scan.types[column] : of_virtual);
-    }
     request_.outputs.assign(input.projection_ids.begin(), input.projection_ids.end());
     for (size_t place = 0; input.projection_ids.empty() && place < request_.columns.size(); ++place)
       request_.outputs.push_back(place);
@@ -103,12 +100,22 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
         filters.emplace_back(request_.columns[place], filter->Copy());
       }
     }
-    picker_.emplace(bound.scans, bound.scan, std::move(filters), bound.words);
+    picker_.emplace(bound.scans, bound.scan, CopyOf(filters), bound.words, KeysWantedBy(bound.scan, filters));
     request_.latest_first = picker_->wants_latest_first();
+    if (picker_->keys()) RequestKeys();
+    if (bound.scan.only_current) RequestCurrentRows(filters);
+    for (const column_t column : request_.columns) {
+      const LogicalType of_virtual =
+          column == duckdb::COLUMN_IDENTIFIER_EMPTY ? LogicalType::BOOLEAN : LogicalType::BIGINT;
+      request_.types.push_back(column < bound.scan.types.size() ? bound.scan.types[column] : of_virtual);
+    }
   }
 
   idx_t MaxThreads() const override {
-    return picker_->candidate_bytes() > kRowGroupBytesMax / 8 || picker_->candidates() > 4 ? MAX_THREADS : 1;
+    // Waking the others would cost more than they save.
+    constexpr size_t kKeysForOneThreadMax = 256;
+    if (request_.keys != nullptr && request_.keys->size() <= kKeysForOneThreadMax) return 1;
+    return picker_->candidate_bytes() > kRowGroupBytesMax / 8 || picker_->candidates().size() > 4 ? MAX_THREADS : 1;
   }
 
   const ScanRequest& request() const { return request_; }
@@ -136,17 +143,36 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
   }
 
  private:
+  // Returns its place in the request.
+  size_t Request(column_t column) {
+    if (!std::ranges::contains(request_.columns, column)) request_.columns.push_back(column);
+    return std::ranges::find(request_.columns, column) - request_.columns.begin();
+  }
+
+  void RequestKeys() {
+    request_.keys = picker_->keys().get();
+    for (const column_t column : bound_.scan.key_columns) request_.key_places.push_back(Request(column));
+  }
+
+  void RequestCurrentRows(const ScanFilters& filters) {
+    request_.replaced = &replaced_.emplace(bound_.scans, bound_.scan, *picker_, filters);
+    request_.serial_place = Request(kSerialColumnId);
+    request_.deleted_place = Request(bound_.scan.PlaceOf(kDeletedField));
+    picker_->LeaveOut([&](const Segment& segment) { return replaced_->HasAll(SerialsIn(segment)); });
+  }
+
   void Open(Work& work) const {
-    work.segment = std::make_shared<OpenSegment>(bound_.scans, bound_.scan, *work.picked.segment, request_.columns);
-    const std::vector<bool>& wanted = work.picked.groups;
+    work.segment = std::make_shared<OpenSegment>(bound_.scans, bound_.scan, *work.picked.segment, request_.columns,
+                                                 request_.keys != nullptr);
     for (int group = 0; group < std::ssize(work.segment->footer().groups); ++group) {
-      if (group >= std::ssize(wanted) || wanted[group]) work.groups.push_back(group);
+      if (work.picked.Has(group)) work.groups.push_back(group);
     }
     if (request_.latest_first) std::ranges::reverse(work.groups);
   }
 
   const BoundSegments& bound_;
   ScanRequest request_;
+  std::optional<ReplacedRows> replaced_;
   std::mutex mutex_;  // Guards the rest.
   std::optional<SegmentPicker> picker_;
   Work shared_;
@@ -210,7 +236,9 @@ duckdb::InsertionOrderPreservingMap<std::string> Explain(duckdb::TableFunctionTo
   lines["Table"] = bound.scan.table_name;
   if (scans.purpose == ScanPurpose::kRows) return lines;
   ScanStats stats;
-  for (SegmentPicker picker(scans, bound.scan, CopyOf(bound.explained_filters), bound.words); picker.Next(stats);) {
+  const ScanFilters& filters = bound.explained_filters;
+  for (SegmentPicker picker(scans, bound.scan, CopyOf(filters), bound.words, KeysWantedBy(bound.scan, filters));
+       picker.Next(stats);) {
   }
   // The plan is shown at each stage, and the last has the filters.
   if (scans.purpose == ScanPurpose::kSurvey) scans.UpdateStats([&](ScanStats& all) { all = stats; });
@@ -240,10 +268,14 @@ void RegisterSegmentScan(duckdb::ExtensionLoader& loader) {
   scan.cardinality = [](duckdb::ClientContext&, const duckdb::FunctionData* data) {
     return make_uniq<duckdb::NodeStatistics>(data->Cast<BoundSegments>().scan.state.rows);
   };
-  scan.get_virtual_columns = [](duckdb::ClientContext&, duckdb::optional_ptr<duckdb::FunctionData>) {
-    return duckdb::virtual_column_map_t{{duckdb::COLUMN_IDENTIFIER_EMPTY, {"", LogicalType::BOOLEAN}},
-                                        {kSegmentColumnId, {kSegmentColumn, LogicalType::BIGINT}},
-                                        {kSegmentRowColumnId, {kSegmentRowColumn, LogicalType::BIGINT}}};
+  scan.get_virtual_columns = [](duckdb::ClientContext&, duckdb::optional_ptr<duckdb::FunctionData> data) {
+    duckdb::virtual_column_map_t columns = {{duckdb::COLUMN_IDENTIFIER_EMPTY, {"", LogicalType::BOOLEAN}},
+                                            {kSegmentColumnId, {kSegmentColumn, LogicalType::BIGINT}},
+                                            {kSegmentRowColumnId, {kSegmentRowColumn, LogicalType::BIGINT}}};
+    if (data->Cast<BoundSegments>().scan.key_columns.empty()) return columns;
+    columns.insert({kSerialColumnId, {kSerialColumn, LogicalType::BIGINT}});
+    columns.insert({kReplacesColumnId, {kReplacesColumn, LogicalType::BIGINT}});
+    return columns;
   };
   scan.projection_pushdown = scan.filter_pushdown = scan.filter_prune = true;
   scan.pushdown_complex_filter = NoteFilters;

@@ -45,10 +45,13 @@ class PlanHost {
   virtual Database& database() = 0;
   virtual const Rights& rights() const = 0;
 
-  // These four return SQL that can stand in FROM.
+  // These five return SQL that can stand in FROM.
 
   // The table's stored columns in the segments that have rows up to a version.
   virtual std::string AddScan(const Table& table, int64_t up_to_version) = 0;
+  // Of a keyed table, without the rows that had been replaced by then, and without deletions. Nothing if only ranking
+  // each key's rows can tell.
+  virtual std::optional<std::string> AddCurrentScan(const Table& table, int64_t up_to_version) = 0;
   // The same rows from memory, if those after `versions.after` are there and no others are wanted. It lacks the two
   // columns above.
   virtual std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) = 0;

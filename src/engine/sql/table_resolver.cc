@@ -23,14 +23,20 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   TableRead read = {
       .table = &table,
       .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version, window, stored_version),
-      .all_versions = point.all_versions};
+      .all_versions = point.all_versions,
+      .has_serials = point.with_serials};
+  // Retried rows are not stored where they are read, so they have no links.
+  const bool may_follow_links = read.visibility.hides_old_versions && !point.all_versions && !replays;
+  const auto current = may_follow_links ? host_.AddCurrentScan(table, stored_version) : std::nullopt;
+  if (current) read.visibility.hides_old_versions = false;
   // Elsewhere DuckDB takes the query's own filter down to the scan.
   if (read.visibility.hides_old_versions) read.after_version = point.needed_after;
   const bool guarded = input_.table_id == table.id && input_.guarded;
   read.has_row_ids = guarded || input_.traced;
   const bool may_be_fresh = point.needed_after && !read.has_row_ids && !replays;
   const auto fresh = may_be_fresh ? host_.AddFreshScan(table, {*point.needed_after, stored_version}) : std::nullopt;
-  read.scan = fresh ? *fresh : host_.AddScan(table, stored_version);
+  read.scan = fresh ? *fresh : current.value_or("");
+  if (read.scan.empty()) read.scan = host_.AddScan(table, stored_version);
   if (fresh) read.visibility.up_to_version.reset();
   if (point.version || point.previous) WarnOfLosses(table, point.previous ? version : *point.version);
   if (replays) {

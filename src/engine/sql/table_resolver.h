@@ -26,6 +26,7 @@ struct ReadPoint {
   bool all_versions = false;
   // The query will drop the rows up to this version, so the read need not look at them.
   std::optional<int64_t> needed_after;
+  bool with_serials = false;  // Of a keyed table, as kSerialColumn.
 };
 
 // Turns a table into the item of FROM that reads it, and notes the read in `facts`.

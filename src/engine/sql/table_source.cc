@@ -4,6 +4,7 @@
 #include "engine/sql/plan_host.h"
 #include "engine/sql/shape.h"
 #include "engine/sql/tokenizer.h"
+#include "storage/catalog/links.h"
 
 namespace ingot {
 namespace {
@@ -47,10 +48,9 @@ std::string TableSourceSql(const TableRead& read) {
   if (read.visibility.up_to_version) stored.push_back(std::format("ingest_ms <= {}", *read.visibility.up_to_version));
   if (!read.visibility.retracted.empty())
     stored.push_back(std::format("ingest_ms NOT IN ({})", VersionList(read.visibility.retracted)));
-  if (read.has_row_ids || !stored.empty()) {
-    from = std::format("(SELECT *{} FROM {}{})", read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "",
-                       from, Where(stored));
-  }
+  std::string added = read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "";
+  if (read.has_serials) added += std::format(", {}", kSerialColumn);
+  if (!added.empty() || !stored.empty()) from = std::format("(SELECT *{} FROM {}{})", added, from, Where(stored));
   if (!read.replay_rows.empty()) from = WithReplay(read, from);
 
   std::vector<std::string> conditions;

@@ -23,6 +23,7 @@ struct TableRead {
   std::optional<int64_t> up_to_version;
 
   bool all_versions = false;  // Of a keyed table.
+  bool has_serials = false;   // Likewise.
 
   // Gives rows their kRowIds, and leaves out those set aside.
   bool has_row_ids = false;

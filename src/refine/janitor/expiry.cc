@@ -10,23 +10,48 @@
 namespace ingot {
 namespace {
 
+OldVersions OldVersionsIn(const ExpiryPlan& plan) {
+  return {plan.segments | std::views::transform(&Segment::id) | std::ranges::to<std::vector>(), plan.read_version};
+}
+
+// Those of a keyed table's segments that lose rows, and those with a row that must then link to an older one.
+std::vector<Segment> SegmentsToRelink(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                      const OldVersions& old) {
+  const std::map<int64_t, int64_t> missing = CountMissingLinks(engine, snapshot, table, old);
+  std::vector<Segment> segments =
+      LiveSegments(engine.catalog().database(), snapshot.GenerationOf(table.id), snapshot.version);
+  std::erase_if(segments, [&](const Segment& segment) {
+    return !missing.contains(segment.id) && !std::ranges::contains(old.segment_ids, segment.id);
+  });
+  return segments;
+}
+
 // Returns the number of rows that have gone.
-int64_t ExpireSegments(const RunServices& services, Engine& engine, const Snapshot& snapshot,
-                       const RewriteRequest& request) {
-  const Generation generation = snapshot.GenerationOf(request.table.id);
+int64_t ExpireSegments(const RunServices& services, Engine& engine, const Snapshot& snapshot, const Table& table,
+                       const ExpiryPlan& plan) {
+  const Generation generation = snapshot.GenerationOf(table.id);
+  const OldVersions old = OldVersionsIn(plan);
   TableRewrite rewrite = {generation};
   Run::Execute(
-      services, {.kind = RunKind::kExpire, .instance = {{"table", request.table.name}}, .target_id = request.table.id},
-      [&](Run& run) {
-        if (request.drops_replaced_by) rewrite = Rewrite(engine, snapshot, request, generation.number, run);
-        VersionRange versions = {INT64_MAX, 0};
-        run.commit().totals.rows_in = 0;
-        for (const Segment& segment : request.segments) {
+      services, {.kind = RunKind::kExpire, .instance = {{"table", table.name}}, .target_id = table.id}, [&](Run& run) {
+        int64_t rows_in = 0;
+        for (const Segment& segment :
+             table.has_key() ? SegmentsToRelink(engine, snapshot, table, old) : plan.segments) {
+          if (table.has_key()) {
+            const TableRewrite kept =
+                Rewrite(engine, snapshot, {.table = table, .segments = {segment}, .relinks_without = old},
+                        generation.number, run);
+            std::ranges::copy(kept.added_ids, std::back_inserter(rewrite.added_ids));
+            rewrite.added_rows += kept.added_rows;
+          }
           rewrite.retired_ids.push_back(segment.id);
           rewrite.added_rows -= segment.rows;
-          run.commit().totals.rows_in += segment.rows;
-          versions = {std::min(versions.after, segment.first_version - 1), std::max(versions.up_to, segment.version)};
+          rows_in += segment.rows;
         }
+        run.commit().totals.rows_in = rows_in;
+        VersionRange versions = {INT64_MAX, 0};
+        for (const Segment& segment : plan.segments)
+          versions = {std::min(versions.after, segment.first_version - 1), std::max(versions.up_to, segment.version)};
         run.commit().rewrites.push_back(rewrite);
         run.commit().edits.emplace_back(ExpireRows{generation.table_id, versions,
                                                    snapshot.StateOf(generation.table_id).retention_ms.value(),
@@ -73,7 +98,7 @@ ExpiryPlan PlanExpiry(Engine& engine, const Snapshot& snapshot, const Table& tab
   if (snapshot.StateOf(table.id).retention_ms) RequireKnownTime(table);
   ExpiryPlan plan = SurveyExpiry(engine.catalog().database(), snapshot, table);
   if (!table.has_key() || plan.segments.empty()) return plan;
-  const std::map<int64_t, int64_t> replaced = CountReplacedRows(engine, snapshot, table, plan.read_version);
+  const std::map<int64_t, int64_t> replaced = CountOldVersions(engine, snapshot, table, OldVersionsIn(plan));
   std::erase_if(plan.segments, [&](const Segment& segment) { return !replaced.contains(segment.id); });
   plan.rows = 0;
   for (const Segment& segment : plan.segments) plan.rows += replaced.at(segment.id);
@@ -91,26 +116,16 @@ int64_t RowsOfPinnedSegments(Engine& engine, const Snapshot& snapshot, const Tab
 }
 
 int64_t Expire(const RunServices& services, Engine& engine, int64_t table_id) {
-  int64_t rows = 0;
-  // In a keyed table, each round may leave tombstones that have nothing more to hide.
-  for (bool more = true; more && !IsAnythingStaged(services.catalog.database());) {
-    const Snapshot snapshot = services.catalog.Pin();
-    const Table* table = snapshot.definitions->FindTable(table_id);
-    ExpiryPlan plan = table != nullptr ? PlanExpiry(engine, snapshot, *table) : ExpiryPlan{};
-    if (plan.segments.empty()) break;
-    more = table->has_key();
-    try {
-      if (!more) rows += ExpireSegments(services, engine, snapshot, {*table, plan.segments});
-      for (const Segment& segment : more ? plan.segments : std::vector<Segment>()) {
-        rows += ExpireSegments(services, engine, snapshot,
-                               {.table = *table, .segments = {segment}, .drops_replaced_by = plan.read_version});
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kConflict) throw;
-      break;
-    }
+  if (IsAnythingStaged(services.catalog.database())) return 0;
+  const Snapshot snapshot = services.catalog.Pin();
+  const Table* table = snapshot.definitions->FindTable(table_id);
+  const ExpiryPlan plan = table != nullptr ? PlanExpiry(engine, snapshot, *table) : ExpiryPlan{};
+  try {
+    return plan.segments.empty() ? 0 : ExpireSegments(services, engine, snapshot, *table, plan);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConflict) throw;
+    return 0;
   }
-  return rows;
 }
 
 }  // namespace ingot

@@ -11,6 +11,7 @@
 #include "refine/janitor/merging.h"
 #include "storage/catalog/catalog.h"
 #include "storage/catalog/definition_rows.h"
+#include "storage/catalog/links.h"
 #include "storage/catalog/staging.h"
 #include "storage/catalog/table_upkeep.h"
 
@@ -63,6 +64,7 @@ void Janitor::Round(bool eager) {
     const bool has_merged = Attempt(reporter_, what, [&] {
       // A merge may have split off rows that are past the cutoff.
       if (Merge(table, eager) && eager && has_expired) ExpireTable(table, eager);
+      if (table.has_key()) Relink(services_, engine_, table.id);
     });
     if (!has_expired || !has_merged) resting_until_ms_[table.id] = SteadyMs() + kSweepMs;
   }
@@ -78,9 +80,11 @@ bool Janitor::MayNeedWork(const Snapshot& snapshot, const Table& table, bool eag
                             last.merge_span_ms == state.merge_span_ms && SteadyMs() < last.next_ms;
   if (!eager && (is_as_before || SteadyMs() < resting_until_ms_[table.id])) return false;
   Database& database = services_.catalog.database();
-  const bool needs_work = (state.retention_ms && !table.RivalTimeColumns().empty()) ||
-                          !SurveyExpiry(database, snapshot, table).segments.empty() ||
-                          !PlanMergesOf(services_, snapshot, table, eager).empty();
+  const bool needs_work =
+      (state.retention_ms && !table.RivalTimeColumns().empty()) ||
+      !SurveyExpiry(database, snapshot, table).segments.empty() ||
+      (table.has_key() && UnlinkedSince(database, snapshot.GenerationOf(table.id), snapshot.version)) ||
+      !PlanMergesOf(services_, snapshot, table, eager).empty();
   last = {state.version, state.retention_ms, state.merge_span_ms, needs_work ? 0 : SteadyMs() + kQuietMs};
   return needs_work;
 }

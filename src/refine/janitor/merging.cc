@@ -10,6 +10,8 @@
 #include "engine/dml/rewrite.h"
 #include "refine/janitor/check.h"
 #include "refine/janitor/table_times.h"
+#include "storage/catalog/links.h"
+#include "storage/catalog/staging.h"
 
 namespace ingot {
 namespace {
@@ -28,7 +30,9 @@ void PlanFirstMerges(std::span<const Segment> fresh, const TableTimes& times, in
     const Segment& first = fresh.front();
     const bool is_due = eager || count < fresh.size() || count >= kNewSegmentsWorthMerging ||
                         std::abs(now_ms - first.version) >= kNewSegmentWaitMs;
-    const bool is_done = count == 1 && first.index_bytes > 0 && first.row_bytes > kMergedBytesMax / 4 &&
+    // A keyed table's new segment has an index of its keys alone.
+    const bool has_words = first.index_bytes > 0 && !first.bounds.contains(kSerialField);
+    const bool is_done = count == 1 && has_words && first.row_bytes > kMergedBytesMax / 4 &&
                          !times.IsTooWide(times.RangeOf(first).value_or(TimeRange{}));
     if (is_due && !is_done) groups.emplace_back(fresh.begin(), fresh.begin() + std::ssize(fresh.first(count)));
     fresh = fresh.subspan(count);
@@ -129,8 +133,10 @@ std::vector<MergeGroup> PlanMergesOf(const RunServices& services, const Snapshot
       LiveSegments(services.catalog.database(), snapshot.GenerationOf(table.id), snapshot.version);
   std::vector<MergeGroup> groups;
   std::erase_if(segments, [&](const Segment& segment) {
-    if (segment.index_bytes == 0) return false;
-    const bool needs_index = segment.index_rules != kIndexRules
+    const bool lacks_keys =
+        table.has_key() && segment.level > 0 && segment.rows > kKeyedGroupRows && segment.index_bytes == 0;
+    if (segment.index_bytes == 0 && !lacks_keys) return false;
+    const bool needs_index = lacks_keys || segment.index_rules != kIndexRules
                                  ? eager || groups.size() < kReindexedPerRoundMax
                                  : eager && !services.store.OpenIfPresent(IndexKeyOf(segment.object_key));
     if (needs_index) groups.push_back({segment});
@@ -174,6 +180,29 @@ MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table&
   }
   if (!damages.empty()) Fail(ErrorKind::kCorrupt, "{}; ingot repair tells what can be done", Join(damages, "; "));
   return totals;
+}
+
+void Relink(const RunServices& services, Engine& engine, int64_t table_id) {
+  Database& database = services.catalog.database();
+  const int64_t oldest_pinned = services.catalog.OldestPinnedVersion();
+  const Snapshot snapshot = services.catalog.Pin();
+  const Table* table = snapshot.definitions->FindTable(table_id);
+  const Generation generation = snapshot.GenerationOf(table_id);
+  const std::optional<int64_t> since = UnlinkedSince(database, generation, snapshot.version);
+  // A write that began before a segment was given up may yet link to a row of that.
+  if (table == nullptr || !since || oldest_pinned < *since) return;
+  const std::map<int64_t, int64_t> missing = CountMissingLinks(engine, snapshot, *table, {});
+  try {
+    for (const Segment& segment : LiveSegments(database, generation, snapshot.version)) {
+      if (missing.contains(segment.id))
+        Merge(services, engine, snapshot, {.table = *table, .segments = {segment}, .relinks_without = OldVersions()});
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kConflict) throw;
+    return;
+  }
+  // A rebuild may be about to share the segments as they were.
+  if (const auto no_rebuild = database.TryLock(kRebuildLock)) NoteRelinked(database, generation, *since);
 }
 
 void StartMergeMetrics(Metrics& metrics) {

@@ -22,6 +22,9 @@ using MergeGroup = std::vector<Segment>;
 std::vector<MergeGroup> PlanMergesOf(const RunServices& services, const Snapshot& snapshot, const Table& table,
                                      bool eager);
 
+// Makes a keyed table's links whole, if they are not. One that loses a race gives up.
+void Relink(const RunServices& services, Engine& engine, int64_t table_id);
+
 // So that the first merge shows as an increase.
 void StartMergeMetrics(Metrics& metrics);
 

@@ -5,6 +5,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "storage/catalog/edits.h"
+#include "storage/catalog/links.h"
 #include "storage/catalog/staging.h"
 
 namespace ingot {
@@ -51,6 +52,7 @@ void Apply(const ExpireRows& edit, const EditScope& in) {
 void Apply(const GiveUpSegment& edit, const EditScope& in) {
   const auto& [table_id, segment] = edit;
   Retire(in.database, {segment.id}, in.version);
+  NoteLinksBroken(in.database, segment.id, in.version);
   in.database.Query("UPDATE tables SET row_count = row_count - $2 WHERE id = $1", {table_id, segment.rows});
   RecordRemoval(table_id, kRepair, {segment.first_version - 1, segment.version}, in);
 }

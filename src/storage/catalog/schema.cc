@@ -291,6 +291,21 @@ Migration Version6() {
            source_id BIGINT NOT NULL,  -- That holds its bytes.
            PRIMARY KEY (table_id, name)))",
       "CREATE INDEX skipped_copies_by_source ON skipped_copies (source_id)",
+      R"(CREATE TABLE broken_links (
+           table_id BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           since_version BIGINT NOT NULL,
+           mended_version BIGINT,
+           PRIMARY KEY (table_id, generation)))",
+      R"(INSERT INTO broken_links (table_id, generation, since_version)
+         SELECT id, generation, 0 FROM tables WHERE first_replacement IS NOT NULL)",
+      // Gives the rows of keyed tables their serials, as the bounds of the field 10006.
+      R"(UPDATE segments
+            SET bounds = '{"10006":[' || CAST(rows_so_far - row_count AS TEXT) || ',' || CAST(rows_so_far - 1 AS TEXT) ||
+                         CASE WHEN bounds = '{}' THEN ',0]' ELSE ',0],' END || substr(bounds, 2)
+           FROM (SELECT id AS numbered_id, sum(row_count) OVER (PARTITION BY table_id ORDER BY id) AS rows_so_far
+                   FROM segments WHERE table_id IN (SELECT id FROM tables WHERE kind = 'keyed')) AS numbered
+          WHERE id = numbered_id)",
       R"(CREATE TABLE request_keys (
            request_key TEXT PRIMARY KEY,
            expires_ms BIGINT NOT NULL,

@@ -2,6 +2,7 @@
 
 #include "base/core/error.h"
 #include "storage/catalog/commit.h"
+#include "storage/catalog/links.h"
 #include "storage/catalog/losses.h"
 
 namespace ingot {
@@ -43,6 +44,7 @@ void Apply(const StageTable& edit, const EditScope& in) {
                     SELECT id, $2, $3, $4, CASE WHEN first_replacement <= $3 THEN first_replacement END FROM tables WHERE id = $1)",
                  {live.table_id, staged, kept_version, rows});
   if (kept_version == 0) return;
+  InheritBrokenLinks(database, live, staged);
   database.Query(R"(INSERT INTO writers
                     SELECT table_id, $3, writer, first_version, CASE WHEN last_version < $4 THEN last_version ELSE $4 END
                       FROM writers WHERE table_id = $1 AND generation = $2 AND first_version <= $4)",

@@ -32,8 +32,8 @@ void Apply(const PurgeTable& edit, const EditScope& in) {
   if (purged.empty()) Fail(ErrorKind::kConflict, "the commit was refused: the table was resurrected meanwhile");
   RetireAll(database, {table_id, purged.front().Int(0)}, in.version, database.NowMs());
   // Rejects are copies of its rows.
-  for (const char* records :
-       {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "writers", "losses", "rejects"}) {
+  for (const char* records : {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "writers",
+                              "losses", "broken_links", "rejects"}) {
     database.Query(std::format("DELETE FROM {} WHERE table_id = $1", records), {table_id});
   }
 }

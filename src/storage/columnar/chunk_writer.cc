@@ -66,6 +66,10 @@ class ChunkWriter {
     for (size_t index = 0; index < values_.size(); ++index)
       bits[index / 8] |= (values_.numbers[index] != 0 ? 1 : 0) << index % 8;
     EndPage({.entries = chunk_.info.entries});
+    if (values_.size() == 0) return;
+    const auto [min, max] = std::ranges::minmax(values_.numbers);
+    chunk_.info.min.emplace(1, static_cast<char>(min != 0));
+    chunk_.info.max.emplace(1, static_cast<char>(max != 0));
   }
 
   // These return false if the dictionary is hopeless.

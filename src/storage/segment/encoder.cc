@@ -9,6 +9,7 @@
 #include "storage/columnar/file_writer.h"
 #include "storage/segment/bounds.h"
 #include "storage/segment/checksums.h"
+#include "storage/segment/key_index.h"
 #include "storage/segment/sort.h"
 #include "storage/segment/token_index.h"
 
@@ -49,12 +50,12 @@ std::vector<size_t> BytesOfRows(const Batch& batch) {
 // Ends a row group after any stretch of rows that brings it to its size, so that a few long lines make a short group.
 // Returns the bytes of all.
 int64_t CutIntoGroups(std::span<const Batch> batches, std::span<const RowPlace> rows, int64_t bytes_max,
-                      Groups& groups) {
+                      size_t rows_max, Groups& groups) {
   std::vector<std::vector<size_t>> row_bytes(batches.size());
   int64_t all_bytes = 0;
   while (!rows.empty()) {
     size_t count = 0;
-    for (const int64_t end = all_bytes + bytes_max; count < std::min(rows.size(), kRowGroupRowsMax) && all_bytes < end;
+    for (const int64_t end = all_bytes + bytes_max; count < std::min(rows.size(), rows_max) && all_bytes < end;
          ++count) {
       const auto [batch, row] = rows[count];
       if (row_bytes[batch].empty()) row_bytes[batch] = BytesOfRows(batches[batch]);
@@ -66,7 +67,18 @@ int64_t CutIntoGroups(std::span<const Batch> batches, std::span<const RowPlace> 
   return all_bytes;
 }
 
-bool IsIndexed(const SegmentLayout& layout) { return std::ranges::any_of(layout.fields, &SegmentField::is_indexed); }
+bool IsIndexed(const SegmentLayout& layout) {
+  return layout.has_keys || std::ranges::any_of(layout.fields, &SegmentField::is_indexed);
+}
+
+std::vector<std::vector<uint64_t>> KeyHashesIn(std::span<const Batch> batches, const Groups& groups) {
+  std::vector<std::vector<uint64_t>> hashes(groups.size());
+  for (const auto& [rows, of_group] : std::views::zip(groups, hashes)) {
+    of_group.reserve(rows.size());
+    for (const auto [batch, row] : rows) of_group.push_back(batches[batch]->back().At<uint64_t>(row));
+  }
+  return hashes;
+}
 
 ParquetWriter WriterFor(const SegmentLayout& layout, const Batch& sample) {
   std::vector<FileColumn> columns;
@@ -89,7 +101,7 @@ struct EncodedRows {
 EncodedRows EncodeAsTheyAre(const ParquetWriter& writer, const std::vector<Batch>& batches) {
   const std::vector<RowPlace> rows = SortedBy(std::nullopt, batches);
   Groups groups;
-  EncodedRows encoded = {.row_bytes = CutIntoGroups(batches, rows, 4 * kRowGroupBytesMax, groups)};
+  EncodedRows encoded = {.row_bytes = CutIntoGroups(batches, rows, 4 * kRowGroupBytesMax, kRowGroupRowsMax, groups)};
   for (const std::span<const RowPlace> group : groups) encoded.groups.push_back(writer.Encode(batches, group));
   return encoded;
 }
@@ -99,7 +111,8 @@ EncodedRows EncodeAsTheyAre(const ParquetWriter& writer, const std::vector<Batch
 EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch> batches,
                              std::span<const RowPlace> rows) {
   Groups groups;
-  const int64_t row_bytes = CutIntoGroups(batches, rows, layout.row_group_bytes, groups);
+  const int64_t row_bytes = CutIntoGroups(batches, rows, layout.row_group_bytes,
+                                          layout.has_keys ? kKeyedGroupRows : kRowGroupRowsMax, groups);
   ParquetWriter writer = WriterFor(layout, batches.front());
   const size_t leaves = writer.leaf_count();
   std::vector<EncodedGroup> encoded;
@@ -119,7 +132,11 @@ EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch>
                const SegmentField& field = layout.fields[writer.ColumnOf(leaf)];
                if (field.is_indexed) words.at(field.id)[group] = WordsIn(values.bytes);
              });
-  return SegmentOf(std::move(writer).Finish(std::move(encoded)), row_bytes, EncodeIndex(words));
+  // A small write is spared a second file.
+  const bool indexes_keys = layout.has_keys && groups.size() > 1;
+  std::string index = words.empty() && !indexes_keys ? "" : EncodeIndex(words, groups.size());
+  if (indexes_keys) AppendKeyIndex(KeyHashesIn(batches, groups), index);
+  return SegmentOf(std::move(writer).Finish(std::move(encoded)), row_bytes, std::move(index));
 }
 
 struct SegmentEncoder::EarlyGroups {

@@ -26,6 +26,8 @@ struct SegmentLayout {
   std::optional<int> sort_column;    // A timestamp, a date or a BIGINT.
   int64_t row_group_bytes = kRowGroupBytesMax;
   bool is_for_long = false;  // Worth more time for fewer bytes.
+  // The batches then end with one more column, which is not stored: the hash of each row's key.
+  bool has_keys = false;
 };
 
 struct EncodedSegment {
@@ -33,7 +35,7 @@ struct EncodedSegment {
   int64_t rows = 0;
   SegmentBounds bounds;
   int64_t row_bytes = 0;
-  std::string index;  // Empty if no field is indexed.
+  std::string index;  // Empty if there is nothing to index.
 };
 
 // One Parquet file holding some rows of `batches`, at least one, in the order given.

@@ -1,6 +1,7 @@
-// A Parquet file or a token index.
+// A Parquet file or an index.
 #include "storage/columnar/chunk_reader.h"
 #include "storage/columnar/footer.h"
+#include "storage/segment/key_index.h"
 #include "storage/segment/token_index.h"
 #include "storage/store/object_readers.h"
 #include "testing/support/fuzzing.h"
@@ -12,6 +13,7 @@ void Fuzz(std::string_view input) {
   constexpr int64_t kSizeMax = 1 << 18;
   const ObjectInMemory file{std::string(input)};
   Accepts([&] { GroupsThatMayHold(file, {.word = WordCondition::Term{3, 0x9E3779B97F4A7C15}}); });
+  Accepts([&] { GroupsThatMayHoldKeys(file, std::to_array<uint64_t>({1, 0x9E3779B97F4A7C15}), false); });
   Footer footer;
   if (!Accepts([&] { footer = ReadFooter(file); })) return;
   for (size_t group = 0; group < footer.groups.size(); ++group) {

@@ -219,15 +219,13 @@ GroupWords WordsIn(std::span<const std::string_view> values) {
   return collector.Take();
 }
 
-std::string EncodeIndex(const std::map<int32_t, std::vector<GroupWords>>& columns) {
+std::string EncodeIndex(const std::map<int32_t, std::vector<GroupWords>>& columns, size_t groups) {
   std::string index;
-  if (columns.empty()) return index;
-  const Header header = {.groups = static_cast<uint32_t>(columns.begin()->second.size()),
-                         .columns = static_cast<uint32_t>(columns.size())};
+  const Header header = {.groups = static_cast<uint32_t>(groups), .columns = static_cast<uint32_t>(columns.size())};
   std::vector<ColumnEntry> entries;
   entries.reserve(columns.size());
   std::string rows;
-  for (const auto& [field, groups] : columns) entries.push_back({field, AppendFilters(groups, rows)});
+  for (const auto& [field, words] : columns) entries.push_back({field, AppendFilters(words, rows)});
   AppendChecked(std::string(BytesOf<Header>({&header, 1})).append(BytesOf<ColumnEntry>(entries)), index);
   return index + rows;
 }

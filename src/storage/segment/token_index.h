@@ -25,8 +25,8 @@ GroupWords WordsIn(std::span<const std::string_view> values);
 
 // Which words each row group of a segment may hold: a bloom filter for each text column and group. A word's bits lie in
 // one 64-byte block, and the groups' blocks for it lie side by side, so that looking it up takes one small read.
-// By field id; each has the same number of groups. Empty if there is no column.
-std::string EncodeIndex(const std::map<int32_t, std::vector<GroupWords>>& columns);
+// By field id; each has the words of all the groups.
+std::string EncodeIndex(const std::map<int32_t, std::vector<GroupWords>>& columns, size_t groups);
 
 // What every row that passes a filter has. One without a word and without parts holds for all rows.
 struct WordCondition {

@@ -1,10 +1,11 @@
 #include "storage/writer/table_writer.h"
+#include "storage/catalog/links.h"
 #include "storage/columnar/array_builder.h"
 
 namespace ingot {
 
 SegmentLayout LayoutOf(const Table& table, SegmentUse use) {
-  SegmentLayout layout = {.is_for_long = use == SegmentUse::kMerged};
+  SegmentLayout layout = {.is_for_long = use == SegmentUse::kMerged, .has_keys = table.has_key()};
   // A search reads a whole group for each hit. In a wide table, smaller groups would make the footer the larger cost.
   constexpr int64_t kBronzeGroupBytes = 1 << 20;
   constexpr int64_t kMergedGroupBytes = 2 << 20;
@@ -17,6 +18,9 @@ SegmentLayout LayoutOf(const Table& table, SegmentUse use) {
     layout.fields.push_back(
         {column.id, column.name, is_position, use != SegmentUse::kFresh && table.IsIndexed(column)});
   }
+  if (table.has_key()) layout.fields.push_back({kReplacesField, kReplacesColumn, /*ascends=*/true});
+  if (table.has_key() && use == SegmentUse::kMerged)
+    layout.fields.push_back({kSerialField, kSerialColumn, /*ascends=*/true});
   return layout;
 }
 
@@ -28,9 +32,10 @@ TableWriter::TableWriter(Run& run, const Table& table, int64_t generation, Segme
   if (table.holds_lines()) fresh_.emplace();
 }
 
-void TableWriter::Append(const Batch& batch) {
+void TableWriter::Append(const Batch& batch, std::span<const Array> of_keys) {
+  Check(of_keys.size() == (layout_.has_keys ? 2 : 0));
   if (RowsIn(batch) == 0) return;
-  const Batch whole = WithSystemColumns(batch);
+  const Batch whole = WithSystemColumns(batch, of_keys);
   if (!encoder_) encoder_.emplace(layout_);
   encoder_->Append(whole);
   if (encoder_->bytes() > kFreshSegmentBytesMax) fresh_.reset();
@@ -43,9 +48,9 @@ TableWrite TableWriter::Finish() {
   return write_;
 }
 
-Batch TableWriter::WithSystemColumns(const Batch& batch) {
+Batch TableWriter::WithSystemColumns(const Batch& batch, std::span<const Array> of_keys) {
   const size_t rows = RowsIn(batch);
-  const size_t own_columns = layout_.fields.size() - 3;
+  const size_t own_columns = std::ranges::find(layout_.fields, kTidField, &SegmentField::id) - layout_.fields.begin();
   std::vector<Array> columns = *batch;
   const Array this_run = RepeatedText(run_.commit().writer_tid(), rows);
   const Array* carried_tids =
@@ -65,13 +70,18 @@ Batch TableWriter::WithSystemColumns(const Batch& batch) {
     columns.push_back(origin_rows.Finish());
   }
   columns.push_back(this_run);
+  columns.insert(columns.end(), of_keys.begin(), of_keys.end());
   return BatchOf(std::move(columns));
 }
 
 void TableWriter::Flush() {
   if (!encoder_) return;
-  const EncodedSegment encoded = encoder_->Finish();
+  EncodedSegment encoded = encoder_->Finish();
   encoder_.reset();
+  if (layout_.has_keys) {
+    encoded.bounds[kSerialField] = {next_serial_, next_serial_ + encoded.rows - 1};
+    next_serial_ += encoded.rows;
+  }
   run_.WriteSegment(encoded, write_);
   if (fresh_) run_.fresh().Put(std::make_shared<FreshSegment>(write_.segment_ids.front(), std::move(*fresh_)));
 }
