@@ -4,6 +4,7 @@
 #include "engine/sql/plan_host.h"
 #include "engine/sql/shape.h"
 #include "engine/sql/tokenizer.h"
+#include "storage/catalog/links.h"
 
 namespace ingot {
 namespace {
@@ -35,18 +36,19 @@ std::vector<std::string> NotTakenBack(const Visibility& visibility) {
 }
 
 std::string StoredRowsSql(const TableRead& read) {
-  const std::string row_id = read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "";
+  std::string added = read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "";
+  if (read.has_serials) added += std::format(", {}", kSerialColumn);
   const std::vector<std::string> not_taken_back = NotTakenBack(read.visibility);
   std::vector<std::string> stored = not_taken_back;
   if (read.visibility.up_to_version) stored.push_back(std::format("ingest_ms <= {}", *read.visibility.up_to_version));
   if (!read.moved_versions.empty())
     stored.push_back(std::format("ingest_ms NOT IN ({})", VersionList(read.moved_versions)));
-  if (row_id.empty() && stored.empty() && read.moved_rows.empty()) return read.scan;
-  std::string sql = std::format("SELECT *{} FROM {}{}", row_id, read.scan, Where(stored));
+  if (added.empty() && stored.empty() && read.moved_rows.empty()) return read.scan;
+  std::string sql = std::format("SELECT *{} FROM {}{}", added, read.scan, Where(stored));
   for (const auto& [scan, version, place] : read.moved_rows) {
     std::vector<std::string> moved = not_taken_back;
     moved.push_back(std::format("ingest_ms = {}", version));
-    sql += std::format(" UNION ALL SELECT * REPLACE (CAST({} AS BIGINT) AS ingest_ms){} FROM {}{}", place, row_id, scan,
+    sql += std::format(" UNION ALL SELECT * REPLACE (CAST({} AS BIGINT) AS ingest_ms){} FROM {}{}", place, added, scan,
                        Where(moved));
   }
   return std::format("({})", sql);

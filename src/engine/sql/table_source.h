@@ -32,6 +32,7 @@ struct TableRead {
   std::vector<MovedRows> moved_rows;
 
   bool all_versions = false;  // Of a keyed table.
+  bool has_serials = false;   // Likewise.
 
   // Gives rows their kRowIds, and leaves out those set aside.
   bool has_row_ids = false;

@@ -4,6 +4,7 @@
 #include "storage/catalog/commit.h"
 #include "storage/catalog/commit_log.h"
 #include "storage/catalog/kept_generations.h"
+#include "storage/catalog/links.h"
 #include "storage/catalog/losses.h"
 
 namespace ingot {
@@ -26,6 +27,7 @@ void Apply(const StageTable& edit, const EditScope& in) {
                     SELECT id, $2, $3, $4, CASE WHEN first_replacement <= $3 THEN first_replacement END FROM tables WHERE id = $1)",
                  {live.table_id, staged, kept_version, rows});
   if (kept_version == 0) return;
+  InheritBrokenLinks(database, live, staged);
   // The commits stay told under the old generation, but tasks below may have yet to read their rows.
   database.Query(R"(INSERT INTO commits
                     SELECT table_id, $3, CASE WHEN version < $4 THEN version ELSE $4 END, parent_version, NULL, row_count,
