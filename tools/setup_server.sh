@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=tools/paths.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/paths.sh"
 
-name=${1:?usage: tools/setup_server.sh minio|postgresql|trino}
+name=${1:?usage: tools/setup_server.sh minio|postgresql|prometheus|trino}
 environment=$INGOT_ROOT/tests/servers/$name/environment.yml
 server_dir=$INGOT_CACHE_DIR/servers/$name
 if [[ ! -f $environment ]]; then

@@ -56,11 +56,19 @@ def send_telemetry(server: Server, hour: int) -> None:
         "startTimeUnixNano": nanos,
         "endTimeUnixNano": nanos + 5,
     }
-    metric = {"name": "queue", "gauge": {"dataPoints": [{"timeUnixNano": nanos, "asDouble": hour + 0.5}]}}
+    minutes = [{"timeUnixNano": nanos + n * 60 * 10**9, "startTimeUnixNano": nanos - 120 * 10**9} for n in range(3)]
+    spreads = [
+        times | {"count": 60 * n, "bucketCounts": [0, 60 * n, 0], "explicitBounds": [10, 20]}
+        for n, times in enumerate(minutes, 2)
+    ]
+    metrics = [
+        {"name": "latency", "unit": "ms", "histogram": {"aggregationTemporality": 2, "dataPoints": spreads}},
+        {"name": "queue", "gauge": {"dataPoints": [{"timeUnixNano": nanos, "asDouble": hour + 0.5}]}},
+    ]
     server.post_json("/v1/logs", {"resourceLogs": [{"resource": resource, "scopeLogs": [{"logRecords": [log]}]}]})
     server.post_json("/v1/traces", {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": [span]}]}]})
     server.post_json(
-        "/v1/metrics", {"resourceMetrics": [{"resource": resource, "scopeMetrics": [{"metrics": [metric]}]}]}
+        "/v1/metrics", {"resourceMetrics": [{"resource": resource, "scopeMetrics": [{"metrics": metrics}]}]}
     )
 
 
@@ -78,8 +86,11 @@ class Grafana:
         }
         sql = re.sub(r"\$\{(\w+):sqlstring\}", lambda match: quoted[match[1]], sql)
         sql = re.sub(
-            r"\$__timeGroupAlias\((\w+), \$__interval\)", r'floor(extract(epoch from \1)/300)*300 AS "time"', sql
+            r"\$__timeGroupAlias\((\w+), \$__interval(?:, NULL)?\)",
+            r'floor(extract(epoch from \1)/300)*300 AS "time"',
+            sql,
         )
+        sql = sql.replace("$__interval_ms", "300000")
         sql = re.sub(r"\$__timeFilter\((\w+)\)", rf"\1 BETWEEN '{START}' AND '{END}'", sql)
         sql = sql.replace("$__timeFrom()", f"'{START}'").replace("$__timeTo()", f"'{END}'")
         return run(self._pgx, "grafana", self._address, json.dumps([sql]))[0]
@@ -91,8 +102,8 @@ class Grafana:
         (shown,) = [result for result in answer["results"] if result["is_select"]]
         return shown | {"notices": answer["notices"]}
 
-    def column(self, sql: str) -> list[Any]:
-        return [row[0] for row in self.frame(sql)["rows"]]
+    def column(self, sql: str, **variables: list[str]) -> list[Any]:
+        return [row[0] for row in self.frame(sql, **variables)["rows"]]
 
 
 @pytest.fixture(scope="module")
@@ -108,7 +119,7 @@ def grafana(module_lake: Lake, day: Day, pgx: Path) -> Grafana:
     server = Server(module_lake, "--roles", "ingest,nursery,query", "--publish-interval", "20ms")
     for hour in range(3):
         send_telemetry(server, hour)
-        server.wait_for_value("SELECT count(ingest_ms) FROM telemetry", 3 * hour + 3)
+        server.wait_for_value("SELECT count(ingest_ms) FROM telemetry", 6 * hour + 6)
     return Grafana(pgx, url(server, create_token(module_lake, "read")))
 
 
@@ -117,7 +128,7 @@ def variables(grafana: Grafana) -> dict[str, list[str]]:
     """As the dashboards have them when they are opened."""
     chosen = {}
     for variable in VARIABLES:
-        options = grafana.column(variable["query"]) if variable["type"] == "query" else [variable["query"]]
+        options = grafana.column(variable["query"], **chosen) if variable["type"] == "query" else [variable["query"]]
         chosen[variable["name"]] = options if variable.get("includeAll") else options[:1]
     return chosen
 
@@ -133,7 +144,7 @@ def test_each_panel_has_data_and_prunes(grafana: Grafana, variables: dict[str, l
         assert {
             kind for name, kind in zip(frame["columns"], frame["types"], strict=True) if name != "metric"
         } <= NUMBERS
-    if "$__timeFilter" in sql:
+    if "$__timeFilter" in sql or "metric_steps" in sql:
         read, total = map(int, re.match(r"read (\d+) of (\d+) segments", frame["notices"][0]).groups())
         assert 0 < read <= total - 2
 
@@ -149,7 +160,13 @@ def test_the_panels_agree_with_the_input(grafana: Grafana, variables: dict[str, 
     rows = grafana.frame(PANELS["Requests by status"]["rawSql"])["rows"]
     assert {(time, status): count for time, status, count in rows} == expected
 
-    assert [row[1:] for row in grafana.frame(PANELS["$metric"]["rawSql"], **variables)["rows"]] == [["o'clock", 1.5]]
+    for title, chosen, value in (
+        ("$metric: a count per second, or a level", {}, 1),
+        ("$metric: a count per second, or a level", {"metric": ["queue"], "unit": ["(none)"]}, 1.5),
+        ("$metric: 95th percentile of a histogram", {}, 19.5),
+    ):
+        rows = grafana.frame(PANELS[title]["rawSql"], **variables | chosen)["rows"]
+        assert [row[1:] for row in rows] == [["o'clock", value]]
     slowest = grafana.frame(PANELS["Slowest spans"]["rawSql"], **variables)
     assert (slowest["types"][0], slowest["rows"][0][0]) == ("timestamp", "2026-03-01T01:07:00Z")
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness import Lake, wait_until
 from manual.pages import PAGES
+from metric_points import START_SECONDS, buckets, histogram, key_values, point, send_metric
 from serving import PUBLISH_OFTEN, Serve, Server
 
 MS, SECOND, MINUTE = 10**6, 10**9, 60 * 10**9
@@ -33,10 +34,6 @@ def recently() -> int:
 @pytest.fixture
 def long_ago(recently: int) -> int:
     return recently - 120 * MINUTE
-
-
-def key_values(attributes: Mapping[str, str]) -> list[Message]:
-    return [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
 
 
 def export(server: Server, path: str, noun: str, service: str, scope: Message) -> None:
@@ -121,9 +118,27 @@ def test_a_counters_rate_over_several_series_and_a_restart(serve: Serve, recentl
     send_counter(server, "b", "orders.placed", long_ago, {first + 1: 70, second + half: 130}, region="eu")
     send_counter(server, "a", "orders.placed", second + half, {third: 2, third + half: 32}, region="eu")
     send_counter(server, "a", "orders.lost", long_ago, {first: 0, second: 9999}, region="eu")
+    send_counter(server, "c", "orders.placed", 0, {first + n: each for n, each in enumerate([100, 160, 5, 65], 1000)})
 
-    rates = [(nanoseconds(minute), rate) for minute, rate in server.rows(documented("A counter's rate"))]
-    assert rates == [(first, (60 + 30) / 60), (second, (120 + 60) / 60), (third, 30 / 60)]
+    steps = [(nanoseconds(minute), orders) for minute, _, orders in server.rows(documented("A counter's rate"))]
+    assert steps == [(first, 60 + 30 + 125), (second, 120 + 60), (third, 2 + 30)]
+
+
+def test_a_counters_rate_per_second(serve: Serve, recently: int) -> None:
+    server = serve()
+    send_counter(server, "a", "orders.placed", recently, {recently + n * SECOND: 3 * n for n in range(20, 101, 20)})
+    assert [rate for _, rate, _ in server.rows(documented("A counter's rate"))] == pytest.approx([3, 3])
+
+
+def test_a_histograms_p95(serve: Serve, recently: int) -> None:
+    server, second = serve(), recently // SECOND - START_SECONDS
+    routes = {"/cart": ([0, 10, 0], 16), "/pay": ([10, 0, 0], 4)}
+    points = [
+        point(second, second - 60, {"http.route": route}, **buckets(counts, [1, 2], sum=total))
+        for route, (counts, total) in routes.items()
+    ]
+    send_metric(server, "http.server.request.duration", histogram(points))
+    assert server.rows(documented("A histogram's p95")) == [("/cart", 1.95, 1.6), ("/pay", 0.95, 0.4)]
 
 
 def test_a_keyed_table_removes_resends(lake: Lake, serve: Serve, recently: int) -> None:

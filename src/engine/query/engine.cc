@@ -54,6 +54,7 @@ std::unique_ptr<duckdb::DuckDB> StartDuckDb(const EngineOptions& options) {
   RegisterJsonFunctions(loader);
   RegisterGuardFunctions(loader);
   RegisterSearchFunctions(loader);
+  RegisterMetricFunctions(loader);
   RegisterDecimalFunctions(loader);
   RegisterTimeFunctions(loader);
 

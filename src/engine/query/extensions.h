@@ -19,6 +19,7 @@ void RegisterReadJsonl(duckdb::ExtensionLoader& loader);
 void RegisterJsonFunctions(duckdb::ExtensionLoader& loader);
 void RegisterGuardFunctions(duckdb::ExtensionLoader& loader);
 void RegisterSearchFunctions(duckdb::ExtensionLoader& loader);
+void RegisterMetricFunctions(duckdb::ExtensionLoader& loader);
 void RegisterDecimalFunctions(duckdb::ExtensionLoader& loader);
 void RegisterTimeFunctions(duckdb::ExtensionLoader& loader);
 void RegisterNumberCasts(duckdb::ExtensionLoader& loader);

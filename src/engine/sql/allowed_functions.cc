@@ -9,8 +9,8 @@
 namespace ingot {
 namespace {
 
-constexpr auto kTableFunctions =
-    std::to_array<std::string_view>({"generate_series", "json_each", "json_tree", "range", "read_jsonl", "unnest"});
+constexpr auto kTableFunctions = std::to_array<std::string_view>(
+    {"generate_series", "json_each", "json_tree", "metric_points", "metric_steps", "range", "read_jsonl", "unnest"});
 
 // Of the pinned DuckDB's scalar functions and macros, those that are not functions of their arguments and the time.
 constexpr auto kRefusedScalarFunctions = std::to_array<std::string_view>({"current_connection_id",

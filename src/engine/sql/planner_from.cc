@@ -5,6 +5,7 @@
 #include "engine/sql/allowed_functions.h"
 #include "engine/sql/duckdb_faults.h"
 #include "engine/sql/guards.h"
+#include "engine/sql/metric_queries.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/planner.h"
 #include "engine/sql/tree.h"
@@ -106,6 +107,7 @@ void Planner::JoinOnOwnColumns(duckdb::JoinRef& join, std::span<Shape> left, std
 
 Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {
   const std::optional<size_t> position = PositionOf(ref->query_location);
+  ExpandMetricFunction(ref);
   switch (ref->type) {
     case TableReferenceType::BASE_TABLE:
       return PlanName(ref, from);
