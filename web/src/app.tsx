@@ -1,12 +1,13 @@
 // The frame around every page.
 
-import { Keyboard, KeyRound, Moon, RefreshCw, Sun } from "lucide-react";
+import { Keyboard, KeyRound, Link, Moon, RefreshCw, Sun } from "lucide-react";
 import { type ComponentType, useEffect, useState } from "react";
 import { isForbidden, verbRows } from "./data/api.ts";
+import { CallerContext, loadCaller } from "./data/caller.ts";
 import { formatCount } from "./data/format.ts";
 import { useKeys } from "./data/keys.ts";
 import { pendingLoads, refresh, useLoad } from "./data/load.ts";
-import { go, link, useRoute } from "./data/route.ts";
+import { currentView, go, link, useRoute } from "./data/route.ts";
 import { failuresIn, StatusContext, useStatus } from "./data/status.ts";
 import { useStore } from "./data/store.ts";
 import { switchTheme, theme } from "./data/theme.ts";
@@ -20,8 +21,8 @@ import { RunPage } from "./pages/pipeline/run.tsx";
 import { SqlPage } from "./pages/sql/page.tsx";
 import { TablesPage } from "./pages/tables/page.tsx";
 import { TracePage } from "./pages/trace/page.tsx";
-import { WhyPage } from "./pages/why.tsx";
-import { IconButton } from "./parts/controls.tsx";
+import { WhyPage } from "./pages/why/page.tsx";
+import { CopyButton, IconButton } from "./parts/controls.tsx";
 import { Boundary, Empty } from "./parts/states.tsx";
 
 const STATUS_EVERY_MS = 10_000;
@@ -44,15 +45,17 @@ function Health() {
   if (!data) return null;
   const failing = failuresIn(data).length;
   const rejects = data.reduce((sum, row) => sum + row.number("rejects"), 0);
-  const [tone, text] = failing
-    ? ["bad", `${formatCount(failing)} failing`]
-    : rejects
-      ? ["warn", `${formatCount(rejects)} rejected`]
-      : ["good", "No failures"];
-  return (
+  const badge = (tone: string, text: string) => (
     <a className={`health ${tone}`} href={link("pipeline")}>
       {text}
     </a>
+  );
+  return (
+    <>
+      {failing > 0 && badge("bad", `${formatCount(failing)} failing`)}
+      {rejects > 0 && badge("warn", `${formatCount(rejects)} rejected`)}
+      {failing + rejects === 0 && badge("good", "No failures")}
+    </>
   );
 }
 
@@ -61,7 +64,7 @@ const lastViews = new Map<string, string>();
 
 function TopBar({ tab }: { tab?: string }) {
   useEffect(() => {
-    if (tab === "explore" || tab === "why") lastViews.set(tab, location.hash);
+    if (tab === "explore" || tab === "why") lastViews.set(tab, currentView());
   });
   const linkTo = (page: string) => (page !== tab && lastViews.get(page)) || link(page);
   const [showsKeys, setShowsKeys] = useState(false);
@@ -85,6 +88,7 @@ function TopBar({ tab }: { tab?: string }) {
       <span className="zone" title="All times are in UTC">
         UTC
       </span>
+      <CopyButton label="Copy a link to this view" icon={<Link />} text={() => location.href} />
       <IconButton label="Refresh" onClick={refresh}>
         <RefreshCw />
       </IconButton>
@@ -110,19 +114,34 @@ function NoSuchPage() {
   );
 }
 
+function MayOnlySend() {
+  return (
+    <Empty title="This token can only send data">
+      <p>It has the ingest scope. These pages need a token with the read scope, or a wider one.</p>
+      <button type="button" onClick={() => tokenPrompt.set("change")}>
+        Use another token
+      </button>
+    </Empty>
+  );
+}
+
 function Frame() {
   const { page } = useRoute();
   const { tab, Page = NoSuchPage } = PAGES.get(page) ?? {};
+  const caller = useLoad("caller", loadCaller).data;
+  const Shown = caller?.scope === "ingest" ? MayOnlySend : Page;
   const status = useLoad("status", (signal) => verbRows("status", {}, signal), STATUS_EVERY_MS);
   const prompt = useStore(tokenPrompt);
   const isLockedOut = prompt === "missing" || prompt === "refused";
   return (
     <StatusContext value={isLockedOut ? { isLoading: true } : status}>
-      <TopBar tab={tab} />
-      <main>
-        <Boundary key={page}>{!isLockedOut && <Page />}</Boundary>
-      </main>
-      {prompt && <TokenDialog key={prompt} reason={prompt} />}
+      <CallerContext value={caller}>
+        <TopBar tab={tab} />
+        <main>
+          <Boundary key={page}>{!isLockedOut && <Shown />}</Boundary>
+        </main>
+        {prompt && <TokenDialog key={prompt} reason={prompt} />}
+      </CallerContext>
     </StatusContext>
   );
 }

@@ -1,6 +1,7 @@
 import { type FormEvent, useState } from "react";
+import { useCaller } from "./data/caller.ts";
 import { refresh } from "./data/load.ts";
-import { setToken, token, tokenPrompt } from "./data/token.ts";
+import { forgetTokenInAllTabs, setToken, token, tokenPrompt } from "./data/token.ts";
 import { Dialog, Snippet } from "./parts/layout.tsx";
 
 const REASONS = {
@@ -11,7 +12,8 @@ const REASONS = {
 
 export function TokenDialog({ reason }: { reason: keyof typeof REASONS }) {
   const [isMalformed, setMalformed] = useState(false);
-  const adopt = (secret: string | null, isKept = false) => {
+  const { ingot } = useCaller();
+  const adopt = (secret: string, isKept: boolean) => {
     setToken(secret, isKept);
     refresh();
   };
@@ -38,14 +40,14 @@ export function TokenDialog({ reason }: { reason: keyof typeof REASONS }) {
             Use token
           </button>
           {token.get() !== null && (
-            <button type="button" onClick={() => adopt(null)}>
+            <button type="button" onClick={forgetTokenInAllTabs}>
               Forget the saved token
             </button>
           )}
         </div>
       </form>
       <p className="muted">To make one, on the lake's machine:</p>
-      <Snippet text="ingot token create --scope read" />
+      <Snippet text={`${ingot} token create --scope read`} />
     </Dialog>
   );
 }

@@ -1,5 +1,6 @@
 """Drives the web pages in headless Chromium."""
 
+import csv
 import os
 from urllib.parse import parse_qs, urlencode
 
@@ -28,10 +29,10 @@ def find_chromium() -> str:
 class Tab:
     """A browser's tab. It notes what no page may do: throw, break the security policy, or reach another server."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: Page, faults: list[str] | None = None, origins: list[str] | None = None) -> None:
         self.page = page
-        self.faults: list[str] = []
-        self._origins: list[str] = []
+        self.faults = [] if faults is None else faults
+        self._origins = [] if origins is None else origins
         page.on("pageerror", lambda error: self.faults.append(f"uncaught: {error}"))
         page.on("dialog", lambda dialog: (self.faults.append(f"dialog: {dialog.message}"), dialog.dismiss()))
         page.on("console", self._on_console)
@@ -80,10 +81,43 @@ class Tab:
         self.field(label).fill(text)
         self.field(label).press("Enter")
 
+    def cells(self, within: Locator | None = None) -> Locator:
+        """Those of listings."""
+        return (within or self.page).get_by_role("cell")
+
+    def another(self, url: str) -> "Tab":
+        """A new tab of the same browser, at an address that was copied."""
+        other = Tab(self.page.context.new_page(), self.faults, self._origins)
+        other.page.goto(url)
+        return other
+
+    def save_csv(self) -> list[list[str]]:
+        with self.page.expect_download() as download:
+            self.button("CSV").click()
+        with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.reader(file))
+
+    def drawn_at(self, share: float) -> bool:
+        """Whether the chart has a coloured line at this share of its width."""
+        return self.page.locator(".u-over").evaluate(
+            """(over, share) => {
+              const canvas = over.parentElement.querySelector("canvas");
+              const x = (over.offsetLeft + share * over.clientWidth) * devicePixelRatio;
+              const { data } = canvas.getContext("2d").getImageData(x, 0, 1, canvas.height);
+              return data.some((red, at) => at % 4 === 0 && data[at + 3] > 128 && Math.abs(red - data[at + 2]) > 60);
+            }""",
+            share,
+        )
+
     def run_sql(self, text: str) -> None:
         self.field("SQL").press("Control+a")
         self.page.keyboard.insert_text(text)
         self.button("Run").click()
+
+
+def is_whole(element: Locator) -> bool:
+    """Whether all of its text is in sight, with no ellipsis."""
+    return element.evaluate("(element) => element.scrollWidth <= element.clientWidth")
 
 
 def rows_text(count: int) -> str:

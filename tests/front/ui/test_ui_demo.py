@@ -4,9 +4,10 @@ import json
 import re
 import shlex
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
-from browsing import Tab, rows_text
+from browsing import Tab, is_whole, rows_text
 from playwright.sync_api import expect
 
 from harness import BINARY, Lake
@@ -166,7 +167,7 @@ def test_a_failed_task_shows_its_error(tab: Tab, demo: Server) -> None:
     tab.open(demo)
     tab.link("1 failing").click()
     node = tab.section("Graph").get_by_role("link", name="ops.load_latencies")
-    expect(node).to_contain_text("28K waiting")
+    expect(node).to_contain_text("28,000 waiting")
     node.click()
     expect(tab.page.get_by_role("alert")).to_contain_text("Could not convert string")
     tab.link("Open the failed run").click()
@@ -184,11 +185,18 @@ def test_a_failed_task_shows_its_error(tab: Tab, demo: Server) -> None:
     expect(tab.section("SQL")).not_to_contain_text("rtrim")
 
 
+def test_the_whole_graph_is_in_sight_at_1280_px(tab: Tab, demo: Server) -> None:
+    tab.page.set_viewport_size({"width": 1280, "height": 800})
+    tab.open(demo, "pipeline")
+    expect(tab.section("Graph").get_by_title("billing.invoices")).to_be_in_viewport(ratio=0.999)
+    assert is_whole(tab.section("Graph"))
+
+
 def test_cost_is_shown_by_task_and_by_table(tab: Tab, demo: Server) -> None:
     tab.open(demo, "cost", by="task")
     cell = tab.section("Cost by task").get_by_role("row", name="ops.load_stdout").get_by_role("cell").nth(1)
     usd = demo.value("SELECT sum(cost_usd) FROM system.service_tracker WHERE service = 'ops.load_stdout'")
-    expect(cell).to_have_text(f"${usd:.6f}")
+    expect(cell).to_have_text(f"${Decimal(f'{usd:.2e}'):f}")
     expect(tab.page.get_by_role("figure", name="Cost over time")).to_contain_text("ops.load_stdout")
 
     tab.button("By table").click()

@@ -1,13 +1,16 @@
 """How the pages are served, and what they show without data, a token or a server."""
 
 import gzip
+import os
 import re
 import subprocess
+from pathlib import Path
 
+import pytest
 from browsing import Tab
 from playwright.sync_api import expect
 
-from harness import TIMEOUT_SECONDS, Lake
+from harness import BINARY, TIMEOUT_SECONDS, Lake, environment
 from serving import Serve, create_token
 
 
@@ -35,6 +38,59 @@ def test_an_empty_lake_says_how_to_send_data_and_then_shows_it(tab: Tab, serve: 
     command = tab.page.locator("pre", has_text="curl").inner_text()
     subprocess.run(["bash", "-c", command], capture_output=True, timeout=TIMEOUT_SECONDS, check=True)
     expect(tab.rows()).to_contain_text(["hello, lake"])
+
+
+def test_the_commands_that_are_shown_use_the_servers_lake(
+    tab: Tab, serve: Serve, tmp_path_factory: pytest.TempPathFactory
+) -> None:
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    path = {"PATH": f"{Path(BINARY).parent}:{os.environ['PATH']}"}
+
+    def follow(command: str) -> str:
+        options = {"cwd": elsewhere, "env": environment(path), "timeout": TIMEOUT_SECONDS}
+        return subprocess.run(["bash", "-ec", command], capture_output=True, text=True, check=True, **options).stdout
+
+    tab.open(serve("--auth", "token"))
+    snippet = tab.page.get_by_role("dialog").locator("pre", has_text="--lake /")
+    tab.enter("Token", follow(snippet.inner_text()).strip())
+    send, land = (
+        tab.page.locator("pre", has_text=word).filter(has_text="--lake /").inner_text() for word in ("curl", " land ")
+    )
+    follow(send)
+    (elsewhere / "app.log").write_text("from a file\n")
+    follow(land.replace("/var/log/app/ --watch", "app.log"))
+    expect(tab.rows().first).to_be_visible()
+    tab.button("Refresh").click()
+    expect(tab.total()).to_have_text("2 rows")
+    assert [path.name for path in elsewhere.iterdir()] == ["app.log"]
+
+
+def test_forgetting_a_token_signs_every_tab_out(tab: Tab, serve: Serve, lake: Lake) -> None:
+    lake.land_lines("raw", ["private line"])
+    tab.open(serve("--auth", "token"), "explore", table="raw")
+    other = tab.another(tab.page.url)
+    for each in (other, tab):
+        each.enter("Token", create_token(lake, "read"))
+        expect(each.rows()).to_contain_text(["private line"])
+    tab.button("Change the token").click()
+    tab.button("Forget the saved token").click()
+    for _ in range(2):
+        expect(other.page.get_by_role("dialog")).to_contain_text("This server needs a token")
+        expect(other.page.get_by_text("private line")).to_have_count(0)
+        other.page.reload()
+
+
+def test_a_token_is_told_the_real_reason(tab: Tab, serve: Serve, lake: Lake) -> None:
+    lake.land_lines("raw", ["one"])
+    server = serve("--auth", "token")
+    tab.open(server)
+    tab.enter("Token", create_token(lake, "ingest"))
+    expect(tab.page.get_by_role("heading")).to_have_text("This token can only send data")
+    tab.button("Use another token").click()
+    tab.enter("Token", create_token(lake, "read", "--table", "raw"))
+    expect(tab.page.get_by_text("This token is for raw only.")).to_be_visible()
+    tab.open(server, "sql", q="FROM telemetry")
+    expect(tab.page.get_by_role("alert")).to_contain_text("this token is for raw only, and not for telemetry")
 
 
 def test_every_page_has_words_for_an_empty_lake(tab: Tab, serve: Serve) -> None:

@@ -1,13 +1,13 @@
 """The SQL page."""
 
-import csv
 import re
-from pathlib import Path
 
-from browsing import Tab
-from playwright.sync_api import expect
+import pytest
+from browsing import Tab, is_whole
+from playwright.sync_api import Locator, expect
 
-from serving import ENDLESS_QUERY, Serve
+from harness import Lake, wait_until
+from serving import ENDLESS_QUERY, Serve, create_token
 
 
 def test_names_are_completed_from_the_schema(tab: Tab, serve: Serve) -> None:
@@ -64,7 +64,7 @@ def test_an_error_is_shown_even_after_rows(tab: Tab, serve: Serve) -> None:
     tab.open(serve(), "sql", q="SELECT nonesuch")
     expect(tab.page.get_by_role("alert")).to_contain_text("nonesuch")
     tab.run_sql("FROM range(30000); SELECT CAST('late' || range AS INTEGER) FROM range(1)")
-    expect(tab.page.get_by_role("alert")).to_contain_text(re.compile("late0|connection broke"))
+    expect(tab.page.get_by_role("alert")).to_contain_text("late0")
     expect(tab.page.get_by_text(re.compile("Incomplete|Not completed"))).to_be_visible()
 
 
@@ -78,13 +78,169 @@ def test_results_are_charted(tab: Tab, serve: Serve) -> None:
     expect(tab.page.locator(".meter > span").first).to_have_attribute("style", re.compile("width: 25%"))
 
 
-def test_csv_has_the_whole_result_and_no_formula(tab: Tab, serve: Serve, tmp_path: Path) -> None:
+def test_a_number_such_as_a_status_splits_a_chart_into_lines(tab: Tab, serve: Serve) -> None:
+    rows = """FROM (SELECT TIMESTAMP '2026-03-01' + to_hours(h) AS hour, 200 + s AS status, h * 10 + s AS n
+                      FROM range(24) hours(h), range({}) statuses(s) ORDER BY ALL)"""
+    server = serve()
+    for columns in ("hour, status, n", "hour, n, status"):
+        tab.open(server, "sql", q=f"SELECT {columns} {rows.format(8)}", view="chart")
+        expect(tab.page.locator(".legend li")).to_have_text([f"status {200 + s}" for s in range(8)])
+        tab.page.locator(".u-over").hover(position={"x": 1, "y": 50})
+        expect(tab.page.locator(".tip div")).to_have_text([f"status {200 + s}{s}" for s in range(8)])
+    tab.run_sql(rows.format(10))
+    expect(tab.page.get_by_text("first 8 of 10 lines. The chart has 192 of 240 rows")).to_be_visible()
+    tab.run_sql("VALUES (1, 5), (1, 6), (2, 7)")
+    expect(tab.page.get_by_text("make no lines")).to_be_visible()
+    expect(tab.page.locator(".meter")).to_have_count(3)
+
+
+def test_a_chart_of_a_query_has_gaps_where_it_has_no_rows(tab: Tab, serve: Serve) -> None:
+    select = "SELECT TIMESTAMP '2026-03-01' + to_hours(range), 5 FROM range(24) WHERE range NOT BETWEEN 5 AND 18"
+    tab.open(serve(), "sql", q=select, view="chart")
+    expect(tab.page.locator(".legend li")).to_have_count(1)
+    wait_until(lambda: [tab.drawn_at(hour / 23) for hour in (2.5, 12, 21.5)] == [True, False, True])
+
+
+def test_a_negative_bar_points_the_other_way(tab: Tab, serve: Serve) -> None:
+    tab.open(serve(), "sql", q="VALUES ('loss', -1), ('gain', 3)", view="chart")
+    expect(tab.page.locator(".meter > span")).to_have_count(2)
+    loss, gain = (bar.bounding_box() for bar in tab.page.locator(".meter > span").all())
+    assert loss and gain
+    assert (loss["x"] + loss["width"], 3 * loss["width"]) == pytest.approx((gain["x"], gain["width"]), abs=1)
+
+
+def test_a_number_that_grows_is_not_cut(tab: Tab, serve: Serve) -> None:
+    tab.open(serve(), "sql", q="SELECT range + 1 AS n FROM range(28000)")
+    expect(tab.page.get_by_text("28,000 rows in")).to_be_visible()
+    tab.page.get_by_role("grid").press("End")
+    assert is_whole(tab.page.get_by_role("gridcell", name="28000", exact=True))
+
+
+def test_csv_has_the_whole_result_and_no_formula(tab: Tab, serve: Serve) -> None:
     tab.open(serve(), "sql", q="""SELECT '=1+1' AS "@a", 'naïve, "so"' AS b, -9007199254740993 AS n""")
-    with tab.page.expect_download() as download:
-        tab.button("CSV").click()
-    download.value.save_as(tmp_path / "saved.csv")
-    with (tmp_path / "saved.csv").open(encoding="utf-8-sig", newline="") as file:
-        assert list(csv.reader(file)) == [["'@a", "b", "n"], ["'=1+1", 'naïve, "so"', "-9007199254740993"]]
+    assert tab.save_csv() == [["'@a", "b", "n"], ["'=1+1", 'naïve, "so"', "-9007199254740993"]]
+
+
+def test_csv_has_the_chosen_result_and_can_be_cancelled(tab: Tab, serve: Serve) -> None:
+    server = serve()
+    tab.open(server, "sql", q="SELECT 1 AS a; SELECT 2 AS b")
+    expect(tab.button("Result 2")).to_be_visible()
+    assert tab.save_csv() == [["b"], ["2"]]
+    tab.button("Result 1").click()
+    assert tab.save_csv() == [["a"], ["1"]]
+
+    tab.run_sql("FROM range(1000000000000000)")
+    expect(tab.page.get_by_text("First 100,000 rows")).to_be_visible()
+    server.wait_for(lambda: server.metric("ingot_queries_total", outcome="cancelled") == 1)
+    tab.button("CSV").click()
+    tab.page.get_by_role("button", name="Cancel the CSV at").click()
+    server.wait_for(lambda: server.metric("ingot_queries_total", outcome="cancelled") == 2)
+    expect(tab.button("CSV")).to_be_enabled()
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+
+
+def editor_lines(tab: Tab) -> Locator:
+    return tab.page.locator(".cm-line")
+
+
+def test_enter_takes_only_a_suggestion_that_was_chosen(tab: Tab, serve: Serve) -> None:
+    tab.open(serve(), "sql")
+    tab.field("SQL").press_sequentially("SELECT a AS n")
+    expect(tab.page.get_by_role("option", name="NATURAL")).to_be_visible()
+    expect(tab.page.get_by_role("option", selected=True)).to_have_count(0)
+    offered, run = tab.page.get_by_role("listbox").bounding_box(), tab.button("Run").bounding_box()
+    assert offered and run and offered["y"] >= run["y"] + run["height"]
+    tab.page.keyboard.press("Enter")
+    tab.page.keyboard.type("natu")
+    # The editor ignores keys for a moment after the list opens.
+    wait_until(lambda: (tab.page.keyboard.press("PageDown"), tab.page.get_by_role("option", selected=True).count())[1])
+    tab.page.keyboard.press("Enter")
+    expect(editor_lines(tab)).to_have_text(["SELECT a AS n", "NATURAL"])
+
+
+def test_line_numbers_cover_a_scrolled_line(tab: Tab, serve: Serve) -> None:
+    tab.open(serve(), "sql")
+    surface = tab.page.locator(".editing").evaluate("(element) => getComputedStyle(element).backgroundColor")
+    expect(tab.page.locator(".cm-gutters")).to_have_css("background-color", surface)
+
+
+def test_an_edit_outlives_a_reload_the_back_button_and_a_new_token(tab: Tab, serve: Serve, lake: Lake) -> None:
+    tab.open(serve(), "sql", q="SELECT 1")
+    tab.run_sql("SELECT 2")
+    expect(tab.rows("Result")).to_have_text(["2"])
+    tab.field("SQL").press("End")
+    tab.page.keyboard.type(" + 40")
+    edited = ["SELECT 2 + 40"]
+
+    tab.page.reload()
+    expect(editor_lines(tab)).to_have_text(edited)
+    expect(tab.page.get_by_text("Edited since it was run")).to_be_visible()
+    tab.page.go_back()
+    expect(editor_lines(tab)).to_have_text(["SELECT 1"])
+    tab.page.go_forward()
+    expect(editor_lines(tab)).to_have_text(edited)
+    tab.link("Tables").click()
+    expect(tab.section("Tables")).to_be_visible()
+    tab.page.go_back()
+    expect(editor_lines(tab)).to_have_text(edited)
+    tab.button("Change the token").click()
+    tab.enter("Token", create_token(lake, "read"))
+    expect(tab.page.get_by_role("dialog")).to_have_count(0)
+    expect(editor_lines(tab)).to_have_text(edited)
+    tab.button("Undo the edits").click()
+    expect(editor_lines(tab)).to_have_text(["SELECT 2"])
+
+
+def test_a_write_runs_once_until_it_is_asked_for_again(tab: Tab, serve: Serve) -> None:
+    server, count = serve(), "SELECT count(*) FROM t"
+    server.sql("CREATE TABLE t (n INTEGER)")
+    tab.open(server, "sql", q="INSERT INTO t VALUES (1), (2)")
+    expect(tab.page.get_by_text("This has not run")).to_be_visible()
+    tab.button("Run").dblclick()
+    expect(tab.section("Messages")).to_have_text("t: 2 rows inserted")
+    expect(tab.page.get_by_text("Done in")).to_be_visible()
+
+    tab.page.reload()
+    for shown in (tab.another(tab.page.url), tab):
+        expect(shown.page.get_by_role("status")).to_contain_text(re.compile("already run, at .*t: 2 rows inserted"))
+    with tab.page.expect_response("**/query"):
+        tab.button("Run").click()
+    expect(tab.button("Run it again")).to_be_visible()
+    assert server.value(count) == 2
+    tab.button("Run it again").dblclick()
+    expect(tab.page.get_by_text("Done in")).to_be_visible()
+    assert server.value(count) == 4
+
+
+def test_a_script_that_stops_tells_what_it_committed(tab: Tab, serve: Serve, lake: Lake) -> None:
+    lake.sql("CREATE TABLE t (n INTEGER PRIMARY KEY, m INTEGER)")
+    tab.open(serve(), "sql")
+    tab.run_sql("INSERT INTO t VALUES (1, 0), (2, 0); UPDATE t SET m = 1 WHERE n = 2; INSERT INTO t VALUES (1, 0)")
+    expect(tab.page.get_by_role("alert")).to_contain_text("already exists")
+    expect(tab.section("Messages")).to_have_text("Committed before it stopped:t: 2 rows inserted t: 1 row updated")
+
+    tab.run_sql(f"INSERT INTO t VALUES (3, 0); {ENDLESS_QUERY}; INSERT INTO t VALUES (4, 0)")
+    expect(tab.section("Messages")).to_have_text("t: 1 row inserted")
+    tab.button("Cancel").click()
+    expect(tab.section("Messages")).to_have_text("Committed before it stopped:t: 1 row inserted")
+    tab.page.reload()
+    expect(tab.page.get_by_text("It stopped before its end")).to_be_visible()
+
+    for _ in range(2):
+        with tab.page.expect_response(lambda response: response.status == 400):
+            tab.run_sql("INSERT INTO t VALUES (1, 0)")
+        expect(tab.section("Messages")).to_have_text("Nothing was committed.")
+    assert lake.rows("SELECT n FROM t ORDER BY n") == [(1,), (2,), (3,)]
+
+
+def test_a_write_whose_server_dies_is_not_taken_for_undone(tab: Tab, serve: Serve, lake: Lake) -> None:
+    lake.sql("CREATE TABLE t (n INTEGER)")
+    server = serve()
+    tab.open(server, "sql")
+    tab.run_sql(f"INSERT INTO t VALUES (1); {ENDLESS_QUERY}")
+    expect(tab.section("Messages")).to_have_text("t: 1 row inserted")
+    server.kill()
+    expect(tab.page.get_by_text("more may have been committed")).to_be_visible()
 
 
 def test_a_link_cannot_write_but_the_run_button_can(tab: Tab, serve: Serve) -> None:
@@ -104,5 +260,5 @@ def test_a_link_cannot_write_but_the_run_button_can(tab: Tab, serve: Serve) -> N
     tab.button("CSV").click()
     expect(tab.page.get_by_role("alert")).to_contain_text("must only read")
     tab.page.reload()
-    expect(tab.page.get_by_text("may only read")).to_be_visible()
+    expect(tab.page.get_by_text("This has already run")).to_be_visible()
     assert server.rows("SELECT n FROM t") == [(2,)]

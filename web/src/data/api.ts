@@ -7,10 +7,13 @@ import { token, tokenPrompt } from "./token.ts";
 export class ApiError extends Error {
   /** HTTP's; 0 if there was no reply, or only part of one. */
   readonly status: number;
+  /** It was refused because it writes and was sent as read-only, though the token may write. */
+  readonly isHeldBack: boolean;
 
-  constructor(status: number, message: string) {
+  constructor(status: number, message: string, isHeldBack = false) {
     super(message);
     this.status = status;
+    this.isHeldBack = isHeldBack;
   }
 }
 
@@ -18,13 +21,18 @@ export function isForbidden(error: unknown): boolean {
   return error instanceof ApiError && error.status === 403;
 }
 
-export async function post(route: string, body: object, signal?: AbortSignal): Promise<Response> {
+export function isHeldBack(error: unknown): boolean {
+  return error instanceof ApiError && error.isHeldBack;
+}
+
+/** A POST, or without a body a GET. */
+export async function request(route: string, body: object | null, signal?: AbortSignal): Promise<Response> {
   const secret = token.get();
   const headers = { "Content-Type": "application/json", ...(secret && { Authorization: `Bearer ${secret}` }) };
   const response = await fetch(`api/v1/${route}`, {
-    method: "POST",
+    method: body ? "POST" : "GET",
     headers,
-    body: JSON.stringify(body),
+    body: body && JSON.stringify(body),
     signal,
   }).catch((error) => {
     throw signal?.aborted ? error : new ApiError(0, "The server does not answer. Is ingot serve running?");
@@ -32,7 +40,11 @@ export async function post(route: string, body: object, signal?: AbortSignal): P
   if (response.ok) return response;
   if (response.status === 401 && secret === token.get()) tokenPrompt.set(secret ? "refused" : "missing");
   const message = objectIn(await response.text())?.text("message");
-  throw new ApiError(response.status, message || `The server answered ${response.status} ${response.statusText}.`);
+  throw new ApiError(
+    response.status,
+    message || `The server answered ${response.status} ${response.statusText}.`,
+    response.headers.has("Ingot-Writes"),
+  );
 }
 
 /** The reply's lines, in batches as they arrive. Throws if it breaks off, with the server's reason if it gave one. */
@@ -69,7 +81,7 @@ export function warningOf(response: Response): string | null {
 
 /** Read-only, since the SQL may hold a condition from a link that somebody else wrote. */
 export async function queryWithWarning(select: Sql, signal?: AbortSignal) {
-  const response = await post("query", { ...select.bound(), format: "ndjson", read_only: true }, signal);
+  const response = await request("query", { ...select.bound(), format: "ndjson", read_only: true }, signal);
   const rows: Row[] = [];
   for await (const lines of linesOf(response, signal)) for (const line of lines) rows.push(parseRow(line));
   return { rows, warning: warningOf(response) };
@@ -79,10 +91,10 @@ export async function query(select: Sql, signal?: AbortSignal): Promise<Row[]> {
   return (await queryWithWarning(select, signal)).rows;
 }
 
-type Verb = "why" | "impact" | "logs" | "graph" | "cost" | "status";
+type Verb = "impact" | "logs" | "graph" | "cost" | "status" | "rejects/retry" | "rejects/dismiss";
 
 async function answerOf(verb: Verb, options: object, signal?: AbortSignal): Promise<Json> {
-  return parseJson(await (await post(verb, options, signal)).text());
+  return parseJson(await (await request(verb, options, signal)).text());
 }
 
 export async function verbRows(verb: Verb, options: object, signal?: AbortSignal): Promise<Row[]> {

@@ -17,6 +17,8 @@ export interface Table {
   /** Empty if it has none. */
   timeColumn: string;
   columns: Column[];
+  /** The catalog did not describe it, so it may be a view, whatever its kind. */
+  isSampled?: boolean;
 }
 
 export const SYSTEM_COLUMNS = ["ingest_ms", "tid", "origin_row", "last_tid"];
@@ -71,7 +73,7 @@ async function describeBySample(name: string, signal?: AbortSignal): Promise<Tab
     : hasAll("source", "line", "entry", "eol")
       ? "bronze"
       : "view";
-  return { name, kind, timeColumn: time?.name ?? "", columns };
+  return { name, kind, timeColumn: time?.name ?? "", columns, isSampled: true };
 }
 
 export function isText(column: Column): boolean {

@@ -3,7 +3,7 @@
 import { query } from "./api.ts";
 import type { Table } from "./catalog.ts";
 import { allOf, column, type Sql, sql, table, timestamp } from "./sql.ts";
-import { clampTime, DAY, isoTime, MINUTE, parseMoment, SECOND, type Span } from "./time.ts";
+import { clampTime, DAY, isoTime, MINUTE, parseMoment, parseTime, SECOND, type Span } from "./time.ts";
 
 /** Each end is a time or a duration ago. `from` may be "all"; without it the range is the newest day of the data. */
 export interface RangeChoice {
@@ -28,14 +28,27 @@ export function choiceOfSpan(span: Span): RangeChoice {
   return { from: isoTime(Math.floor(span.from)), to: isoTime(Math.ceil(span.to)) };
 }
 
+/** The choice with times in the place of "now" and of ages, so that it means the same tomorrow. */
+export function fixedChoice(choice: RangeChoice, range: Range, end = range.span.to): RangeChoice {
+  const isFixed = (text: string) => parseTime(text) !== null;
+  return {
+    from: isFixed(choice.from) ? choice.from : range.from === undefined ? "all" : isoTime(range.from),
+    to: isFixed(choice.to) ? choice.to : isoTime(range.to ?? end),
+  };
+}
+
 export function epochMsOf(of: Table, now: number): Sql {
   if (of.timeColumn === "ingest_ms") return sql`coalesce(ingest_ms, ${now})`;
   return sql`epoch_ms(CAST(${column(of.timeColumn)} AS TIMESTAMP))`;
 }
 
+export function notAMoment(text: string): string {
+  return `“${text}” is neither a time, such as 2026-03-01 12:00, nor an age, such as 15m.`;
+}
+
 function momentOf(text: string, now: number): number {
   const ms = parseMoment(text, now);
-  if (ms === null) throw new Error(`“${text}” is neither a time, such as 2026-03-01 12:00, nor an age, such as 15m.`);
+  if (ms === null) throw new Error(notAMoment(text));
   return clampTime(ms);
 }
 
@@ -76,7 +89,7 @@ export function rangeConditions(of: Table, range: Range): Sql[] {
     ...(range.from === undefined ? [] : [sql`${time} >= ${bound(range.from)}`]),
     ...(range.to === undefined ? [] : [sql`${time} < ${bound(range.to)}`]),
   ];
-  // Unpublished rows have no version yet, and count as arriving now.
-  const takesUnpublished = isVersion && bounds.length > 0 && (range.to ?? range.now) >= range.now;
-  return takesUnpublished ? [sql`(${allOf(bounds)} OR ingest_ms IS NULL)`] : bounds;
+  // Unpublished rows have no version yet, and count as arriving now. Other rows without a time are in "all time".
+  const takesUntimed = isVersion ? (range.to ?? range.now) >= range.now : range.from === undefined;
+  return takesUntimed && bounds.length > 0 ? [sql`(${allOf(bounds)} OR ${time} IS NULL)`] : bounds;
 }

@@ -1,5 +1,6 @@
 // The view is in the URL's fragment, as in #/explore?table=raw. A fragment reaches neither the server nor a proxy's log.
 
+import { useEffect } from "react";
 import { Store, useStore } from "./store.ts";
 
 export type Params = Record<string, string | number | readonly string[] | null | undefined>;
@@ -9,13 +10,21 @@ export interface Route {
   params: URLSearchParams;
 }
 
+// Browsers refuse an address of a megabyte or two.
+const ADDRESS_CHARACTERS_MAX = 500_000;
+
+/** The view that the user chose. The address may be another, to be shared; the history's entry then keeps both. */
+export function currentView(): string {
+  return history.state?.address === location.hash ? history.state.view : location.hash;
+}
+
 function read(): Route {
-  const [, page = "", search = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  const [, page = "", search = ""] = /^#?\/?([^?]*)\??(.*)$/s.exec(currentView()) ?? [];
   return { page: page || "explore", params: new URLSearchParams(search) };
 }
 
 const route = new Store(read());
-addEventListener("hashchange", () => route.set(read()));
+addEventListener("popstate", () => route.set(read()));
 
 export function useRoute(): Route {
   return useStore(route);
@@ -37,9 +46,24 @@ export function linkHere(changes: Params): string {
 }
 
 export function go(target: string, how: "push" | "replace" = "push"): void {
-  if (target === location.hash) return;
-  history[how === "push" ? "pushState" : "replaceState"](null, "", target);
+  if (target === currentView()) return;
+  const address = target.length > ADDRESS_CHARACTERS_MAX ? target.slice(0, target.indexOf("?")) : target;
+  history[how === "push" ? "pushState" : "replaceState"]({ view: target, address }, "", address);
   route.set(read());
+}
+
+/**
+ * Keeps these changes in the address, so that whoever is sent it sees what is shown now. In this tab the view stays as
+ * it was chosen: "the last hour" still moves on with a refresh.
+ */
+export function useSharedAs(changes: Params | null): void {
+  const shown = useRoute();
+  const address = changes && link(shown.page, changes, shown.params);
+  useEffect(() => {
+    if (address && address !== location.hash && shown === route.get()) {
+      history.replaceState({ view: currentView(), address }, "", address);
+    }
+  }, [address, shown]);
 }
 
 export function change(changes: Params, how: "push" | "replace" = "push"): void {

@@ -19,7 +19,9 @@ export interface Span {
 export function parseTime(text: string): number | null {
   const [, day, clock = "00:00", zone = "Z"] = TIME.exec(text.trim()) ?? [];
   const ms = Date.parse(`${day}T${clock}${zone.length === 3 ? `${zone}:00` : zone.toUpperCase()}`);
-  return day && Number.isFinite(ms) ? ms : null;
+  if (!day || !Number.isFinite(ms)) return null;
+  // Date.parse takes February 30 for a day in March.
+  return new Date(day).toISOString().startsWith(day) ? ms : null;
 }
 
 export function parseDuration(text: string): number | null {

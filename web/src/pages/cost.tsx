@@ -1,14 +1,15 @@
 import { query, verbRows } from "../data/api.ts";
-import { formatBytes, formatCount, formatDuration, formatFineUsd, formatShare, formatUsd } from "../data/format.ts";
+import { formatCount, formatDuration, formatInFull, formatShare, formatUsd } from "../data/format.ts";
 import type { Row } from "../data/json.ts";
 import { useKeys } from "../data/keys.ts";
 import { taskLink } from "../data/links.ts";
 import { useLoad } from "../data/load.ts";
-import { choiceOfSpan, type Range, rangeChoiceOf, rangeConditions, resolveRange } from "../data/range.ts";
-import { change, linkHere, oneOf, useRoute } from "../data/route.ts";
-import { allOf, sql } from "../data/sql.ts";
+import { choiceOfSpan, fixedChoice, type Range, rangeChoiceOf, resolveRange } from "../data/range.ts";
+import { change, linkHere, oneOf, useRoute, useSharedAs } from "../data/route.ts";
+import { sql } from "../data/sql.ts";
 import { seriesColour } from "../data/theme.ts";
-import { Buckets, SECOND } from "../data/time.ts";
+import { Buckets, parseTime, SECOND } from "../data/time.ts";
+import { Bytes, Duration, Usd } from "../parts/amounts.tsx";
 import { Chart } from "../parts/chart.tsx";
 import { Segmented } from "../parts/controls.tsx";
 import { Facts, Meter, Section, useTitle } from "../parts/layout.tsx";
@@ -32,27 +33,18 @@ type Grouping = (typeof GROUPINGS)[number][0];
 const NO_TABLE = "(no table)";
 const nameOf = (row: Row, by: Grouping) => row.text(by) || NO_TABLE;
 const usdOf = (row: Row, by: Grouping) => row.number(by === "table" ? "own_usd" : "usd");
-const periodOf = (range: Range) => ({ since_ms: range.from, until_ms: range.to });
+const periodOf = (range: Range) => ({ since_ms: range.from, until_ms: range.to ?? range.span.to });
 
 /** The dearest get a colour each, and the rest share one. */
 async function loadPlot(range: Range, by: Grouping, names: string[], signal: AbortSignal): Promise<PlotData> {
   const { step, first, starts } = new Buckets(range.span, BARS_MAX, SECOND);
-  const shares =
-    by === "table"
-      ? sql`unnest(if(len(output_tables) > 0, output_tables, [${NO_TABLE}])) AS name, cost_usd / greatest(len(output_tables), 1)`
-      : sql`service AS name, cost_usd`;
-  const rows = await query(
-    sql`SELECT floor((epoch_ms(started) - ${first}) / ${step}) AS bucket, name, sum(usd) AS usd
-          FROM (SELECT started, ${shares} AS usd FROM system.service_tracker WHERE ${allOf(rangeConditions(RUNS, range))})
-         GROUP BY ALL`,
-    signal,
-  );
+  const rows = await verbRows("cost", { by, ...periodOf(range), every_ms: step }, signal);
   const labels = names.length > NAMED_MAX ? [...names.slice(0, NAMED_MAX), "others"] : names;
   const series = labels.map((label, index) => ({ label, colour: colourOf(index), values: starts.map(() => 0) }));
   const ranks = new Map(names.map((name, index) => [name, Math.min(index, NAMED_MAX)]));
   for (const row of rows) {
-    const values = series[ranks.get(row.text("name")) ?? -1]?.values;
-    const bucket = row.number("bucket");
+    const values = series[ranks.get(nameOf(row, by)) ?? -1]?.values;
+    const bucket = ((parseTime(row.text("time")) ?? first) - first) / step;
     if (values && bucket in values) values[bucket] = (values[bucket] ?? 0) + row.number("usd");
   }
   return { xs: starts, isTime: true, barWidth: step, series };
@@ -63,7 +55,7 @@ function colourOf(rank: number): string {
 }
 
 function usdColumn(title: string, key: string): ListingColumn<Row> {
-  return { title, kind: "number", cell: (row) => formatUsd(row.number(key)) };
+  return { title, kind: "number", cell: (row) => <Usd value={row.number(key)} /> };
 }
 
 function columnsFor(by: Grouping, rows: Row[]): ListingColumn<Row>[] {
@@ -96,9 +88,9 @@ function columnsFor(by: Grouping, rows: Row[]): ListingColumn<Row>[] {
     usdColumn("Cost", "usd"),
     ...share,
     { title: "Runs", kind: "number", cell: (row) => formatCount(row.number("runs")) },
-    { title: "CPU", kind: "number", cell: (row) => formatDuration(row.number("cpu_seconds") * SECOND) },
-    { title: "Read", kind: "number", cell: (row) => formatBytes(row.number("bytes_read")) },
-    { title: "Written", kind: "number", cell: (row) => formatBytes(row.number("bytes_written")) },
+    { title: "CPU", kind: "number", cell: (row) => <Duration ms={row.number("cpu_seconds") * SECOND} /> },
+    { title: "Read", kind: "number", cell: (row) => <Bytes value={row.number("bytes_read")} /> },
+    { title: "Written", kind: "number", cell: (row) => <Bytes value={row.number("bytes_written")} /> },
     { title: "Requests", kind: "number", cell: (row) => formatCount(row.number("object_requests")) },
   ];
 }
@@ -124,7 +116,7 @@ function Upstream({ table, range }: { table: string; range: Range }) {
 function Rates() {
   const rates = useLoad("rates", (signal) => query(sql`FROM system.rates`, signal));
   const facts = (rows: Row[]) =>
-    rows.map((row) => [row.text("resource"), `${formatFineUsd(row.number("usd"))} / ${row.text("unit")}`]);
+    rows.map((row) => [row.text("resource"), `$${formatInFull(row.number("usd"))} / ${row.text("unit")}`]);
   return (
     <Section
       title="Rates"
@@ -142,7 +134,8 @@ function Rates() {
 export function CostPage() {
   const { params } = useRoute();
   const grouping = oneOf(params.get("by"), ["service", "task", "table"]);
-  const choice = rangeChoiceOf(params);
+  // All time at first, as in `ingot cost` and on the pipeline.
+  const choice = { ...rangeChoiceOf(params), from: params.get("from") ?? "all" };
   const table = params.get("table");
   useTitle("Cost");
   useKeys({ t: openRangePicker });
@@ -160,6 +153,7 @@ export function CostPage() {
     );
     return { by, range, rows, plot, total: rows.reduce((sum, row) => sum + usdOf(row, by), 0) };
   });
+  useSharedAs(cost.data && !cost.isLoading ? { ...fixedChoice(choice, cost.data.range) } : null);
   return (
     <>
       <div className="toolbar">
@@ -170,7 +164,7 @@ export function CostPage() {
           onChange={(by) => change({ by, table: null })}
         />
         <span className="spacer" />
-        <RangePicker value={choice} onChange={(next) => change({ ...next })} />
+        <RangePicker value={choice} hasNewestDay={false} onChange={(next) => change({ ...next })} />
       </div>
       <div className="page" aria-busy={cost.isLoading}>
         <Loaded from={cost}>
@@ -183,14 +177,14 @@ export function CostPage() {
               ) : (
                 <>
                   <Section
-                    title={`${formatFineUsd(total)} in all`}
-                    aside={`${formatDuration(plot.barWidth ?? 0)} a bar`}
+                    title={`${formatUsd(total)} ${by === "task" ? "for all tasks" : "in all"}`}
+                    aside={`$${formatInFull(total)} unrounded · ${formatDuration(plot.barWidth ?? 0)} a bar`}
                   >
                     <Chart
                       label="Cost over time"
                       data={plot}
                       height={220}
-                      format={formatFineUsd}
+                      format={formatUsd}
                       onSelect={(span) => change({ ...choiceOfSpan(span) })}
                     />
                   </Section>

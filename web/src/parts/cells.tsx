@@ -1,6 +1,7 @@
 // Values in the cells of a grid.
 
 import type { ReactNode } from "react";
+import { shortened } from "../data/format.ts";
 import { ExactNumber, type Json, type Row, textOf } from "../data/json.ts";
 import type { GridColumn } from "./grid.tsx";
 
@@ -31,19 +32,23 @@ export function OneLine({ value, marks }: { value: Json; marks?: RegExp }) {
   // A match far into a long line would be out of sight.
   const match = marks ? text.search(marks) : 0;
   const start = match > 100 ? match - 40 : 0;
-  const part = (start > 0 ? "…" : "") + text.slice(start, start + CELL_CHARACTERS_MAX);
+  const part =
+    (start > 0 ? "…" : "") + shortened(text.slice(start, start + CELL_CHARACTERS_MAX + 1), CELL_CHARACTERS_MAX);
   return marked(visible(part.replace(/\r?\n/g, " ↵ ").replaceAll("\t", " ")), marks);
 }
 
-/** A column as wide as its first values need. */
+/** A column as wide as its values need, so that no number is cut. Long text shares the spare width. */
 export function valueColumn(title: string, rows: readonly Row[], pick: (row: Row) => Json, marks?: RegExp) {
-  const sample = rows.slice(0, 100).map(pick);
-  const longest = Math.max(title.length, ...sample.map((value) => textOf(value).length));
+  const values = rows.map(pick);
+  // Writing out every object would be slow, and the first few show whether they are long.
+  const lengthOf = (value: Json, index: number) =>
+    index < 100 || typeof value === "string" || value instanceof ExactNumber ? textOf(value).length : 0;
+  const longest = values.reduce((most: number, value, index) => Math.max(most, lengthOf(value, index)), title.length);
   const column: GridColumn<Row> = {
     title,
     width: widthOfText(Math.min(longest, 48)),
     grows: longest > 48,
-    className: sample.some((value) => value instanceof ExactNumber) ? "number" : undefined,
+    className: values.some((value) => value instanceof ExactNumber) ? "number" : undefined,
     cell: (row) => <OneLine value={pick(row)} marks={marks} />,
   };
   return column;

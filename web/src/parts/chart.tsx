@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useRef, useState } from "react";
 import type uPlot from "uplot";
-import { formatShort } from "../data/format.ts";
+import { formatInFull, formatShort, formatValue } from "../data/format.ts";
 import { useStore } from "../data/store.ts";
 import { theme } from "../data/theme.ts";
 import { formatTime, SECOND, type Span } from "../data/time.ts";
@@ -18,21 +18,19 @@ interface Props {
   hasLegend?: boolean;
 }
 
-const precise = (value: number) => value.toLocaleString("en-US", { maximumSignificantDigits: 7 });
-
 function Tip({ data, index, format }: { data: PlotData; index: number; format: (value: number) => string }) {
   const x = data.xs[index] ?? 0;
   return (
     <>
-      <strong>{data.isTime ? formatTime(x, x % SECOND === 0 ? "second" : "ms") : precise(x)}</strong>
-      {data.series.map(({ label, colour, values }, place) => {
+      <strong>{data.isTime ? formatTime(x, x % SECOND === 0 ? "second" : "ms") : formatInFull(x)}</strong>
+      {data.series.map(({ label, colour, values, texts }, place) => {
         const value = values[index] ?? null;
         return (
           value !== null && (
             <div key={place}>
               <Swatch colour={colour} />
               <span className="clipped">{label}</span>
-              <span>{format(value)}</span>
+              <span>{texts?.[index] ?? format(value)}</span>
             </div>
           )
         );
@@ -85,7 +83,7 @@ export function Chart({ label, data, height, format, onSelect, hasLegend = true 
       <div ref={holder} className="plot" style={{ height }} />
       {hover && (
         <div className={hover.isOnRight ? "tip leftward" : "tip"} style={{ left: hover.x }}>
-          <Tip data={data} index={hover.index} format={format ?? precise} />
+          <Tip data={data} index={hover.index} format={format ?? formatValue} />
         </div>
       )}
       {hasLegend && <Legend series={data.series} />}

@@ -77,11 +77,11 @@ async function copy(text: string): Promise<void> {
   document.execCommand("copy");
 }
 
-export function CopyButton({ label, text }: { label: string; text: () => string }) {
+export function CopyButton({ label, text, icon = <Copy /> }: { label: string; text: () => string; icon?: ReactNode }) {
   const [isCopied, setCopied] = useState(false);
   return (
     <IconButton label={label} onClick={() => copy(text()).then(() => setCopied(true))} onBlur={() => setCopied(false)}>
-      {isCopied ? <Check /> : <Copy />}
+      {isCopied ? <Check /> : icon}
     </IconButton>
   );
 }

@@ -1,11 +1,14 @@
+import { useCaller } from "../data/caller.ts";
 import { token } from "../data/token.ts";
 import { Snippet } from "./layout.tsx";
 
 /** What an empty lake shows: three ways to send data, to this very server. */
 export function FirstSteps() {
+  const { ingot } = useCaller();
   const address = new URL(".", location.href).href.replace(/\/$/, "");
   const needsToken = token.get() !== null;
-  const withToken = (options: string) => (needsToken ? [`TOKEN=$(ingot token create --scope ingest${options})`] : []);
+  const withToken = (options: string) =>
+    needsToken ? [`TOKEN=$(${ingot} token create --scope ingest${options})`] : [];
   const header = needsToken ? ' -H "Authorization: Bearer $TOKEN"' : "";
   const curl = [
     ...withToken(" --table raw"),
@@ -26,7 +29,7 @@ export function FirstSteps() {
       <h2>Logs, traces and metrics from an OpenTelemetry SDK</h2>
       <Snippet text={exporter.join("\n")} />
       <h2>Log files, on the lake's machine</h2>
-      <Snippet text="ingot land raw /var/log/app/ --watch" />
+      <Snippet text={`${ingot} land raw /var/log/app/ --watch`} />
     </div>
   );
 }

@@ -102,12 +102,13 @@ export function Dialog({ title, onClose, children }: PanelProps) {
   );
 }
 
-/** A share, from 0 to 1, as a bar. */
-export function Meter({ share, colour = "series-0" }: { share: number; colour?: string }) {
-  const width = `${Math.min(Math.max(share, 0), 1) * 100}%`;
+/** A share of the width as a bar. It begins at the share `zero`, and goes left from there if it is negative. */
+export function Meter({ share, zero = 0, colour = "series-0" }: { share: number; zero?: number; colour?: string }) {
+  const width = `${Math.min(Math.abs(share), 1) * 100}%`;
+  const marginLeft = `${(zero + Math.min(share, 0)) * 100}%`;
   return (
     <span className="meter">
-      <span style={{ width, background: `var(--${colour})` }} />
+      <span style={{ width, marginLeft, background: `var(--${colour})` }} />
     </span>
   );
 }

@@ -14,11 +14,14 @@ interface Props<T> {
   /** What to say if there is no item. */
   none: string;
   shownAtFirst?: number;
+  /** What follows the last item, where the items are not all there are. */
+  end?: ReactNode;
 }
 
 /** A short table that is part of a page. Long results go in a Grid. */
-export function Listing<T>({ items, columns, none, shownAtFirst = 50 }: Props<T>) {
-  const [shown, setShown] = useState(shownAtFirst);
+export function Listing<T>({ items, columns, none, shownAtFirst = 50, end }: Props<T>) {
+  const [asked, setAsked] = useState(0);
+  const shown = Math.max(asked, shownAtFirst);
   if (items.length === 0) return <p className="none">{none}</p>;
   return (
     <div className="listing">
@@ -44,9 +47,10 @@ export function Listing<T>({ items, columns, none, shownAtFirst = 50 }: Props<T>
           ))}
         </tbody>
       </table>
+      {items.length <= shown && end}
       {items.length > shown && (
-        <button type="button" className="more" onClick={() => setShown(shown + 200)}>
-          Show more ({formatCount(items.length - shown)} left)
+        <button type="button" className="more" onClick={() => setAsked(shown + 200)}>
+          Show more{end ? "" : ` (${formatCount(items.length - shown)} left)`}
         </button>
       )}
     </div>

@@ -4,11 +4,16 @@ import uPlot from "uplot";
 import { resolveColour } from "../data/theme.ts";
 import { DAY, formatTime, MINUTE, SECOND, type Span } from "../data/time.ts";
 
+export const LINES_MAX = 8;
+
 export interface Series {
   label: string;
   /** The name of a colour in the style sheet. */
   colour: string;
-  values: (number | null)[];
+  /** A line breaks at null, and passes over undefined. */
+  values: (number | null | undefined)[];
+  /** How to tell each value, where its number does not. */
+  texts?: (string | undefined)[];
 }
 
 export interface PlotData {
@@ -56,8 +61,12 @@ function styleOf({ colour, values }: Series, isBar: boolean): uPlot.Series {
   const paint = resolveColour(colour);
   if (isBar)
     return { fill: paint, width: 0, points: { show: false }, paths: uPlot.paths.bars?.({ size: [0.86, 400] }) };
-  const isSparse = values.filter((value) => value !== null).length < 20;
-  return { stroke: paint, width: 1.5, spanGaps: true, points: { show: isSparse, fill: paint, size: 5 } };
+  const known = [...values.keys()].filter((index) => values[index] !== undefined);
+  const isDrawn = (place: number) => typeof values[known[place] ?? -1] === "number";
+  const isSparse = known.filter((_, place) => isDrawn(place)).length < 20;
+  // A value between two breaks has no line to show it.
+  const dots = known.filter((_, place) => isDrawn(place) && (isSparse || !(isDrawn(place - 1) || isDrawn(place + 1))));
+  return { stroke: paint, width: 1.5, points: { show: false, filter: () => dots, fill: paint, size: 5 } };
 }
 
 function axesOf(data: PlotData, format: Settings["format"]): uPlot.Axis[] {

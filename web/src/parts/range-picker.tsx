@@ -1,6 +1,6 @@
 import { Clock } from "lucide-react";
 import { type FormEvent, useId, useRef, useState } from "react";
-import type { RangeChoice } from "../data/range.ts";
+import { notAMoment, type RangeChoice } from "../data/range.ts";
 import { formatTime, parseMoment, parseTime } from "../data/time.ts";
 
 const PRESETS: [string, string][] = [
@@ -41,7 +41,7 @@ function ExactRange({ value, onChange }: Props) {
     const [from = "", to = ""] = ["from", "to"].map((name) => String(fields.get(name)).trim());
     const now = Date.now();
     const [start, end] = [parseMoment(from, now), to ? parseMoment(to, now) : now];
-    if (start === null || end === null) setProblem("Give a time, such as 2026-03-01 12:00, or an age, such as 90m.");
+    if (start === null || end === null) setProblem(notAMoment(start === null ? from : to));
     else if (start >= end) setProblem("The range must end after it begins.");
     else onChange({ from, to });
   };
@@ -69,7 +69,7 @@ function ExactRange({ value, onChange }: Props) {
   );
 }
 
-export function RangePicker({ value, onChange }: Props) {
+export function RangePicker({ value, onChange, hasNewestDay = true }: Props & { hasNewestDay?: boolean }) {
   const id = useId();
   const menu = useRef<HTMLDivElement>(null);
   const choose = (choice: RangeChoice) => {
@@ -88,7 +88,7 @@ export function RangePicker({ value, onChange }: Props) {
       </button>
       <div ref={menu} id={id} popover="auto" className="range-menu">
         <div className="presets">
-          {PRESETS.map(([from, text]) => (
+          {PRESETS.filter(([from]) => from || hasNewestDay).map(([from, text]) => (
             <button
               key={from}
               type="button"

@@ -1,9 +1,11 @@
 // Rows of system.service_tracker, as several pages show them.
 
-import { formatCount, formatDuration, formatUsd, shortId } from "../data/format.ts";
+import type { ReactNode } from "react";
+import { formatCount, shortId } from "../data/format.ts";
 import type { Row } from "../data/json.ts";
 import { runLink, tableLink } from "../data/links.ts";
 import { parseTime } from "../data/time.ts";
+import { Duration, Usd } from "./amounts.tsx";
 import { Badge } from "./layout.tsx";
 import { Listing, type ListingColumn } from "./listing.tsx";
 
@@ -29,9 +31,9 @@ export function toSecond(text: string): string {
   return text.slice(0, 19);
 }
 
-export function durationOf(run: Row): string {
+export function durationOf(run: Row): ReactNode {
   const [started, finished] = [parseTime(run.text("started")), parseTime(run.text("finished"))];
-  return started === null || finished === null ? "" : formatDuration(finished - started);
+  return started === null || finished === null ? "" : <Duration ms={finished - started} />;
 }
 
 const COLUMNS: ListingColumn<Row>[] = [
@@ -42,7 +44,7 @@ const COLUMNS: ListingColumn<Row>[] = [
   { title: "Took", kind: "number", cell: durationOf },
   { title: "Rows in", kind: "number", cell: (run) => formatCount(run.number("rows_in")) },
   { title: "Rows out", kind: "number", cell: (run) => formatCount(run.number("rows_out")) },
-  { title: "Cost", kind: "number", cell: (run) => formatUsd(run.number("cost_usd")) },
+  { title: "Cost", kind: "number", cell: (run) => <Usd value={run.number("cost_usd")} /> },
   {
     title: "",
     kind: "wide",
@@ -54,7 +56,14 @@ const COLUMNS: ListingColumn<Row>[] = [
   },
 ];
 
-export function RunListing({ runs, none, hasService = true }: { runs: Row[]; none: string; hasService?: boolean }) {
+interface RunListingProps {
+  runs: Row[];
+  none: string;
+  hasService?: boolean;
+  end?: ReactNode;
+}
+
+export function RunListing({ runs, none, hasService = true, end }: RunListingProps) {
   const columns = COLUMNS.filter(({ title }) => hasService || title !== "Service");
-  return <Listing items={runs} columns={columns} none={none} shownAtFirst={10} />;
+  return <Listing items={runs} columns={columns} none={none} shownAtFirst={10} end={end} />;
 }

@@ -1,27 +1,42 @@
 // The columns of Explore's list.
 
+import type { ReactNode } from "react";
 import { type Table, timeOfRow } from "../../data/catalog.ts";
-import { formatDuration, formatShort } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { whyLink } from "../../data/links.ts";
+import { choiceOfSpan } from "../../data/range.ts";
 import { link } from "../../data/route.ts";
-import { formatTime } from "../../data/time.ts";
+import { formatTime, HOUR, parseTime } from "../../data/time.ts";
+import { Duration } from "../../parts/amounts.tsx";
 import { FILLER, OneLine, valueColumn, whyColumn, widthOfText } from "../../parts/cells.tsx";
 import type { GridColumn } from "../../parts/grid.tsx";
+import { isRealId } from "../trace/tree.ts";
 import { levelColumnOf, levelOf, toneOfLevel } from "./levels.ts";
 import { type Field, fieldName, fieldValue } from "./search.ts";
 
 export function traceLink(table: string, row: Row): string | null {
-  return row.has("trace_id") ? link("trace", { table, id: row.text("trace_id"), span: row.text("span_id") }) : null;
+  return isRealId(row.text("trace_id"))
+    ? link("trace", { table, id: row.text("trace_id"), span: row.text("span_id") })
+    : null;
 }
 
+/** The point's metric, for an hour on either side of it. */
 export function metricLink(table: string, row: Row): string | null {
-  return row.text("signal") === "metric" ? link("metric", { table, name: row.text("name") }) : null;
+  const ms = parseTime(row.text("timestamp"));
+  if (row.text("signal") !== "metric" || ms === null) return null;
+  const around = choiceOfSpan({ from: ms - HOUR, to: ms + HOUR });
+  return link("metric", {
+    table,
+    name: row.text("name"),
+    unit: row.text("unit"),
+    type: row.text("metric_type"),
+    ...around,
+  });
 }
 
-function measureOf(row: Row): string {
-  if (row.has("duration_ns")) return formatDuration(row.number("duration_ns") / 1e6);
-  if (row.has("value")) return row.text("value_int") || formatShort(row.number("value"));
+function measureOf(row: Row): ReactNode {
+  if (row.has("duration_ns")) return <Duration ms={row.number("duration_ns") / 1e6} />;
+  if (row.has("value")) return row.text("value_int") || row.text("value");
   return row.has("count") ? `count ${row.text("count")}` : "";
 }
 

@@ -2,9 +2,8 @@
 
 import { ChevronDown, ChevronRight, Columns3, Minus } from "lucide-react";
 import { useMemo, useState } from "react";
-import { isText, type Table } from "../../data/catalog.ts";
-import { formatCount, formatShare } from "../../data/format.ts";
-import { type Json, JsonObject, objectIn, type Row } from "../../data/json.ts";
+import { counted, formatCount, formatShare, shortened } from "../../data/format.ts";
+import type { Row } from "../../data/json.ts";
 import { useLoad } from "../../data/load.ts";
 import { change, useRoute } from "../../data/route.ts";
 import { OneLine } from "../../parts/cells.tsx";
@@ -14,53 +13,21 @@ import { Loaded } from "../../parts/states.tsx";
 import { addFilter, toggleParam } from "./filters.tsx";
 import { loadTopValues, type Scope } from "./queries.ts";
 import { encodeField, type Field, fieldName } from "./search.ts";
+import { SAMPLE_ROWS, surveyFields } from "./survey.ts";
 
-const SAMPLE_ROWS = 300;
-const KEYS_DEEP_MAX = 6;
 const FIELDS_SHOWN_MAX = 200;
-// The telemetry columns worth counting by, in this order. The others come after the attributes.
-const LEADING = ["service_name", "severity_text", "name", "status_code", "kind", "attributes", "resource"];
-
-interface Seen {
-  field: Field;
-  rows: number;
-}
-
-function surveyFields(of: Table, rows: Row[]): Seen[] {
-  const seen = new Map<string, Seen>();
-  const note = (field: Field, value: Json) => {
-    if (value instanceof JsonObject && field.length <= KEYS_DEEP_MAX) {
-      for (const [key, member] of value.members) note([...field, key], member);
-    } else if (value !== null) {
-      seen.set(encodeField(field), { field, rows: (seen.get(encodeField(field))?.rows ?? 0) + 1 });
-    }
-  };
-  const rank = (name: string) => {
-    const leading = of.kind === "telemetry" ? LEADING : of.kind === "bronze" ? ["entry"] : [];
-    return leading.includes(name) ? leading.indexOf(name) : leading.length;
-  };
-  for (const column of of.columns.filter((each) => !each.isSystem).sort((a, b) => rank(a.name) - rank(b.name))) {
-    for (const row of rows) {
-      const value = row.get(column.name);
-      if (isText(column)) note([column.name], objectIn(value) ?? value);
-      else if (value !== null && !/\[\]$|^STRUCT|^MAP|^BLOB/.test(column.type)) note([column.name], value);
-    }
-  }
-  // Keys that are really ids would bury the fields that rows have in common.
-  return [...seen.values()].filter(({ field, rows: count }) => field.length <= 2 || count > 1 || rows.length < 20);
-}
 
 function TopValues({ scope, field }: { scope: Scope; field: Field }) {
   const top = useLoad([scope, field], (signal) => loadTopValues(scope, field, signal));
   return (
     <Loaded from={top}>
-      {(values) => (
+      {({ values, others }) => (
         <ul className="top-values" aria-label={`Top values of ${fieldName(field)}`}>
           {values.map(({ value, rows, share }, index) => (
             <li key={index}>
               <button
                 type="button"
-                title={`Only ${value?.slice(0, 300) ?? "NULL"} (${formatShare(share)})`}
+                title={`Only ${shortened(value ?? "NULL", 300)} (${formatShare(share)})`}
                 onClick={() => addFilter({ field, value, isNegated: false })}
               >
                 <span className="clipped mono">
@@ -74,6 +41,7 @@ function TopValues({ scope, field }: { scope: Scope; field: Field }) {
               </IconButton>
             </li>
           ))}
+          {others > 0 && <li className="muted others">and {counted(others, "other value")}</li>}
         </ul>
       )}
     </Loaded>
@@ -123,6 +91,7 @@ export function Fields({ scope, rows }: { scope: Scope; rows: Row[] }) {
       </ul>
       {matching.length === 0 && <p className="none">No fields to show.</p>}
       {matching.length > FIELDS_SHOWN_MAX && <p className="none">Type a name to find the other fields.</p>}
+      {rows.length >= SAMPLE_ROWS && <p className="none">These are the fields of the newest {SAMPLE_ROWS} rows.</p>}
     </aside>
   );
 }

@@ -18,7 +18,7 @@ export function addFilter(filter: Filter): void {
 
 export function FilterChips({ filters }: { filters: Filter[] }) {
   const replace = (index: number, ...by: Filter[]) =>
-    change({ f: filters.toSpliced(index, 1, ...by).map(encodeFilter) });
+    change({ f: filters.toSpliced(index, 1, ...by).map(encodeFilter), row: null });
   return filters.map((filter, index) => (
     <span key={index} className="chip">
       <span className="clipped">{fieldName(filter.field)}</span>

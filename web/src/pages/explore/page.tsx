@@ -1,6 +1,7 @@
 import { ChartLine, Radio, Search as SearchIcon } from "lucide-react";
 import { useEffect, useRef } from "react";
 import { query } from "../../data/api.ts";
+import { useCaller } from "../../data/caller.ts";
 import { describeTable, listTables } from "../../data/catalog.ts";
 import type { Row } from "../../data/json.ts";
 import { useKeys } from "../../data/keys.ts";
@@ -54,6 +55,7 @@ function TableChoice({ name, tables }: { name: string; tables: Row[] | null | un
 }
 
 function Start() {
+  const { tables: allowed } = useCaller();
   const start = useLoad(
     "start",
     async (signal) => {
@@ -70,7 +72,7 @@ function Start() {
       {(name) =>
         name === null ? (
           <Empty title="Name a table">
-            <p>This token may read some tables, but not list them.</p>
+            {allowed.length > 0 && <p>This token is for {allowed.join(", ")} only.</p>}
             <TableChoice name="" tables={null} />
           </Empty>
         ) : (
@@ -146,7 +148,7 @@ function Explore({ name }: { name: string }) {
           </a>
         )}
       </div>
-      <Loaded from={scope}>{(data) => <Results scope={data} isLive={isLive} />}</Loaded>
+      <Loaded from={scope}>{(data) => <Results scope={data} isLive={isLive} isCurrent={!scope.isLoading} />}</Loaded>
     </>
   );
 }

@@ -79,13 +79,16 @@ export interface TopValue {
   share: number;
 }
 
-export async function loadTopValues(scope: Scope, field: Field, signal: AbortSignal): Promise<TopValue[]> {
+/** The commonest values, and how many others there are. */
+export async function loadTopValues(scope: Scope, field: Field, signal: AbortSignal) {
   const rows = await query(
-    sql`SELECT CAST(${fieldSql(field)} AS VARCHAR), count(*), count(*) / sum(count(*)) OVER ()
+    sql`SELECT CAST(${fieldSql(field)} AS VARCHAR), count(*), count(*) / sum(count(*)) OVER (), count(*) OVER ()
         ${source(scope)} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${TOP_VALUES}`,
     signal,
   );
-  return rows
-    .map(cellsOf)
-    .map(([value = null, count, share]) => ({ value, rows: Number(count), share: Number(share) }));
+  const cells = rows.map(cellsOf);
+  const values = cells.map(
+    ([value = null, count, share]): TopValue => ({ value, rows: Number(count), share: Number(share) }),
+  );
+  return { values, others: Number(cells[0]?.[3] ?? 0) - values.length };
 }

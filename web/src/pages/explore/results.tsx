@@ -1,21 +1,22 @@
 // Everything below Explore's toolbar.
 
 import { useMemo, useState } from "react";
+import { timeOfRow } from "../../data/catalog.ts";
 import { counted, formatCount, formatDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { sqlLink } from "../../data/links.ts";
 import { type Loading, useLoad } from "../../data/load.ts";
-import { choiceOfSpan } from "../../data/range.ts";
-import { change, linkHere, useRoute } from "../../data/route.ts";
-import { allOf } from "../../data/sql.ts";
+import { choiceOfSpan, fixedChoice, rangeChoiceOf } from "../../data/range.ts";
+import { change, linkHere, useRoute, useSharedAs } from "../../data/route.ts";
 import { formatTime } from "../../data/time.ts";
 import { Chart, Legend } from "../../parts/chart.tsx";
 import { focusGrid, Grid } from "../../parts/grid.tsx";
 import { Empty, Failure, Waiting, Warning } from "../../parts/states.tsx";
 import { columnsOf } from "./columns.tsx";
 import { Fields } from "./fields.tsx";
-import { useLive } from "./live.ts";
+import { LIVE_FIRST_ROWS, liveKeyOf, useLive } from "./live.ts";
 import { useOpenedRow } from "./opened-row.ts";
+import { isUnpublished, usePublished } from "./published.ts";
 import { type Histogram, loadHistogram, loadRows, rowsSql, type Scope } from "./queries.ts";
 import { RowDrawer } from "./row-drawer.tsx";
 import { conditionsOf, decodeFields, marksOf } from "./search.ts";
@@ -24,7 +25,14 @@ const FIRST_ROWS = 300;
 const ROWS_MAX = 9600;
 const NO_ROWS: Row[] = [];
 
-function Overview({ scope, histogram, isLive }: { scope: Scope; histogram: Loading<Histogram>; isLive: boolean }) {
+interface OverviewProps {
+  scope: Scope;
+  histogram: Loading<Histogram>;
+  isLive: boolean;
+  end: number | undefined;
+}
+
+function Overview({ scope, histogram, isLive, end }: OverviewProps) {
   const { total, plot } = histogram.data ?? {};
   const { span } = scope.range;
   const hasTime = scope.table.timeColumn !== "";
@@ -42,7 +50,7 @@ function Overview({ scope, histogram, isLive }: { scope: Scope; histogram: Loadi
         )}
         <span className="spacer" />
         {hasBars && plot && plot.series.length > 1 && <Legend series={plot.series} />}
-        <a href={sqlLink(rowsSql(scope, 1000))}>Open in SQL</a>
+        <a href={sqlLink(rowsSql({ ...scope, range: { ...scope.range, to: end } }, ROWS_MAX))}>Open in SQL</a>
       </div>
       {hasBars && (
         <div className="histogram">
@@ -98,22 +106,36 @@ function useStoredRows(scope: Scope | null) {
 }
 
 /** The list stands still while it is scrolled or a row is open, so that what is being read does not move. */
-function useHeld(rows: Row[], isHeld: boolean): Row[] {
-  const [held, setHeld] = useState(rows);
-  if ((!isHeld || held.length === 0) && held !== rows) setHeld(rows);
-  return held;
+function useHeld(rows: Row[], isHeld: boolean, key: string): Row[] {
+  const [held, setHeld] = useState({ rows, key });
+  const moves = !isHeld || held.rows.length === 0 || held.key !== key;
+  if (moves && (held.rows !== rows || held.key !== key)) setHeld({ rows, key });
+  return held.rows;
 }
 
-export function Results({ scope, isLive }: { scope: Scope; isLive: boolean }) {
+/** Where the range must end to hold these rows and no newer. That is unknown while they have no time of landing. */
+function endOf({ table, range }: Scope, rows: Row[]): number | undefined {
+  if (range.to !== undefined) return range.to;
+  if (table.timeColumn === "ingest_ms" && rows.some(isUnpublished)) return undefined;
+  return Math.max(range.span.to, ...rows.slice(0, FIRST_ROWS).map((row) => (timeOfRow(table, row) ?? 0) + 1));
+}
+
+export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: boolean; isCurrent: boolean }) {
   const { table, search } = scope;
   const { params } = useRoute();
   const [isAtTop, setAtTop] = useState(true);
   const histogram = useLoad(scope, (signal) => loadHistogram(scope, signal));
   const stored = useStoredRows(isLive ? null : scope);
-  const live = useLive(isLive ? table.name : null, String(allOf(conditionsOf(table, search))));
+  const live = useLive(isLive ? scope : null);
   const isHeld = isLive && (!isAtTop || params.has("row"));
-  const liveRows = useHeld(live.rows, isHeld);
-  const rows = isLive ? (live.isConnected || liveRows.length > 0 ? liveRows : undefined) : stored.data?.rows;
+  const liveRows = useHeld(live.rows, isHeld, liveKeyOf(scope));
+  const listed = isLive ? (live.isConnected || liveRows.length > 0 ? liveRows : undefined) : stored.data?.rows;
+  const rows = usePublished(table, listed);
+  const end = isLive ? undefined : endOf(scope, rows ?? NO_ROWS);
+  const isSettled = isCurrent && !isLive && !stored.isLoading && table.timeColumn !== "";
+  useSharedAs(
+    isSettled ? { ...fixedChoice(rangeChoiceOf(params), scope.range, end), ...(!end && { to: null }) } : null,
+  );
   const error = (isLive ? live.error : stored.error) ?? histogram.error;
   const opened = useOpenedRow(table.name, rows);
   const marks = useMemo(() => marksOf(search.words), [search.words]);
@@ -125,7 +147,7 @@ export function Results({ scope, isLive }: { scope: Scope; isLive: boolean }) {
     <div className="split">
       <Fields scope={scope} rows={rows ?? NO_ROWS} />
       <div className="column" aria-busy={stored.isLoading}>
-        {!histogram.error && <Overview scope={scope} histogram={histogram} isLive={isLive} />}
+        {!histogram.error && <Overview scope={scope} histogram={histogram} isLive={isLive} end={end} />}
         {error && <Failure error={error} />}
         {stored.data?.warning && <Warning>{stored.data.warning}</Warning>}
         {!rows && !error && <Waiting />}
@@ -145,6 +167,9 @@ export function Results({ scope, isLive }: { scope: Scope; isLive: boolean }) {
         {isLive && live.isConnected && (
           <footer className={isHeld ? "foot" : "foot following"} role="status">
             {isHeld ? "Held while you read. Close the row and scroll to the top to go on." : "Following new rows"}
+            {liveRows.length >= LIVE_FIRST_ROWS && (
+              <span className="muted"> · Only the last {formatCount(liveRows.length)} are listed</span>
+            )}
           </footer>
         )}
         {stored.data?.hasMore && rows?.length === ROWS_MAX && (

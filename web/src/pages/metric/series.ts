@@ -1,17 +1,17 @@
-// From a metric's data points to the lines of a chart.
+// The lines of a metric's chart. The arithmetic is the engine's, in metric_steps.
 
 import { query } from "../../data/api.ts";
 import type { Table } from "../../data/catalog.ts";
+import { formatInFull, formatValue } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { type Range, rangeConditions } from "../../data/range.ts";
-import { allOf, join, jsonPath, type Sql, sql, table } from "../../data/sql.ts";
+import { allOf, jsonPath, type Sql, sql, table, timestamp } from "../../data/sql.ts";
 import { seriesColour } from "../../data/theme.ts";
-import { Buckets, parseTime, SECOND } from "../../data/time.ts";
-import type { PlotData } from "../../parts/plot.ts";
+import { Buckets, DAY, parseTime, SECOND } from "../../data/time.ts";
+import { LINES_MAX, type PlotData, type Series } from "../../parts/plot.ts";
 
 const POINTS_MAX = 240;
-const LINES_MAX = 8;
-const METRICS_MAX = 2000;
+export const METRICS_MAX = 2000;
 
 export const MEASURES = {
   rate: "Per second",
@@ -26,12 +26,13 @@ export const MEASURES = {
 };
 export type Measure = keyof typeof MEASURES;
 
+/** A row for each name, unit and type, since points that differ in those cannot share an axis. */
 export function listMetrics(of: Table, range: Range, signal: AbortSignal): Promise<Row[]> {
   return query(
-    sql`SELECT name, max(metric_type) AS type, max(unit) AS unit, max(description) AS description, count(*) AS points,
+    sql`SELECT name, coalesce(unit, '') AS unit, metric_type AS type, max(description) AS description, count(*) AS points,
                bool_or(is_monotonic OR aggregation_temporality = 'delta') AS is_counter
           FROM ${table(of.name)} WHERE signal = 'metric' AND name IS NOT NULL AND ${allOf(rangeConditions(of, range))}
-         GROUP BY name ORDER BY name LIMIT ${METRICS_MAX}`,
+         GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 LIMIT ${METRICS_MAX}`,
     signal,
   );
 }
@@ -39,8 +40,8 @@ export function listMetrics(of: Table, range: Range, signal: AbortSignal): Promi
 /** The first is the default. */
 export function measuresOf(metric: Row): [Measure, ...Measure[]] {
   const type = metric.text("type");
-  if (type === "histogram") return ["p95", "p50", "p99", "mean", "rate"];
-  if (type === "exponential_histogram" || type === "summary") return ["mean", "rate"];
+  if (type.endsWith("histogram")) return ["p95", "p50", "p99", "mean", "rate"];
+  if (type === "summary") return ["mean", "rate"];
   if (type === "sum") return metric.get("is_counter") === true ? ["rate"] : ["sum", "avg", "min", "max"];
   return ["avg", "sum", "min", "max"];
 }
@@ -54,25 +55,18 @@ export interface Choice {
   by: string;
 }
 
-function pointsSql({ table: of, range, metric }: Pick<Choice, "table" | "range" | "metric">): Sql {
-  return sql`FROM ${table(of.name)}
-     WHERE signal = 'metric' AND name = ${metric.text("name")} AND ${allOf(rangeConditions(of, range))}`;
-}
-
-export async function listGroupings(choice: Choice, signal: AbortSignal): Promise<[string, string][]> {
+export async function listGroupings({ table: of, range, metric }: Choice, signal: AbortSignal) {
+  const keysOf = (place: string, column: Sql) =>
+    sql`SELECT DISTINCT ${place} AS place, unnest(json_keys(json)) AS key
+          FROM (SELECT DISTINCT ${column} AS json FROM ${table(of.name)}
+                 WHERE signal = 'metric' AND name = ${metric.text("name")} AND ${allOf(rangeConditions(of, range))})`;
   const rows = await query(
-    sql`SELECT attributes, resource ${pointsSql(choice)} ORDER BY timestamp DESC LIMIT 500`,
+    sql`${keysOf("attribute", sql`attributes`)} UNION ALL ${keysOf("resource", sql`resource`)} ORDER BY place, key`,
     signal,
   );
-  const keysOf = (column: string) => [
-    ...new Set(rows.flatMap((row) => row.object(column).members.map(([key]) => key))),
-  ];
-  return [
-    ...keysOf("attributes").map((key): [string, string] => [`attribute:${key}`, `By ${key}`]),
-    ...keysOf("resource")
-      .filter((key) => key !== "service.name")
-      .map((key): [string, string] => [`resource:${key}`, `By ${key}`]),
-  ];
+  return rows
+    .map((row): [string, string] => [`${row.text("place")}:${row.text("key")}`, `By ${row.text("key")}`])
+    .filter(([by]) => by !== "resource:service.name");
 }
 
 function groupSql(by: string): Sql {
@@ -81,115 +75,92 @@ function groupSql(by: string): Sql {
   return by === "none" ? sql`'all'` : sql`service_name`;
 }
 
-/** What a cumulative value grew by since the point before. A restart has another start time, so is a new series. */
-function increase(value: Sql, before = sql`lag(${value}) OVER earlier`): Sql {
-  return sql`CASE WHEN aggregation_temporality = 'delta' THEN ${value} ELSE ${value} - ${before} END`;
-}
+const quantileSql = (fraction: number) => sql`histogram_quantile(buckets, ${fraction}) AS value,
+       histogram_quantile_bounds(buckets, ${fraction}).low AS at_least,
+       histogram_quantile_bounds(buckets, ${fraction}).high AS at_most`;
 
-function withPoints(choice: Choice, step: number, columns: Sql[], select: Sql): Sql {
-  return sql`WITH points AS (
-    SELECT time_bucket(to_milliseconds(${step}), timestamp, TIMESTAMP '1970-01-01') AS time,
-           ${groupSql(choice.by)} AS line, hash(resource, scope_name, attributes) AS series, aggregation_temporality,
-           ${join(columns, ",\n           ")}
-      ${pointsSql(choice)}
-    WINDOW earlier AS (PARTITION BY resource, scope_name, attributes, start_time_unix_nano ORDER BY timestamp))
-${select}`;
-}
+const MEASURE_SQL: Record<Measure, Sql> = {
+  rate: sql`sum(rate) AS value, sum(increase) AS increase`,
+  avg: sql`avg(value) AS value`,
+  sum: sql`sum(value) AS value`,
+  min: sql`min(min) AS value`,
+  max: sql`max(max) AS value`,
+  p50: quantileSql(0.5),
+  p95: quantileSql(0.95),
+  p99: quantileSql(0.99),
+  mean: sql`sum(sum) / nullif(sum(increase) FILTER (sum IS NOT NULL), 0) AS value`,
+};
 
-/** First over each series's points in a step, so that one that reports more often does not weigh more. */
-function acrossSeries(combine: Sql, ofSeries: Sql, where = sql`true`): Sql {
-  return sql`SELECT time, line, ${combine}(value) AS value
-  FROM (SELECT time, line, ${ofSeries} AS value
-          FROM points WHERE ${where} GROUP BY time, line, series)
+function seriesSql({ table: of, range, metric, measure, by }: Choice, step: number): Sql {
+  // A range with no start begins at the first point, whose counter began somewhat earlier.
+  const from = range.from ?? range.span.from - DAY;
+  return sql`SELECT time, ${groupSql(by)} AS line, ${MEASURE_SQL[measure]}, sum(points) AS points,
+       sum(baselines) AS baselines
+  FROM metric_steps(${table(of.name)}, ${metric.text("name")},
+                    ${timestamp(from)}, ${timestamp(range.span.to)},
+                    ${`${step / SECOND} seconds`}, unit := ${metric.text("unit")})
+ WHERE metric_type = ${metric.text("type")}
  GROUP BY ALL ORDER BY time`;
 }
 
-function rateSql(choice: Choice, step: number): Sql {
-  const seconds = sql`CASE WHEN aggregation_temporality = 'delta' THEN (time_unix_nano - start_time_unix_nano) / 1e9
-                ELSE epoch(timestamp - lag(timestamp) OVER earlier) END AS seconds`;
-  const amount = sql`${increase(sql`coalesce(value, "count")`)} AS amount`;
-  const rate = sql`sum(amount) / coalesce(nullif(sum(seconds), 0), ${step / SECOND})`;
-  // Without a start time, a restart shows only as a fall.
-  const isNoRestart = sql`amount >= 0 OR aggregation_temporality = 'delta'`;
-  return withPoints(choice, step, [amount, seconds], acrossSeries(sql`sum`, rate, isNoRestart));
+/** A step without a row has no data, and breaks the line. One between two reports does not. */
+function pointOf(row: Row | undefined): { value: number | null | undefined; text?: string } {
+  if (!row) return { value: null };
+  const value = row.numberOrNull("value");
+  if (value !== null) return { value, text: formatValue(value) };
+  // The percentile lies in a bucket that is open at one end.
+  const [sign, bound] =
+    row.text("value") === "inf" ? [">", row.numberOrNull("at_least")] : ["≤", row.numberOrNull("at_most")];
+  if (bound !== null) return { value: bound, text: `${sign} ${formatInFull(bound)}` };
+  return { value: row.number("points") === 0 ? undefined : null };
 }
 
-function meanSql(choice: Choice, step: number): Sql {
-  const columns = [sql`${increase(sql`"sum"`)} AS total`, sql`${increase(sql`"count"`)} AS n`];
-  const select = sql`SELECT time, line, sum(total) / sum(n) AS value FROM points WHERE n > 0 GROUP BY ALL ORDER BY time`;
-  return withPoints(choice, step, columns, select);
-}
-
-function bucketsSql(choice: Choice, step: number): Sql {
-  const columns = [sql`bucket_counts, explicit_bounds, lag(bucket_counts) OVER earlier AS before`];
-  const select = sql`SELECT time, line, explicit_bounds[i] AS bound,
-       sum(greatest(${increase(sql`bucket_counts[i]`, sql`before[i]`)}, 0)) AS value
-  FROM (SELECT *, unnest(range(1, len(bucket_counts) + 1)) AS i FROM points)
- GROUP BY ALL ORDER BY time, bound NULLS LAST`;
-  return withPoints(choice, step, columns, select);
-}
-
-/** Gives rows of time, line and value. For a percentile there is one for each bound, with its count as the value. */
-function seriesSql(choice: Choice, step: number): Sql {
-  const level = (combine: Sql, ofSeries: Sql) =>
-    withPoints(choice, step, [sql`value`], acrossSeries(combine, sql`${ofSeries}(value)`));
-  switch (choice.measure) {
-    case "rate":
-      return rateSql(choice, step);
-    case "mean":
-      return meanSql(choice, step);
-    case "avg":
-      return level(sql`avg`, sql`avg`);
-    case "sum":
-      return level(sql`sum`, sql`avg`);
-    case "min":
-      return level(sql`min`, sql`min`);
-    case "max":
-      return level(sql`max`, sql`max`);
-    default:
-      return bucketsSql(choice, step);
-  }
-}
-
-/** Takes the values to be spread evenly within their bucket. One in the last, open bucket is given its lower bound. */
-function percentile(buckets: Row[], share: number): number | null {
-  let rank = share * buckets.reduce((sum, bucket) => sum + bucket.number("value"), 0);
-  let lower: number | null = null;
-  for (const bucket of rank > 0 ? buckets : []) {
-    const [upper, count] = [bucket.numberOrNull("bound"), bucket.number("value")];
-    if (upper === null) return lower;
-    lower ??= Math.min(0, upper);
-    if (rank <= count) return lower + ((upper - lower) * rank) / count;
-    rank -= count;
-    lower = upper;
-  }
-  return lower;
+export interface Line extends Series {
+  texts: (string | undefined)[];
+  /** What was counted in the range, for a rate. */
+  total: number;
 }
 
 export interface Lines {
+  /** Has the highest of them. */
   plot: PlotData;
-  /** How many there are, of which the chart has the highest. */
-  count: number;
+  all: Line[];
+  measure: Measure;
+  /** How many points could only set the level from which later ones count. */
+  baselines: number;
+  step: number;
   select: Sql;
 }
 
 export async function loadLines(choice: Choice, signal: AbortSignal): Promise<Lines> {
   const { step, starts } = new Buckets(choice.range.span, POINTS_MAX, SECOND);
   const select = seriesSql(choice, step);
-  const share = Number(/^p(\d+)$/.exec(choice.measure)?.[1]) / 100;
-  const byLine = Map.groupBy(await query(select, signal), (row) => (row.has("line") ? row.text("line") : "(none)"));
-  const lines = [...byLine].map(([label, rows]) => {
-    const byTime = Map.groupBy(rows, (row) => parseTime(row.text("time")));
-    const values = starts.map((start) => {
-      const found = byTime.get(start) ?? [];
-      return share ? percentile(found, share) : (found[0]?.numberOrNull("value") ?? null);
-    });
-    return { label, values, peak: Math.max(...values.map((value) => Math.abs(value ?? 0))) };
-  });
-  const series = lines
-    .sort((a, b) => b.peak - a.peak)
+  const steps = await query(select, signal);
+  const byLine = Map.groupBy(steps, (row) => (row.has("line") ? row.text("line") : null));
+  const highestFirst = [...byLine]
+    .map(([name, rows]) => {
+      const byTime = new Map(rows.map((row) => [parseTime(row.text("time")), row]));
+      const points = starts.map((start) => pointOf(byTime.get(start)));
+      return {
+        label: name ?? "(none)",
+        colour: "none",
+        values: points.map(({ value }) => value),
+        texts: points.map(({ text }) => text),
+        total: rows.reduce((sum, row) => sum + row.number("increase"), 0),
+        peak: Math.max(...points.map(({ value }) => Math.abs(value ?? 0))),
+      };
+    })
+    .sort((a, b) => b.peak - a.peak);
+  const series = highestFirst
     .slice(0, LINES_MAX)
     .sort((a, b) => a.label.localeCompare(b.label))
     .map((line, index) => ({ ...line, colour: seriesColour(index) }));
-  return { plot: { xs: starts, isTime: true, series }, count: lines.length, select };
+  return {
+    plot: { xs: starts, isTime: true, series },
+    all: [...series, ...highestFirst.slice(LINES_MAX)],
+    measure: choice.measure,
+    baselines: steps.reduce((sum, row) => sum + row.number("baselines"), 0),
+    step,
+    select,
+  };
 }

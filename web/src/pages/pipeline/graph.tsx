@@ -1,14 +1,17 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import { CircleAlert, Cog, Table2, Terminal } from "lucide-react";
-import { useEffect, useMemo, useRef } from "react";
-import { counted, formatAge, formatShort, formatUsd } from "../../data/format.ts";
+import { useEffect, useMemo, useRef, useState } from "react";
+import { counted, formatAge, formatCount } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { link } from "../../data/route.ts";
 import { toneOf, useStatus } from "../../data/status.ts";
 import { SECOND } from "../../data/time.ts";
+import { Usd } from "../../parts/amounts.tsx";
 import { type Pipeline, type PipelineNode, type StepNode, stateOf, statusOf, type TableNode } from "./model.ts";
 
 const SIZE = { width: 170, height: 62 };
+// A wide graph shrinks to fit, but not past where it can be read. Then it scrolls.
+const SCALE_MIN = 0.75;
 
 interface Point {
   x: number;
@@ -54,11 +57,16 @@ export function freshnessOf(status: Row): string {
 }
 
 function TableLines({ node, status }: { node: TableNode; status: Row }) {
+  const rows = counted(node.table.number("rows"), "row");
   return (
     <>
       <span>
-        <span>{formatShort(node.table.number("rows"))} rows</span>
-        <span title="With all that is upstream">{formatUsd(node.cost.number("total_usd"))}</span>
+        <span className="clipped" title={rows}>
+          {rows}
+        </span>
+        <span title="With all that is upstream">
+          <Usd value={node.cost.number("total_usd")} />
+        </span>
       </span>
       <span>
         <span>{node.table.text("kind")}</span>
@@ -71,18 +79,21 @@ function TableLines({ node, status }: { node: TableNode; status: Row }) {
 function StepLines({ node, status }: { node: StepNode; status: Row }) {
   const state = stateOf(node, status);
   const [failures, rejects, backlog] = ["failures", "rejects", "backlog_rows"].map((key) => status.number(key));
+  const troubles = [backlog && `${formatCount(backlog)} waiting`, rejects && `${formatCount(rejects)} rejected`]
+    .filter(Boolean)
+    .join(", ");
   return (
     <>
       <span>
-        <span>{counted(node.step.number("runs"), "run")}</span>
-        <span>{formatUsd(node.step.number("cost_usd"))}</span>
+        <span>{counted(node.cost.number("runs"), "run")}</span>
+        <span>
+          <Usd value={node.cost.number("usd")} />
+        </span>
       </span>
       <span>
-        <span className={toneOf(state)}>{failures ? `failed ${formatShort(failures)}×` : state}</span>
-        <span className={rejects ? "warn" : undefined}>
-          {[backlog && `${formatShort(backlog)} waiting`, rejects && `${formatShort(rejects)} rejected`]
-            .filter(Boolean)
-            .join(", ")}
+        <span className={toneOf(state)}>{failures ? `failed ${formatCount(failures)}×` : state}</span>
+        <span className={rejects ? "warn clipped" : "clipped"} title={troubles}>
+          {troubles}
         </span>
       </span>
     </>
@@ -118,30 +129,42 @@ function NodeBox({ node, centre, isChosen }: { node: PipelineNode; centre?: Poin
 
 export function PipelineGraph({ pipeline, chosen }: { pipeline: Pipeline; chosen?: string }) {
   const { centres, paths, width, height } = useMemo(() => arrange(pipeline), [pipeline]);
+  const frame = useRef<HTMLElement>(null);
+  const [room, setRoom] = useState(Number.POSITIVE_INFINITY);
+  useEffect(() => {
+    const element = frame.current;
+    if (!element) return;
+    const resizing = new ResizeObserver(() => setRoom(element.clientWidth));
+    resizing.observe(element);
+    return () => resizing.disconnect();
+  }, []);
+  const scale = Math.min(Math.max(room / width, SCALE_MIN), 1);
   // Tab then goes from raw to refined.
   const ordered = pipeline.nodes.toSorted((a, b) => {
     const [first, second] = [centres.get(a.id), centres.get(b.id)];
     return first && second ? first.x - second.x || first.y - second.y : 0;
   });
   return (
-    <section className="graph" aria-label="Graph">
-      <div style={{ width, height }}>
-        <svg width={width} height={height} aria-hidden="true">
-          <marker id="arrow" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5" markerHeight="5">
-            <path d="M0,0L6,3L0,6z" />
-          </marker>
-          {paths.map(({ from, to, points }, index) => (
-            <path
-              key={index}
-              className={chosen === from || chosen === to ? "edge chosen" : "edge"}
-              d={curve(points)}
-              markerEnd="url(#arrow)"
-            />
+    <section ref={frame} className="graph" aria-label="Graph">
+      <div style={{ width: Math.floor(width * scale), height: height * scale }}>
+        <div style={{ width, height, scale }}>
+          <svg width={width} height={height} aria-hidden="true">
+            <marker id="arrow" viewBox="0 0 6 6" refX="6" refY="3" markerWidth="5" markerHeight="5">
+              <path d="M0,0L6,3L0,6z" />
+            </marker>
+            {paths.map(({ from, to, points }, index) => (
+              <path
+                key={index}
+                className={chosen === from || chosen === to ? "edge chosen" : "edge"}
+                d={curve(points)}
+                markerEnd="url(#arrow)"
+              />
+            ))}
+          </svg>
+          {ordered.map((node) => (
+            <NodeBox key={node.id} node={node} centre={centres.get(node.id)} isChosen={node.id === chosen} />
           ))}
-        </svg>
-        {ordered.map((node) => (
-          <NodeBox key={node.id} node={node} centre={centres.get(node.id)} isChosen={node.id === chosen} />
-        ))}
+        </div>
       </div>
     </section>
   );

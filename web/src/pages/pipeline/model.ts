@@ -22,6 +22,8 @@ export interface StepNode {
   triggers: Row[];
   /** Its entry in `graph`, which is empty until it has run. */
   step: Row;
+  /** Its row in `cost --by step`. */
+  cost: Row;
 }
 
 export type PipelineNode = TableNode | StepNode;
@@ -47,12 +49,13 @@ function edgesOf({ id, task, triggers, step }: StepNode): [string, string][] {
 }
 
 export async function loadPipeline(signal: AbortSignal): Promise<Pipeline> {
-  const [tables, tasks, triggers, graph, costs] = await Promise.all([
+  const [tables, tasks, triggers, graph, costs, stepCosts] = await Promise.all([
     query(sql`FROM system.tables ORDER BY table_name`, signal),
     query(sql`FROM system.tasks ORDER BY task`, signal),
     query(sql`FROM system.triggers ORDER BY trigger_name`, signal),
     verbObject("graph", {}, signal),
     verbRows("cost", { by: "table" }, signal),
+    verbRows("cost", { by: "step" }, signal),
   ]);
   const named = (rows: Row[], key: string, name: string) =>
     rows.find((row) => row.text(key) === name) ?? new JsonObject();
@@ -64,6 +67,7 @@ export async function loadPipeline(signal: AbortSignal): Promise<Pipeline> {
     task,
     triggers: task ? triggers.filter((trigger) => trigger.text("task") === name) : [],
     step: named(steps, "name", name),
+    cost: named(stepCosts, "step", name),
   });
   // Landings and publications would only repeat each raw table; their cost is on it.
   const isDrawn = (step: Row) =>

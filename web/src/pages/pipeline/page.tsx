@@ -1,4 +1,4 @@
-import { counted, formatBytes, formatCount, formatDuration, formatUsd } from "../../data/format.ts";
+import { counted, formatCount, formatDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { exploreLink, tableLink, taskLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
@@ -6,6 +6,7 @@ import { link, useRoute } from "../../data/route.ts";
 import { sql } from "../../data/sql.ts";
 import { failuresIn, useStatus } from "../../data/status.ts";
 import { MINUTE, SECOND } from "../../data/time.ts";
+import { Bytes, Usd } from "../../parts/amounts.tsx";
 import { Badge, Facts, Heading, Section, useTitle } from "../../parts/layout.tsx";
 import { Listing, type ListingColumn } from "../../parts/listing.tsx";
 import { SqlText } from "../../parts/sql-text.tsx";
@@ -21,6 +22,7 @@ import {
   type TableNode,
   tableId,
 } from "./model.ts";
+import { RejectDrawer } from "./rejects.tsx";
 import { backlogOf, RecentRuns, StepDetails, StepFailure } from "./step.tsx";
 
 const PIPELINE_EVERY_MS = 30_000;
@@ -48,12 +50,12 @@ function TableDetails({ node: { name, table, cost }, status }: { node: TableNode
       <Facts
         of={{
           "Stored rows": formatCount(table.number("rows")),
-          Size: formatBytes(table.number("bytes")),
+          Size: <Bytes value={table.number("bytes")} />,
           "Last commit": freshnessOf(status),
           "Lines that are not JSON":
             status.number("non_json_lines") > 0 && formatCount(status.number("non_json_lines")),
-          "Own cost": formatUsd(cost.number("own_usd")),
-          "With upstream": formatUsd(cost.number("total_usd")),
+          "Own cost": <Usd value={cost.number("own_usd")} />,
+          "With upstream": <Usd value={cost.number("total_usd")} />,
         }}
       />
       <RecentRuns where={sql`list_contains(output_tables, ${name})`} />
@@ -73,8 +75,8 @@ function Steps({ steps }: { steps: StepNode[] }) {
     { title: "Backlog", cell: (node) => node.task && backlogOf(statusOf(node, all)) },
     { title: "Failures", kind: "number", cell: count("failures", "bad") },
     { title: "Rejects", kind: "number", cell: count("rejects", "warn") },
-    { title: "Runs", kind: "number", cell: ({ step }) => formatCount(step.number("runs")) },
-    { title: "Cost", kind: "number", cell: ({ step }) => formatUsd(step.number("cost_usd")) },
+    { title: "Runs", kind: "number", cell: ({ cost }) => formatCount(cost.number("runs")) },
+    { title: "Cost", kind: "number", cell: ({ cost }) => <Usd value={cost.number("usd")} /> },
   ];
   return steps.length > 0 ? (
     <Section title="Tasks and jobs">
@@ -129,9 +131,13 @@ export function PipelinePage() {
   const { params } = useRoute();
   useTitle(params.get("step") ?? params.get("table"), "Pipeline");
   const pipeline = useLoad("pipeline", loadPipeline, PIPELINE_EVERY_MS);
+  const reject = params.get("reject");
   return (
-    <div className="page">
-      <Loaded from={pipeline}>{(data) => <PipelineView pipeline={data} />}</Loaded>
+    <div className="split">
+      <div className="page">
+        <Loaded from={pipeline}>{(data) => <PipelineView pipeline={data} />}</Loaded>
+      </div>
+      {reject && <RejectDrawer key={reject} id={reject} />}
     </div>
   );
 }

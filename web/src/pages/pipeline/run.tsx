@@ -1,11 +1,13 @@
+import { useState } from "react";
 import { query, verbObject, verbRows } from "../../data/api.ts";
-import { formatBytes, formatCount, formatDuration, formatFineUsd } from "../../data/format.ts";
+import { formatCount } from "../../data/format.ts";
 import { type Row, textOf } from "../../data/json.ts";
 import { exploreLink, taskLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
 import { linkHere, useRoute } from "../../data/route.ts";
 import { sql } from "../../data/sql.ts";
 import { SECOND } from "../../data/time.ts";
+import { Bytes, Duration, Usd } from "../../parts/amounts.tsx";
 import { visible } from "../../parts/cells.tsx";
 import { CopyButton } from "../../parts/controls.tsx";
 import { Badge, Facts, Heading, Section, useTitle } from "../../parts/layout.tsx";
@@ -28,7 +30,7 @@ const LOG_COLUMNS: ListingColumn<Row>[] = [
 function Logs({ run }: { run: Row }) {
   const tid = run.text("tid");
   const repeatMs = run.text("status") === "running" ? RUNNING_EVERY_MS : undefined;
-  const logs = useLoad(tid, (signal) => verbRows("logs", { tid }, signal), repeatMs);
+  const logs = useLoad([tid, run.text("status")], (signal) => verbRows("logs", { tid }, signal), repeatMs);
   return (
     <Section title="Logs">
       <Loaded from={logs}>
@@ -146,10 +148,10 @@ function RunView({ run, isTask }: { run: Row; isTask: boolean }) {
         <Section title="Cost">
           <Facts
             of={{
-              Total: formatFineUsd(run.number("cost_usd")),
-              CPU: formatDuration(run.number("cpu_seconds") * SECOND),
-              Read: formatBytes(run.number("bytes_read")),
-              Written: formatBytes(run.number("bytes_written")),
+              Total: <Usd value={run.number("cost_usd")} />,
+              CPU: <Duration ms={run.number("cpu_seconds") * SECOND} />,
+              Read: <Bytes value={run.number("bytes_read")} />,
+              Written: <Bytes value={run.number("bytes_written")} />,
               "Object requests": formatCount(run.number("object_reads") + run.number("object_writes")),
             }}
           />
@@ -172,13 +174,12 @@ function RunView({ run, isTask }: { run: Row; isTask: boolean }) {
 
 export function RunPage() {
   const tid = useRoute().params.get("tid") ?? "";
-  const found = useLoad(tid, (signal) =>
-    query(
-      sql`SELECT *, service IN (SELECT task FROM system.tasks) AS is_task FROM system.service_tracker WHERE tid = ${tid}`,
-      signal,
-    ),
-  );
-  useTitle(found.data?.[0]?.text("service"), "Run");
+  const [ended, setEnded] = useState("");
+  const select = sql`SELECT *, service IN (SELECT task FROM system.tasks) AS is_task FROM system.service_tracker WHERE tid = ${tid}`;
+  const found = useLoad(tid, (signal) => query(select, signal), ended === tid ? undefined : RUNNING_EVERY_MS);
+  const [shown] = found.data ?? [];
+  if (shown?.text("tid") === tid && shown.text("status") !== "running" && ended !== tid) setEnded(tid);
+  useTitle(shown?.text("service"), "Run");
   return (
     <div className="page">
       <Loaded from={found}>

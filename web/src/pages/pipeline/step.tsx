@@ -1,7 +1,7 @@
 // A task, a job or a statement of the pipeline, in detail.
 
 import { query } from "../../data/api.ts";
-import { counted, formatCount, formatDuration, formatUsd } from "../../data/format.ts";
+import { counted, formatCount, formatDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { runLink, sqlLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
@@ -9,14 +9,15 @@ import { change, linkHere, useRoute } from "../../data/route.ts";
 import { type Sql, sql } from "../../data/sql.ts";
 import { useStatus } from "../../data/status.ts";
 import { SECOND } from "../../data/time.ts";
-import { OneLine } from "../../parts/cells.tsx";
+import { Duration, Usd } from "../../parts/amounts.tsx";
 import { Segmented } from "../../parts/controls.tsx";
 import { Badge, Facts, Heading, Section } from "../../parts/layout.tsx";
 import { Listing, type ListingColumn } from "../../parts/listing.tsx";
-import { RunLink, RunListing, TableLinks, toSecond } from "../../parts/runs.tsx";
+import { RunListing, TableLinks, toSecond } from "../../parts/runs.tsx";
 import { SqlText } from "../../parts/sql-text.tsx";
 import { ErrorBox, Loaded } from "../../parts/states.tsx";
 import { type StepNode, stateOf, statusOf } from "./model.ts";
+import { Rejects } from "./rejects.tsx";
 
 const RUNS_MAX = 200;
 const RUNS_EVERY_MS = 10_000;
@@ -25,13 +26,17 @@ const OUTCOMES = [
   ["failed", "Failed"],
 ] as const;
 
+function endOf(rows: Row[]) {
+  return rows.length === RUNS_MAX && <p className="none">These are the newest {RUNS_MAX}. SQL has the others.</p>;
+}
+
 /** The newest runs that meet a condition. */
 export function RecentRuns({ where, hasService }: { where: Sql; hasService?: boolean }) {
   const outcome = useRoute().params.get("runs") ?? "";
   const select = sql`FROM system.service_tracker
  WHERE ${where}${outcome ? sql` AND status IN ('failed', 'died')` : sql``}
- ORDER BY tid DESC LIMIT ${RUNS_MAX}`;
-  const runs = useLoad(select, (signal) => query(select, signal), RUNS_EVERY_MS);
+ ORDER BY tid DESC`;
+  const runs = useLoad(select, (signal) => query(sql`${select} LIMIT ${RUNS_MAX}`, signal), RUNS_EVERY_MS);
   const aside = (
     <>
       <a href={sqlLink(select)}>Open in SQL</a>
@@ -51,6 +56,7 @@ export function RecentRuns({ where, hasService }: { where: Sql; hasService?: boo
             runs={rows}
             none={outcome ? "No run has failed." : "Nothing has run yet."}
             hasService={hasService}
+            end={endOf(rows)}
           />
         )}
       </Loaded>
@@ -67,40 +73,6 @@ export function StepFailure({ status }: { status: Row }) {
         </a>
       )}
     </ErrorBox>
-  );
-}
-
-const REJECT_COLUMNS: ListingColumn<Row>[] = [
-  { title: "Run", cell: (row) => <RunLink tid={row.text("run_tid")} /> },
-  {
-    title: "From",
-    cell: (row) =>
-      row.has("source") ? `${row.text("source").split("/").at(-1)}:${row.text("line")}` : row.text("input_table"),
-  },
-  { title: "Error", kind: "wide", cell: (row) => row.text("error") },
-  {
-    title: "Row",
-    kind: "wide",
-    cell: (row) => (
-      <span className="mono one-line">
-        <OneLine value={row.object("input").get("entry") ?? row.get("input")} />
-      </span>
-    ),
-  },
-];
-
-function Rejects({ task, count }: { task: string; count: number }) {
-  const select = sql`FROM system.rejects WHERE task = ${task} ORDER BY rejected DESC, source, line LIMIT ${RUNS_MAX}`;
-  const rejects = useLoad([task, count], (signal) => query(select, signal));
-  return (
-    <Section title="Open rejects" aside={<a href={sqlLink(select)}>Open in SQL</a>}>
-      <Loaded from={rejects}>
-        {(rows) => <Listing items={rows} columns={REJECT_COLUMNS} none="None." shownAtFirst={5} />}
-      </Loaded>
-      <p className="none">
-        After a fix, <code>ingot rejects retry</code> puts them through the task again.
-      </p>
-    </Section>
   );
 }
 
@@ -143,7 +115,9 @@ function Code({ node, where }: { node: StepNode; where: Sql }) {
       )}
       <Section title="Versions">
         <Loaded from={versions}>
-          {(rows) => <Listing items={rows} columns={columns} none="No version has run yet." shownAtFirst={8} />}
+          {(rows) => (
+            <Listing items={rows} columns={columns} none="No version has run yet." shownAtFirst={8} end={endOf(rows)} />
+          )}
         </Loaded>
       </Section>
     </div>
@@ -162,7 +136,7 @@ function triggerText(trigger: Row): string {
 }
 
 export function StepDetails({ node }: { node: StepNode }) {
-  const { name, task, step, triggers } = node;
+  const { name, task, step, triggers, cost } = node;
   const status = statusOf(node, useStatus().data);
   const state = stateOf(node, status);
   const writes = task ? [task.text("target")] : step.texts("writes");
@@ -170,7 +144,7 @@ export function StepDetails({ node }: { node: StepNode }) {
     step.text("kind") === "sql"
       ? sql`service = 'sql' AND list_contains(output_tables, ${writes[0] ?? ""})`
       : sql`service = ${name}`;
-  const median = (key: string) => step.has(key) && formatDuration(step.number(key) * SECOND);
+  const median = (key: string) => step.has(key) && <Duration ms={step.number(key) * SECOND} />;
   return (
     <>
       <Heading kind={task ? "Task" : step.text("kind") === "job" ? "Job" : "Statements"} name={name}>
@@ -185,7 +159,7 @@ export function StepDetails({ node }: { node: StepNode }) {
           Rejects: task && formatCount(status.number("rejects")),
           "Median wait": median("wait_seconds"),
           "Median run": median("run_seconds"),
-          Cost: formatUsd(step.number("cost_usd")),
+          Cost: <Usd value={cost.number("usd")} />,
         }}
       />
       {status.number("rejects") > 0 && <Rejects task={name} count={status.number("rejects")} />}

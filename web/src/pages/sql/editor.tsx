@@ -4,10 +4,11 @@ import {
   closeBrackets,
   closeBracketsKeymap,
   insertBracket,
+  moveCompletionSelection,
 } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
-import { Compartment, Prec } from "@codemirror/state";
+import { Annotation, Compartment, Prec } from "@codemirror/state";
 import { EditorView, keymap, lineNumbers, placeholder } from "@codemirror/view";
 import { type Ref, useEffect, useEffectEvent, useImperativeHandle, useRef } from "react";
 import { SYNTAX } from "../../parts/sql-text.tsx";
@@ -18,7 +19,7 @@ const look = EditorView.theme({
   "&.cm-focused": { outline: "none" },
   ".cm-scroller": { fontFamily: "var(--mono)", fontSize: "12.5px", lineHeight: "20px" },
   ".cm-content": { padding: "10px 0", caretColor: "var(--text)" },
-  ".cm-gutters": { background: "none", border: "none", color: "var(--faint)", paddingLeft: "8px" },
+  ".cm-gutters": { background: "var(--surface)", border: "none", color: "var(--faint)", paddingLeft: "8px" },
   ".cm-placeholder": { color: "var(--faint)" },
   "&.cm-focused .cm-matchingBracket": { background: "var(--chosen)" },
   ".cm-tooltip": { background: "var(--surface)", border: "1px solid var(--edge)", boxShadow: "var(--shadow)" },
@@ -31,6 +32,8 @@ const look = EditorView.theme({
 
 const colours = HighlightStyle.define(SYNTAX.map(({ tag, name }) => ({ tag, color: `var(--syntax-${name})` })));
 const language = new Compartment();
+/** Marks a change that the page made, and not the user. */
+const fromPage = Annotation.define<boolean>();
 
 // Left to itself, Chromium gives text typed over a selection an inline style, which the policy forbids.
 const typingOver = EditorView.domEventHandlers({
@@ -46,13 +49,14 @@ export interface EditorHandle {
   /** The selected text, if there is any. */
   selection(): string;
   insert(text: string): void;
+  replace(text: string): void;
   focus(): void;
 }
 
 interface Props {
   ref: Ref<EditorHandle>;
-  /** Replaces the text whenever it changes. */
-  value: string;
+  /** Replaces the text whenever it is another object. */
+  opening: { text: string };
   schema: Schema | undefined;
   onRun: () => void;
   onEscape: () => void;
@@ -67,7 +71,11 @@ function createEditor(holder: HTMLElement, on: Pick<Props, "onRun" | "onEscape" 
     return true;
   };
   const keys = [
-    { key: "Tab", run: acceptCompletion },
+    {
+      key: "Tab",
+      run: (view: EditorView) =>
+        acceptCompletion(view) || (moveCompletionSelection(true)(view) && acceptCompletion(view)),
+    },
     { key: "Escape", run: handled(on.onEscape) },
   ];
   return new EditorView({
@@ -77,15 +85,26 @@ function createEditor(holder: HTMLElement, on: Pick<Props, "onRun" | "onEscape" 
       Prec.highest(keymap.of([{ key: "Mod-Enter", run: handled(on.onRun) }])),
       keymap.of([...keys, ...closeBracketsKeymap, ...defaultKeymap, ...historyKeymap]),
       language.of(languageFor(undefined)),
-      [history(), lineNumbers(), bracketMatching(), closeBrackets(), typingOver, autocompletion({ icons: false })],
+      [history(), lineNumbers(), bracketMatching(), closeBrackets(), typingOver],
+      // With a suggestion chosen from the start, Enter would take it in the place of a new line.
+      autocompletion({ icons: false, selectOnOpen: false }),
       [look, syntaxHighlighting(colours), placeholder("SELECT …")],
       EditorView.contentAttributes.of({ "aria-label": "SQL" }),
-      EditorView.updateListener.of((update) => update.docChanged && on.onChange(update.state.doc.toString())),
+      EditorView.updateListener.of(({ docChanged, transactions, state }) => {
+        if (docChanged && !transactions.some((each) => each.annotation(fromPage))) on.onChange(state.doc.toString());
+      }),
     ],
   });
 }
 
-export function Editor({ ref, value, schema, ...handlers }: Props) {
+function replaceText(view: EditorView | null, text: string, isFromPage: boolean): void {
+  if (!view || view.state.doc.toString() === text) return;
+  const insert = view.state.toText(text);
+  const changes = { from: 0, to: view.state.doc.length, insert };
+  view.dispatch({ changes, selection: { anchor: insert.length }, annotations: fromPage.of(isFromPage) });
+}
+
+export function Editor({ ref, opening, schema, ...handlers }: Props) {
   const holder = useRef<HTMLDivElement>(null);
   const editor = useRef<EditorView>(null);
   const onRun = useEffectEvent(handlers.onRun);
@@ -98,12 +117,7 @@ export function Editor({ ref, value, schema, ...handlers }: Props) {
     editor.current = view;
     return () => view.destroy();
   }, []);
-  useEffect(() => {
-    const view = editor.current;
-    if (!view || view.state.doc.toString() === value) return;
-    const insert = view.state.toText(value);
-    view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert }, selection: { anchor: insert.length } });
-  }, [value]);
+  useEffect(() => replaceText(editor.current, opening.text, true), [opening]);
   useEffect(() => editor.current?.dispatch({ effects: language.reconfigure(languageFor(schema)) }), [schema]);
   useImperativeHandle(ref, () => ({
     text: () => editor.current?.state.doc.toString() ?? "",
@@ -115,6 +129,7 @@ export function Editor({ ref, value, schema, ...handlers }: Props) {
       editor.current?.dispatch(editor.current.state.replaceSelection(text));
       editor.current?.focus();
     },
+    replace: (text) => replaceText(editor.current, text, false),
     focus: () => editor.current?.focus(),
   }));
 

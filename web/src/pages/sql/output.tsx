@@ -1,19 +1,18 @@
-import { Download } from "lucide-react";
 import { useState } from "react";
-import { isForbidden } from "../../data/api.ts";
 import { counted, formatDuration } from "../../data/format.ts";
 import { type Row, stringify } from "../../data/json.ts";
 import { whyLinkByVersion } from "../../data/links.ts";
-import { asError } from "../../data/load.ts";
-import { change, oneOf, useRoute } from "../../data/route.ts";
-import { FILLER, valueColumn, whyColumn } from "../../parts/cells.tsx";
+import { change, link, oneOf, useRoute } from "../../data/route.ts";
+import { formatTime } from "../../data/time.ts";
+import { FILLER, valueColumn, visible, whyColumn } from "../../parts/cells.tsx";
 import { CopyButton, Segmented } from "../../parts/controls.tsx";
+import { CsvButton } from "../../parts/csv-button.tsx";
 import { focusGrid, Grid } from "../../parts/grid.tsx";
 import { JsonView } from "../../parts/json-view.tsx";
 import { Drawer } from "../../parts/layout.tsx";
 import { Empty, ErrorBox, Warning } from "../../parts/states.tsx";
 import { cellAt, ResultChart } from "./result-chart.tsx";
-import { downloadCsv, type Execution } from "./running.ts";
+import type { Execution } from "./running.ts";
 
 const VIEWS = [
   ["table", "Table"],
@@ -66,16 +65,57 @@ function ResultGrid({ rows }: { rows: Row[] }) {
   );
 }
 
-function Trouble({ execution }: { execution: Execution }) {
-  const { state, error, warning, isReadOnly } = execution;
-  const isHeldBack = isReadOnly && isForbidden(error);
+const OUTCOMES = {
+  done: "",
+  stopped: " It stopped before its end.",
+  unknown: " Its end was not heard, so it may have committed more.",
+};
+
+function Held({ execution: { pastWrite }, onRunAgain }: OutputProps) {
+  if (!pastWrite) {
+    return (
+      <Warning>
+        This has not run in this browser: SQL that comes from a link may only read. Check it, and then press Run.
+      </Warning>
+    );
+  }
+  return (
+    <Warning>
+      <p>
+        {pastWrite.isPart ? "A part of this" : "This"} has already run, at {formatTime(pastWrite.startedMs)}.
+        {OUTCOMES[pastWrite.outcome]}
+      </p>
+      <pre>{visible(pastWrite.messages.join("\n"))}</pre>
+      <button type="button" onClick={(event) => event.detail <= 1 && onRunAgain()}>
+        Run it again
+      </button>
+    </Warning>
+  );
+}
+
+function Messages({ execution }: { execution: Execution }) {
+  const { state, error, notes, warnings, writes, isUnsure } = execution;
+  const hasStopped = writes && state !== "running" && state !== "done";
   return (
     <>
-      {isHeldBack && (
-        <Warning>This has not run: SQL that comes from a link may only read. Check it, and then press Run.</Warning>
+      {(notes.length > 0 || hasStopped) && (
+        <section className="notes" aria-label="Messages">
+          {hasStopped && !isUnsure && (
+            <strong>{notes.length > 0 ? "Committed before it stopped:" : "Nothing was committed."}</strong>
+          )}
+          <pre>{visible(notes.join("\n"))}</pre>
+        </section>
       )}
-      {error && !isHeldBack && <ErrorBox message={error.message} />}
-      {warning && <Warning>{warning}</Warning>}
+      {isUnsure && (
+        <Warning>
+          The server's last word did not come, so more may have been committed than is told here.{" "}
+          <a href={link("pipeline")}>The pipeline's runs</a> have each write.
+        </Warning>
+      )}
+      {error && <ErrorBox message={error.message} />}
+      {warnings.map((warning, index) => (
+        <Warning key={index}>{warning}</Warning>
+      ))}
       {state === "cut" && (
         <Warning>The query was stopped here, as the page can hold no more. CSV has the whole result.</Warning>
       )}
@@ -83,35 +123,25 @@ function Trouble({ execution }: { execution: Execution }) {
   );
 }
 
-function CsvButton({ text, onError }: { text: string; onError: (error: Error | null) => void }) {
-  const [isBusy, setBusy] = useState(false);
-  const save = () => {
-    setBusy(true);
-    onError(null);
-    downloadCsv(text)
-      .catch((error) => onError(asError(error)))
-      .finally(() => setBusy(false));
-  };
-  return (
-    <button type="button" title="Run the query again, and save all of its result" disabled={isBusy} onClick={save}>
-      <Download />
-      CSV
-    </button>
-  );
+interface OutputProps {
+  execution: Execution;
+  onRunAgain: () => void;
 }
 
-export function Output({ execution }: { execution: Execution }) {
+export function Output({ execution, onRunAgain }: OutputProps) {
   const { params } = useRoute();
-  const [csvError, setCsvError] = useState<Error | null>(null);
+  const [csvError, setCsvError] = useState<string | null>(null);
   const { state, results, elapsedMs } = execution;
   const view = oneOf(params.get("view"), ["table", "chart"]);
   const chosen = Math.min(Number(params.get("result")) || results.length, results.length);
   const rows = results[chosen - 1] ?? [];
-  const amount = `${counted(rows.length, "row")} in ${formatDuration(Math.round(elapsedMs))}`;
+  if (state === "held") return <Held execution={execution} onRunAgain={onRunAgain} />;
+  const time = formatDuration(elapsedMs);
+  const amount = results.length > 0 ? `${counted(rows.length, "row")} in ${time}` : time;
   const summary = {
     running: `Running: ${amount}`,
-    done: amount,
-    cut: `First ${amount}`,
+    done: results.length > 0 ? amount : `Done in ${time}`,
+    cut: chosen === results.length ? `First ${amount}` : amount,
     cancelled: `Cancelled after ${amount}`,
     failed: rows.length > 0 ? `Incomplete: failed after ${amount}` : "Not completed",
   };
@@ -131,15 +161,19 @@ export function Output({ execution }: { execution: Execution }) {
           {summary[state]}
         </span>
         <span className="spacer" />
-        {rows.length > 0 && <CsvButton text={execution.text} onError={setCsvError} />}
+        {rows.length > 0 && (
+          <CsvButton
+            key={chosen}
+            name="result.csv"
+            title="Run the query again, and save all of this result"
+            query={() => ({ sql: execution.text, result: chosen })}
+            onError={setCsvError}
+          />
+        )}
       </div>
-      <Trouble execution={execution} />
-      {csvError && (
-        <ErrorBox
-          message={isForbidden(csvError) ? "CSV runs the SQL again, so it must only read." : csvError.message}
-        />
-      )}
-      {rows.length === 0 && state === "done" && <Empty title="Done, with no rows to show" />}
+      <Messages execution={execution} />
+      {csvError && <ErrorBox message={csvError} />}
+      {results.length > 0 && rows.length === 0 && state === "done" && <Empty title="Done, with no rows to show" />}
       {rows.length > 0 && (view === "table" ? <ResultGrid key={chosen} rows={rows} /> : <ResultChart rows={rows} />)}
     </>
   );

@@ -12,7 +12,7 @@ import { Empty } from "../../parts/states.tsx";
 import { columnsOf, loadSchema, type Schema } from "./completion.ts";
 import { Editor, type EditorHandle } from "./editor.tsx";
 import { Output } from "./output.tsx";
-import { useExecution } from "./running.ts";
+import { type Script, useExecution } from "./running.ts";
 
 const EXAMPLES = {
   "Tables by size": "SELECT table_name, rows, bytes FROM system.tables ORDER BY bytes DESC",
@@ -89,11 +89,28 @@ function Welcome() {
   );
 }
 
+const DRAFTS_MAX = 20;
+
+/** The edits that have not been run, each by the query in the URL that it began from. Under "" is the last text. */
+function recallDrafts(): Map<string, string> {
+  return new Map(JSON.parse(recall("sessionStorage", "drafts") ?? "[]"));
+}
+
+function keepDraft(linked: string, text: string): void {
+  const drafts = recallDrafts();
+  drafts.delete(linked);
+  drafts.delete("");
+  if (text !== linked) drafts.set(linked, text);
+  remember("sessionStorage", "drafts", JSON.stringify([...drafts.set("", text)].slice(-DRAFTS_MAX)));
+}
+
 export function SqlPage() {
   const linked = useRoute().params.get("q") ?? "";
   const editor = useRef<EditorHandle>(null);
   const lastRun = useRef<string>(null);
-  const shown = useMemo(() => linked || (recall("sessionStorage", "draft") ?? ""), [linked]);
+  const opening = useMemo(() => ({ text: recallDrafts().get(linked) ?? linked }), [linked]);
+  const [edit, setEdit] = useState<{ of: object; text: string }>();
+  const { text } = edit?.of === opening ? edit : opening;
   const [runs, setRuns] = useState(0);
   const schema = useLoad(runs, loadSchema);
   const { execution, run, cancel } = useExecution();
@@ -101,48 +118,79 @@ export function SqlPage() {
   useTitle("SQL");
 
   // Anybody can write a link, so only the Run button may change the lake.
-  const runLinked = useEffectEvent((text: string) => {
-    if (text !== lastRun.current) run(text, true);
+  const runLinked = useEffectEvent((linkedText: string) => {
+    if (linkedText !== lastRun.current) run({ text: linkedText }, "never");
     lastRun.current = null;
   });
   useEffect(() => runLinked(linked), [linked]);
-  const runTyped = async () => {
-    const text = editor.current?.text() ?? "";
-    if (text !== linked) lastRun.current = text;
-    change({ q: text, row: null, result: null });
-    await run(editor.current?.selection().trim() || text, false);
-    setRuns((count) => count + 1);
+  const onEdit = (next: string) => {
+    keepDraft(linked, next);
+    setEdit({ of: opening, text: next });
+  };
+  const runAndReload = (script: Script, writing: "once" | "again") =>
+    run(script, writing).then(() => setRuns((count) => count + 1));
+  const runTyped = () => {
+    const whole = editor.current?.text() ?? "";
+    const selected = editor.current?.selection().trim();
+    if (whole !== linked) lastRun.current = whole;
+    // The edit becomes a view of its own, and Back shows the one before as it was.
+    keepDraft(linked, linked);
+    keepDraft(whole, whole);
+    change({ q: whole, row: null, result: null });
+    runAndReload(selected && selected !== whole.trim() ? { text: selected, whole } : { text: whole }, "once");
   };
   const onEscape = () => (isRunning ? cancel() : (document.activeElement as HTMLElement | null)?.blur());
   useKeys({ "/": () => editor.current?.focus(), j: focusGrid, k: focusGrid, ...(isRunning && { Escape: cancel }) });
 
   return (
     <div className="split">
-      <SchemaList schema={schema.data ?? new Map()} onPick={(text) => editor.current?.insert(text)} />
+      <SchemaList schema={schema.data ?? new Map()} onPick={(picked) => editor.current?.insert(picked)} />
       <div className="column">
+        <div className="toolbar">
+          {/* The second click of a double one is no wish to run it twice. */}
+          <button
+            type="button"
+            className="primary"
+            title="Ctrl+Enter"
+            onClick={(event) => event.detail <= 1 && runTyped()}
+          >
+            <Play />
+            Run
+          </button>
+          {isRunning && (
+            <button type="button" title="Esc" onClick={cancel}>
+              <Square />
+              Cancel
+            </button>
+          )}
+          {linked && text !== linked && (
+            <span className="muted">
+              Edited since it was run.{" "}
+              <button type="button" className="link" onClick={() => editor.current?.replace(linked)}>
+                Undo the edits
+              </button>
+            </span>
+          )}
+        </div>
         <div className="editing">
           <Editor
             ref={editor}
-            value={shown}
+            opening={opening}
             schema={schema.data}
             onRun={runTyped}
             onEscape={onEscape}
-            onChange={(text) => remember("sessionStorage", "draft", text)}
+            onChange={onEdit}
           />
-          <div className="buttons">
-            {isRunning && (
-              <button type="button" title="Esc" onClick={cancel}>
-                <Square />
-                Cancel
-              </button>
-            )}
-            <button type="button" className="primary" title="Ctrl+Enter" onClick={runTyped}>
-              <Play />
-              Run
-            </button>
-          </div>
         </div>
-        {execution ? <Output key={execution.text} execution={execution} /> : <Welcome />}
+        {execution ? (
+          <Output
+            key={execution.text}
+            execution={execution}
+            onRunAgain={() => runAndReload({ text: execution.text, whole: execution.whole }, "again")}
+          />
+        ) : (
+          <Welcome />
+        )}
       </div>
     </div>
   );

@@ -1,89 +1,166 @@
-// Runs a script, and keeps its results as they arrive.
+// Runs a script, and keeps its results and messages as they arrive.
 
 import { useCallback, useEffect, useRef, useState } from "react";
-import { linesOf, parseRow, post, warningOf } from "../../data/api.ts";
+import { ApiError, isHeldBack, linesOf, parseRow, request } from "../../data/api.ts";
 import type { Row } from "../../data/json.ts";
 import { asError } from "../../data/load.ts";
+import { type PastWrite, pastWriteOf, recorderOf } from "./writes.ts";
 
-export const ROWS_MAX = 100_000;
+const ROWS_MAX = 100_000;
 const CHARACTERS_MAX = 100_000_000;
 const DRAW_EVERY_MS = 100;
 
-export interface Execution {
+export interface Script {
   text: string;
-  /** Whether the server was told to refuse writes. */
-  isReadOnly: boolean;
-  /** `cut` is a result that passed what a page can hold. */
-  state: "running" | "done" | "cancelled" | "cut" | "failed";
+  /** All that the editor had, if `text` is only a part of it. */
+  whole?: string;
+}
+
+/** Whether a script that changes the lake is run. */
+type Writing = "never" | "once" | "again";
+
+export interface Execution extends Script {
+  /** `cut` is a result that passed what a page can hold. `held` is a write that was not run. */
+  state: "running" | "done" | "cancelled" | "cut" | "failed" | "held";
   /** One for each SELECT. */
   results: Row[][];
+  /** What the command line would say, such as the rows that each statement wrote. */
+  notes: string[];
+  warnings: string[];
   elapsedMs: number;
-  warning?: string | null;
+  writes?: boolean;
+  /** The reply broke off, so more may have been committed than the notes tell. */
+  isUnsure?: boolean;
+  pastWrite?: PastWrite;
   error?: Error;
 }
 
-/** In the JSON format each row has a line, and each result's first line opens an array. */
-function addLine(results: Row[][], line: string): void {
-  if (line.startsWith("[")) results.push([]);
-  if (line !== "[]") results.at(-1)?.push(parseRow(line.slice(1, -1)));
-}
+class Runner {
+  private readonly execution: Execution;
+  private readonly show: (execution: Execution) => void;
+  private readonly id = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  private readonly abort = new AbortController();
+  private readonly startedMs = Date.now();
+  private stoppedAs?: "cancelled" | "cut";
+  private rows = 0;
+  private characters = 0;
 
-async function execute(text: string, isReadOnly: boolean, signal: AbortSignal, show: (state: Execution) => void) {
-  const started = performance.now();
-  const execution: Execution = { text, isReadOnly, state: "running", results: [], elapsedMs: 0 };
-  const draw = () =>
-    show({ ...execution, results: execution.results.map((rows) => [...rows]), elapsedMs: performance.now() - started });
-  const timer = setInterval(draw, DRAW_EVERY_MS);
-  draw();
-  try {
-    const response = await post("query", { sql: text, format: "json", read_only: isReadOnly }, signal);
-    execution.warning = warningOf(response);
-    let [rows, characters] = [0, 0];
-    for await (const lines of linesOf(response, signal)) {
-      const fitting = lines.slice(0, ROWS_MAX - rows);
-      for (const line of fitting) addLine(execution.results, line);
-      rows += fitting.length;
-      characters += fitting.reduce((sum, line) => sum + line.length, 0);
-      if (fitting.length < lines.length || characters > CHARACTERS_MAX) {
-        execution.state = "cut";
-        return;
-      }
+  constructor(script: Script, show: (execution: Execution) => void) {
+    this.execution = { ...script, state: "running", results: [], notes: [], warnings: [], elapsedMs: 0 };
+    this.show = show;
+  }
+
+  get isWriting(): boolean {
+    return this.execution.state === "running" && this.execution.writes === true;
+  }
+
+  isRunning(text: string): boolean {
+    return this.execution.state === "running" && this.execution.text === text;
+  }
+
+  /** It is sent as read-only first. The server refuses a write before any statement runs, and so tells it for one. */
+  async run(writing: Writing): Promise<void> {
+    const { execution } = this;
+    const timer = setInterval(() => this.draw(), DRAW_EVERY_MS);
+    this.draw();
+    try {
+      await this.send(true).catch((error) => (isHeldBack(error) ? this.write(writing) : Promise.reject(error)));
+      if (execution.state === "running") execution.state = this.stoppedAs === "cut" ? "cut" : "done";
+    } catch (error) {
+      execution.state = this.stoppedAs ?? "failed";
+      if (!this.stoppedAs) execution.error = asError(error);
+    } finally {
+      clearInterval(timer);
+      this.draw();
     }
-    execution.state = "done";
-  } catch (error) {
-    execution.state = signal.aborted ? "cancelled" : "failed";
-    if (!signal.aborted) execution.error = asError(error);
-  } finally {
-    clearInterval(timer);
-    draw();
+  }
+
+  /** The server cancels a query whose client has left. A write's client stays, to hear what was committed. */
+  stop(as: "cancelled" | "cut" = "cancelled"): void {
+    this.stoppedAs ??= as;
+    if (this.isWriting) request("query/cancel", { id: this.id }).catch(() => this.abort.abort());
+    else this.abort.abort();
+  }
+
+  private async write(writing: Writing): Promise<void> {
+    const { execution } = this;
+    const pastWrite = pastWriteOf(execution.text);
+    if (writing === "never" || (writing === "once" && pastWrite)) {
+      Object.assign(execution, { state: "held", pastWrite });
+      return;
+    }
+    execution.writes = true;
+    const [ofText, ofWhole] = [execution.text, execution.whole].map((text) => (text ? recorderOf(text) : undefined));
+    const record = (outcome?: PastWrite["outcome"]) => {
+      const write = outcome && { startedMs: this.startedMs, messages: execution.notes, outcome };
+      ofText?.(write);
+      ofWhole?.(write && { ...write, isPart: true });
+    };
+    record("unknown");
+    try {
+      await this.send(false, () => record("unknown"));
+      record("done");
+    } catch (error) {
+      execution.isUnsure = !(error instanceof ApiError) || error.status === 0 || error.status >= 500;
+      record(execution.isUnsure ? "unknown" : execution.notes.length > 0 ? "stopped" : undefined);
+      throw error;
+    }
+  }
+
+  private async send(isReadOnly: boolean, onNote?: () => void): Promise<void> {
+    const { signal } = this.abort;
+    const body = { sql: this.execution.text, format: "events", read_only: isReadOnly, id: this.id };
+    for await (const lines of linesOf(await request("query", body, signal), signal)) {
+      for (const line of lines) this.take(line, onNote);
+    }
+  }
+
+  private take(line: string, onNote?: () => void): void {
+    const { results, notes, warnings } = this.execution;
+    if (line.startsWith('{"row":')) {
+      this.characters += line.length;
+      if (++this.rows <= ROWS_MAX && this.characters <= CHARACTERS_MAX)
+        results.at(-1)?.push(parseRow(line).object("row"));
+      else if (!this.stoppedAs) this.stop("cut");
+      return;
+    }
+    const event = parseRow(line);
+    if (event.has("error")) throw new ApiError(400, event.text("error"));
+    if (event.has("columns")) results.push([]);
+    if (event.has("warning")) warnings.push(event.text("warning"));
+    if (event.has("note")) {
+      notes.push(event.text("note"));
+      onNote?.();
+    }
+  }
+
+  private draw(): void {
+    const { execution } = this;
+    this.show({
+      ...execution,
+      results: execution.results.map((rows) => [...rows]),
+      elapsedMs: Date.now() - this.startedMs,
+    });
   }
 }
 
 export function useExecution() {
   const [execution, setExecution] = useState<Execution | null>(null);
-  const current = useRef<AbortController>(null);
-  // The server cancels a query whose client has left.
-  const cancel = useCallback(() => current.current?.abort(), []);
-  useEffect(() => cancel, [cancel]);
+  const current = useRef<Runner>(null);
+  const cancel = () => current.current?.stop();
+  // A write goes on when its page is left, and its outcome is recorded.
+  const leave = useCallback(() => {
+    if (!current.current?.isWriting) current.current?.stop();
+  }, []);
+  useEffect(() => leave, [leave]);
 
-  const run = async (text: string, isReadOnly: boolean) => {
-    cancel();
-    const abort = new AbortController();
-    current.current = abort;
-    if (!text.trim()) return setExecution(null);
-    await execute(text, isReadOnly, abort.signal, (state) => current.current === abort && setExecution(state));
+  const run = async (script: Script, writing: Writing) => {
+    if (current.current?.isRunning(script.text) && writing !== "never") return;
+    leave();
+    const runner: Runner = new Runner(script, (state) => current.current === runner && setExecution(state));
+    current.current = script.text.trim() ? runner : null;
+    if (current.current) await runner.run(writing);
+    else setExecution(null);
   };
   return { execution, run, cancel };
-}
-
-/** The whole result, from the server, whose CSV keeps a spreadsheet from taking text for a formula. */
-export async function downloadCsv(text: string): Promise<void> {
-  const response = await post("query", { sql: text, format: "csv", read_only: true });
-  const bytes = await response.blob().catch(() => {
-    throw new Error("The query failed partway, so no file was saved.");
-  });
-  // Without the byte order mark, Excel reads UTF-8 as a local code page.
-  const href = URL.createObjectURL(new Blob(["\ufeff", bytes], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "result.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

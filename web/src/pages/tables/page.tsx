@@ -1,20 +1,21 @@
 import { query } from "../../data/api.ts";
 import { type Column, describeTable, type Table } from "../../data/catalog.ts";
-import { formatAge, formatBytes, formatCount, formatDuration } from "../../data/format.ts";
+import { formatAge, formatCount, formatExactDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { exploreLink, sqlLink, tableLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
 import { link, useRoute } from "../../data/route.ts";
 import { sql, table as tableSql } from "../../data/sql.ts";
 import { parseTime, SECOND } from "../../data/time.ts";
+import { Bytes } from "../../parts/amounts.tsx";
 import { Badge, Facts, Heading, Meter, Section, useTitle } from "../../parts/layout.tsx";
 import { Listing, type ListingColumn } from "../../parts/listing.tsx";
 import { SqlText } from "../../parts/sql-text.tsx";
-import { Loaded } from "../../parts/states.tsx";
+import { Empty, Loaded } from "../../parts/states.tsx";
 import { Segments } from "./segments.tsx";
 
 function retentionOf(row: Row): string {
-  return row.has("retention_seconds") ? formatDuration(row.number("retention_seconds") * SECOND) : "for ever";
+  return row.has("retention_seconds") ? formatExactDuration(row.number("retention_seconds") * SECOND) : "for ever";
 }
 
 function lastCommitOf(row: Row): string {
@@ -30,7 +31,7 @@ function Overview({ tables, views }: { tables: Row[]; views: Row[] }) {
     { title: "Table", cell: name("table_name") },
     { title: "Kind", cell: (row) => row.text("kind") },
     { title: "Stored rows", kind: "number", cell: (row) => formatCount(row.number("rows")) },
-    { title: "Size", kind: "number", cell: (row) => formatBytes(row.number("bytes")) },
+    { title: "Size", kind: "number", cell: (row) => <Bytes value={row.number("bytes")} /> },
     { title: "", kind: "bar", cell: (row) => <Meter share={row.number("bytes") / largest} colour="bar" /> },
     { title: "Segments", kind: "number", cell: (row) => formatCount(row.number("segments")) },
     { title: "Kept", cell: retentionOf },
@@ -46,7 +47,7 @@ function Overview({ tables, views }: { tables: Row[]; views: Row[] }) {
         of={{
           Tables: formatCount(tables.length),
           "Stored rows": formatCount(sum("rows")),
-          Size: formatBytes(sum("bytes")),
+          Size: <Bytes value={sum("bytes")} />,
           Segments: formatCount(sum("segments")),
         }}
       />
@@ -84,12 +85,21 @@ function Schema({ table }: { table: Table }) {
   );
 }
 
-function Details({ name, listed }: { name: string; listed?: Row }) {
-  const details = useLoad(name, async (signal) => {
+function Details({ name, listed, isView }: { name: string; listed?: Row; isView: boolean }) {
+  const details = useLoad(listed || isView ? name : null, async (signal) => {
     const table = await describeTable(name, signal);
     const [created] = await query(sql`SHOW CREATE ${listed ? sql`TABLE` : sql`VIEW`} ${tableSql(name)}`, signal);
     return { table, definition: created?.text("sql") ?? "" };
   });
+  if (!listed && !isView) {
+    return (
+      <Empty title="No such table">
+        <p>
+          This lake has no table or view named <code>{name}</code>.
+        </p>
+      </Empty>
+    );
+  }
   return (
     <div className="page">
       <Heading kind={listed ? "Table" : "View"} name={name}>
@@ -111,11 +121,11 @@ function Details({ name, listed }: { name: string; listed?: Row }) {
         <Facts
           of={{
             "Stored rows": formatCount(listed.number("rows")),
-            Size: formatBytes(listed.number("bytes")),
+            Size: <Bytes value={listed.number("bytes")} />,
             Segments: formatCount(listed.number("segments")),
             Retention: retentionOf(listed),
             "Merge span":
-              listed.has("merge_span_seconds") && formatDuration(listed.number("merge_span_seconds") * SECOND),
+              listed.has("merge_span_seconds") && formatExactDuration(listed.number("merge_span_seconds") * SECOND),
             "Last commit": lastCommitOf(listed),
             Version: listed.text("version"),
           }}
@@ -167,7 +177,12 @@ export function TablesPage() {
                 ),
               )}
             </nav>
-            <Details key={name} name={name} listed={tables.find((row) => row.text("table_name") === name)} />
+            <Details
+              key={name}
+              name={name}
+              listed={tables.find((row) => row.text("table_name") === name)}
+              isView={views.some((row) => row.text("view_name") === name)}
+            />
           </div>
         ) : (
           <Overview tables={tables} views={views} />

@@ -9,6 +9,7 @@ import { useLoad } from "../../data/load.ts";
 import { type Sql, sql } from "../../data/sql.ts";
 import { seriesColour } from "../../data/theme.ts";
 import { Buckets, clampTime, DAY, formatTime, SECOND, type Span } from "../../data/time.ts";
+import { Bytes } from "../../parts/amounts.tsx";
 import { Legend } from "../../parts/chart.tsx";
 import { Section } from "../../parts/layout.tsx";
 import { Listing, type ListingColumn } from "../../parts/listing.tsx";
@@ -98,11 +99,11 @@ const COLUMNS: ListingColumn<Row>[] = [
   { title: "From", cell: timeCell("from_ms") },
   { title: "To", cell: timeCell("to_ms") },
   { title: "Rows", kind: "number", cell: (row) => formatCount(row.number("rows")) },
-  { title: "Size", kind: "number", cell: (row) => formatBytes(row.number("bytes")) },
+  { title: "Size", kind: "number", cell: (row) => <Bytes value={row.number("bytes")} /> },
   {
     title: "Index",
     kind: "number",
-    cell: (row) => (row.number("index_bytes") ? formatBytes(row.number("index_bytes")) : "none"),
+    cell: (row) => (row.number("index_bytes") ? <Bytes value={row.number("index_bytes")} /> : "none"),
   },
   { title: "Written by", cell: (row) => <RunLink tid={row.text("tid")} /> },
   { title: "File", kind: "wide", cell: (row) => <span className="mono muted one-line">{row.text("object_key")}</span> },

@@ -9,6 +9,7 @@ import { change, useRoute } from "../../data/route.ts";
 import { sql, table } from "../../data/sql.ts";
 import { seriesColour } from "../../data/theme.ts";
 import { formatTime } from "../../data/time.ts";
+import { Duration } from "../../parts/amounts.tsx";
 import { OneLine, whyColumn, widthOfText } from "../../parts/cells.tsx";
 import { CopyButton } from "../../parts/controls.tsx";
 import { focusGrid, Grid, type GridColumn } from "../../parts/grid.tsx";
@@ -17,7 +18,7 @@ import { Badge, Drawer, Heading, Swatch, useTitle } from "../../parts/layout.tsx
 import { Empty, Loaded, Warning } from "../../parts/states.tsx";
 import { LEVEL_COLUMN } from "../explore/columns.tsx";
 import { levelOf } from "../explore/levels.ts";
-import { type SpanNode, type TimedLog, type Trace, traceOf } from "./tree.ts";
+import { isRealId, type SpanNode, type TimedLog, type Trace, traceOf } from "./tree.ts";
 
 const ROWS_MAX = 10_000;
 const INDENTS_MAX = 12;
@@ -46,14 +47,16 @@ function waterfallColumns(trace: Trace): GridColumn<SpanNode>[] {
           background: `var(--${hasFailed(span) ? "bar-bad" : colourOf(span)})`,
         }}
       />
-      {span.logs.slice(0, 100).map(({ row, start }, index) => (
-        <span
-          key={index}
-          className={`log-mark ${levelOf(row).tone}`}
-          style={{ left: percent(start) }}
-          title={row.text("body")}
-        />
-      ))}
+      {span.logs
+        .filter(({ start }) => start >= 0 && start <= trace.duration)
+        .map(({ row, start }, index) => (
+          <span
+            key={index}
+            className={`log-mark ${levelOf(row).tone}`}
+            style={{ left: percent(start) }}
+            title={row.text("body")}
+          />
+        ))}
     </span>
   );
   const scale = (
@@ -65,15 +68,25 @@ function waterfallColumns(trace: Trace): GridColumn<SpanNode>[] {
   );
   return [
     { title: "span", width: 360, cell: name },
-    { title: "took", width: 84, className: "number", cell: (span) => formatDuration(span.duration) },
+    { title: "took", width: 84, className: "number", cell: (span) => <Duration ms={span.duration} /> },
     { title: scale, width: 300, grows: true, cell: bar },
   ];
 }
 
 function logColumns(tableName: string): GridColumn<TimedLog>[] {
-  const why = whyColumn((row) => whyLink({ name: tableName, columns: [] }, row));
+  const why = whyColumn((row) => whyLink({ name: tableName, kind: "telemetry", columns: [] }, row));
   return [
-    { title: "at", width: widthOfText(9), className: "number muted", cell: (log) => `+${formatDuration(log.start)}` },
+    {
+      title: "at",
+      width: widthOfText(10),
+      className: "number muted",
+      cell: (log) => (
+        <>
+          {log.start >= 0 && "+"}
+          <Duration ms={log.start} />
+        </>
+      ),
+    },
     { ...LEVEL_COLUMN, cell: (log) => LEVEL_COLUMN.cell(log.row) },
     { title: "service", width: widthOfText(12), cell: (log) => log.row.text("service_name") },
     { title: "log message", width: 240, grows: true, cell: (log) => <OneLine value={log.row.get("body")} /> },
@@ -87,7 +100,7 @@ function TraceView({ tableName, id, trace }: { tableName: string; id: string; tr
   const openSpan = spans.findIndex((span) => span.id === params.get("span"));
   const openLog = params.has("log") ? Number(params.get("log")) : -1;
   const opened = (logs[openLog] ?? spans[openSpan])?.row;
-  const why = opened && whyLink({ name: tableName, columns: [] }, opened);
+  const why = opened && whyLink({ name: tableName, kind: "telemetry", columns: [] }, opened);
   const failures = spans.filter(hasFailed).length;
   const close = () => change({ span: null, log: null }, "replace");
   useKeys({ j: focusGrid, k: focusGrid });
@@ -99,13 +112,20 @@ function TraceView({ tableName, id, trace }: { tableName: string; id: string; tr
             {failures > 0 && <Badge tone="bad">{counted(failures, "failed span")}</Badge>}
           </Heading>
           <span className="muted">
-            {formatTime(trace.startedMs, "ms")} · {formatDuration(trace.duration)} · {counted(spans.length, "span")}
+            {formatTime(trace.startedMs, "ms")} ·{" "}
+            {spans.length > 0 && (
+              <>
+                <Duration ms={trace.duration} /> ·{" "}
+              </>
+            )}
+            {counted(spans.length, "span")}
+            {trace.repeats > 0 && ` · ${counted(trace.repeats, "repeat")} left out`}
           </span>
           <span className="spacer" />
           <CopyButton label="Copy the trace's id" text={() => id} />
           <a href={exploreLink(tableName, sql`trace_id = ${id}`)}>Open in Explore</a>
         </div>
-        {spans.length + logs.length >= ROWS_MAX && (
+        {spans.length + logs.length + trace.repeats >= ROWS_MAX && (
           <Warning>These are the first {formatCount(ROWS_MAX)} spans and logs of the trace.</Warning>
         )}
         <div className="waterfall" style={{ flexBasis: spans.length > 0 ? (spans.length + 2) * 26 : undefined }}>
@@ -162,11 +182,18 @@ export function TracePage() {
   const tableName = params.get("table") ?? "telemetry";
   const id = (params.get("id") ?? "").toLowerCase();
   useTitle(id, "Trace");
-  const loaded = useLoad([tableName, id], async (signal) =>
+  const loaded = useLoad(isRealId(id) ? [tableName, id] : null, async (signal) =>
     traceOf(
       await query(sql`FROM ${table(tableName)} WHERE trace_id = ${id} ORDER BY timestamp LIMIT ${ROWS_MAX}`, signal),
     ),
   );
+  if (!isRealId(id)) {
+    return (
+      <Empty title="No such trace">
+        <p>An id that is empty or all zeros means that a record belongs to no trace.</p>
+      </Empty>
+    );
+  }
   return (
     <Loaded from={loaded}>
       {(trace) =>
