@@ -82,6 +82,13 @@ def test_attributes_and_resources_in_any_order_are_one_series(metric: Metric) ->
     assert metric.server.value(f"SELECT count(DISTINCT (attributes, resource)) FROM {metric.points()}") == 1
 
 
+def test_sorting_json_changes_no_value(server: Server) -> None:
+    select = "SELECT CAST(sorted_json(:json) AS VARCHAR)"
+    given = r'{"b": 1.10 , "a": [{"z": "\"", "y": 12345678901234567890123}, []]}'
+    assert server.value(select, params={"json": given}) == r'{"a":[{"y":12345678901234567890123,"z":"\""},[]],"b":1.10}'
+    assert server.value(select, params={"json": " 7 "}) == "7"
+
+
 @pytest.mark.parametrize("start", [None, -48 * HOUR])
 def test_a_fall_is_a_restart(metric: Metric, start: int | None) -> None:
     metric.send(counter(point(10 * n, start, asInt=value) for n, value in enumerate([100, 160, 5, 65])))

@@ -14,9 +14,10 @@ from cluster_load import BRISK, IDS, PIPELINE, SteadyLoad, assert_stored_once
 from cluster_servers import ClusterLake
 from harness import Lake
 from local_cluster.servers import Minio
+from metric_points import buckets, histogram, point, send_metric, time_at
 from pg_clients import connect
 from pipelines import answers
-from serving import NEVER_PUBLISH, Serve, Server, create_token
+from serving import NEVER_PUBLISH, PUBLISH_OFTEN, Serve, Server, create_token
 
 STATUS = "CAST(http_request->>'status' AS INT)"
 CORPUS = [
@@ -109,6 +110,22 @@ def test_the_workload_run_by_a_cluster_gives_the_expected_results(
         front.wait_for(lambda: results(cluster_lake) == day.expected)
     assert_stored_once(cluster_lake, load)
     assert results(cluster_lake) == day.expected
+
+
+def test_metrics_add_up_across_nodes(cluster_lake: ClusterLake, serve_cluster: Serve) -> None:
+    front = serve_cluster("--roles", "ingest,nursery,query", *PUBLISH_OFTEN)
+    other = serve_cluster("--roles", "query")
+    for hour in range(1, 13):
+        send_metric(front, "m", histogram([point(3600 * hour, 0, **buckets([0, 5 * hour, 0], [10, 20]))]))
+        front.wait_for_value("SELECT count(ingest_ms) FROM telemetry", hour)
+
+    def is_shared() -> bool:
+        for source in ("metric_points(telemetry, 'm', :since)", "metric_steps(telemetry, 'm', :since, step := '1h')"):
+            select = f"SELECT sum(increase), histogram_quantile(buckets, 0.5) FROM {source}"
+            assert front.rows(select, params={"since": time_at(3 * 3600)}) == [(50, 15)]
+        return other.metric("ingot_fragments_served_total") > 0
+
+    front.wait_for(is_shared)
 
 
 def test_one_two_and_three_query_nodes_answer_as_an_embedded_lake(

@@ -1,9 +1,10 @@
 // What metric_points and metric_steps need beyond SQL: the identity of attributes, and histograms.
+#include <simdjson.h>
 #include <duckdb/function/aggregate_function.hpp>
-#include <nlohmann/json.hpp>
 
 #include <cmath>
 
+#include "base/core/text.h"
 #include "base/json/extent.h"
 #include "engine/query/extensions.h"
 
@@ -12,18 +13,44 @@ namespace {
 
 using duckdb::LogicalType;
 
-// Its objects' keys in order, so that equal attributes are equal text.
+// Keys and scalars keep their text, so no number loses a digit.
+std::string WithSortedKeys(simdjson::ondemand::value value) {
+  std::vector<std::pair<std::string, std::string>> members;
+  const simdjson::ondemand::json_type type = value.type();
+  if (type == simdjson::ondemand::json_type::array) {
+    for (auto item : value.get_array()) members.emplace_back("", WithSortedKeys(item.value()));
+  } else if (type == simdjson::ondemand::json_type::object) {
+    for (simdjson::ondemand::field field : value.get_object()) {
+      std::string key = std::format("\"{}\":", field.escaped_key());
+      members.emplace_back(std::move(key), WithSortedKeys(field.value()));
+    }
+    std::ranges::stable_sort(members, {}, [](const auto& member) { return std::string_view(member.first); });
+  } else {
+    return std::string(StripBlanks(value.raw_json_token()));
+  }
+  std::string inner;
+  for (const auto& [key, json] : members) inner.append(inner.empty() ? "" : ",").append(key).append(json);
+  return type == simdjson::ondemand::json_type::array ? "[" + inner + "]" : "{" + inner + "}";
+}
+
+// So that equal attributes are equal text.
 void SortJson(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
   // The rows of a request repeat a few texts.
   std::unordered_map<std::string, duckdb::string_t> sorted;
+  simdjson::ondemand::parser parser;
   duckdb::UnaryExecutor::Execute<duckdb::string_t, duckdb::string_t>(
       arguments.data[0], result, arguments.size(), [&](duckdb::string_t json) {
         const auto [entry, is_new] = sorted.try_emplace(json.GetString());
         if (!is_new) return entry->second;
         if (MeasureJson(entry->first).IsTooDeep()) throw duckdb::InvalidInputException("the JSON " + TooDeepText());
-        const auto tree = nlohmann::json::parse(entry->first, nullptr, /*allow_exceptions=*/false);
-        if (tree.is_discarded()) throw duckdb::InvalidInputException(std::string("sorted_json takes strict JSON"));
-        return entry->second = duckdb::StringVector::AddString(result, tree.dump());
+        // In an array, a lone scalar is a value like any other.
+        const simdjson::padded_string wrapped("[" + entry->first + "]");
+        try {
+          simdjson::ondemand::document document = parser.iterate(wrapped);
+          return entry->second = duckdb::StringVector::AddString(result, WithSortedKeys(document.at(0).value()));
+        } catch (const simdjson::simdjson_error&) {
+          throw duckdb::InvalidInputException(std::string("sorted_json takes strict JSON"));
+        }
       });
 }
 
