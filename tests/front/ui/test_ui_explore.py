@@ -41,10 +41,15 @@ def send_log(server: Server, seconds_ago: float, body: str) -> None:
 
 def copied_link(tab: Tab) -> str:
     tab.page.wait_for_url(re.compile("[?&]to="))
-    tab.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
-    tab.button("Copy a link to this view").click()
-    assert tab.page.evaluate("navigator.clipboard.readText()") == tab.page.url
     return tab.page.url
+
+
+def test_the_link_button_copies_the_address(tab: Tab, serve: Serve) -> None:
+    tab.open(serve(), "explore", table="telemetry", **{"from": "15m"})
+    link = copied_link(tab)
+    tab.button("Copy a link to this view").click()
+    tab.field("Search").press("Control+v")
+    expect(tab.field("Search")).to_have_value(link)
 
 
 def test_a_link_keeps_its_rows_while_its_sender_moves_on(tab: Tab, serve: Serve) -> None:
@@ -87,6 +92,7 @@ def test_a_link_keeps_rows_without_a_time(tab: Tab, serve: Serve, lake: Lake) ->
     lake.sql("CREATE TABLE t (seen TIMESTAMP); INSERT INTO t VALUES ('2026-03-01'), (NULL)")
     tab.open(serve(), "explore", table="t")
     expect(tab.total()).to_have_text(rows_text(2))
+    expect(tab.page.get_by_text("1 outside the chart")).to_be_visible()
     expect(tab.another(copied_link(tab)).total()).to_have_text(rows_text(2))
 
 

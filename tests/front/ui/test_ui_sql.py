@@ -84,11 +84,15 @@ def test_a_number_such_as_a_status_splits_a_chart_into_lines(tab: Tab, serve: Se
     server = serve()
     for columns in ("hour, status, n", "hour, n, status"):
         tab.open(server, "sql", q=f"SELECT {columns} {rows.format(8)}", view="chart")
+        tab.page.reload()
         expect(tab.page.locator(".legend li")).to_have_text([f"status {200 + s}" for s in range(8)])
-        tab.page.locator(".u-over").hover(position={"x": 1, "y": 50})
+        for x in (9, 5):
+            tab.page.locator(".u-over").hover(position={"x": x, "y": 50})
         expect(tab.page.locator(".tip div")).to_have_text([f"status {200 + s}{s}" for s in range(8)])
     tab.run_sql(rows.format(10))
     expect(tab.page.get_by_text("first 8 of 10 lines. The chart has 192 of 240 rows")).to_be_visible()
+    tab.run_sql("VALUES (1, 5.0::DOUBLE), (2, 'inf'), (NULL, 7)")
+    expect(tab.page.get_by_text("no finite number: 1 value. col0 is NULL in 1 row")).to_be_visible()
     tab.run_sql("VALUES (1, 5), (1, 6), (2, 7)")
     expect(tab.page.get_by_text("make no lines")).to_be_visible()
     expect(tab.page.locator(".meter")).to_have_count(3)

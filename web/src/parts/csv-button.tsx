@@ -7,19 +7,21 @@ import { asError } from "../data/load.ts";
 /** From the server, whose CSV keeps a spreadsheet from taking text for a formula. */
 async function download(query: object, name: string, signal: AbortSignal, onBytes: (count: number) => void) {
   const response = await request("query", { ...query, format: "csv", read_only: true }, signal);
+  const reader = response.body?.getReader();
+  const chunks: BlobPart[] = [];
   let received = 0;
-  const counting = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller) {
-      received += chunk.length;
-      onBytes(received);
-      controller.enqueue(chunk);
-    },
-  });
-  const bytes = await new Response(response.body?.pipeThrough(counting)).blob().catch(() => {
-    throw new Error("The query failed partway, so no file was saved.");
-  });
+  while (reader) {
+    const { done, value } = await reader.read().catch(() => {
+      throw new Error("The query failed partway, so no file was saved.");
+    });
+    if (done) break;
+    // A blob may be kept on disk, where an array of bytes may not.
+    chunks.push(new Blob([value]));
+    received += value.length;
+    onBytes(received);
+  }
   // Without the byte order mark, Excel reads UTF-8 as a local code page.
-  const href = URL.createObjectURL(new Blob(["\ufeff", bytes], { type: "text/csv" }));
+  const href = URL.createObjectURL(new Blob(["\ufeff", ...chunks], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -39,6 +39,8 @@ export async function loadRows(scope: Scope, limit: number, signal: AbortSignal)
 
 export interface Histogram {
   total: number;
+  /** How many of those have no time, or one past the end of the chart. */
+  undrawn: number;
   plot: PlotData;
 }
 
@@ -58,14 +60,15 @@ export async function loadHistogram(scope: Scope, signal: AbortSignal): Promise<
       ]
     : [{ key: "", label: "rows", colour: "bar" }];
   const series = kinds.map((kind) => ({ ...kind, values: starts.map(() => 0) }));
-  let total = 0;
+  let [total, undrawn] = [0, 0];
   for (const row of counts) {
     const [bucket, key, count] = cellsOf(row);
     const values = series.find((each) => each.key === key)?.values;
     if (values && bucket !== null && Number(bucket) in values) values[Number(bucket)] = Number(count);
+    else undrawn += Number(count);
     total += Number(count);
   }
-  return { total, plot: { xs: starts, isTime: true, isCount: true, barWidth: step, series } };
+  return { total, undrawn, plot: { xs: starts, isTime: true, isCount: true, barWidth: step, series } };
 }
 
 /** By position: an alias could hide a column of the user's table from the condition. */

@@ -33,7 +33,7 @@ interface OverviewProps {
 }
 
 function Overview({ scope, histogram, isLive, end }: OverviewProps) {
-  const { total, plot } = histogram.data ?? {};
+  const { total, undrawn = 0, plot } = histogram.data ?? {};
   const { span } = scope.range;
   const hasTime = scope.table.timeColumn !== "";
   const hasBars = hasTime && total !== 0;
@@ -48,6 +48,7 @@ function Overview({ scope, histogram, isLive, end }: OverviewProps) {
             {plot?.barWidth && `, ${formatDuration(plot.barWidth)} a bar`}
           </span>
         )}
+        {hasBars && undrawn > 0 && <span className="warn">{formatCount(undrawn)} outside the chart</span>}
         <span className="spacer" />
         {hasBars && plot && plot.series.length > 1 && <Legend series={plot.series} />}
         <a href={sqlLink(rowsSql({ ...scope, range: { ...scope.range, to: end } }, ROWS_MAX))}>Open in SQL</a>

@@ -109,7 +109,10 @@ function Lines({ rows, names, numeric }: Shape) {
       </>
     );
   }
+  const isUnplaceable = (row: Row, index: number) => cellAt(row, index) !== null && numberAt(row, index) === null;
+  const unplaceable = placed.flatMap((row) => numeric.filter((index) => isUnplaceable(row, index))).length;
   const omissions = [
+    unplaceable > 0 && `Not drawn, as no finite number: ${counted(unplaceable, "value")}.`,
     lines.count > LINES_MAX && `These are the first ${LINES_MAX} of ${counted(lines.count, "line")}.`,
     placed.length < rows.length && `${names[0]} is NULL in ${counted(rows.length - placed.length, "row")}.`,
   ].filter(Boolean);
