@@ -2,7 +2,7 @@
 #include "engine/sql/metric_queries.h"
 
 #include "base/core/text.h"
-#include "engine/sql/allowed_functions.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
 
@@ -202,7 +202,7 @@ MetricArguments MetricArgumentsOf(const duckdb::FunctionExpression& call, bool h
     if (arguments.contains(name)) refuse(*given, name + " is given twice");
     // It would be taken for a column of the metric's table.
     const auto is_column = [](const duckdb::ParsedExpression& part) {
-      return As<duckdb::ColumnRefExpression>(part) != nullptr && !IsVolatile(part);
+      return As<duckdb::ColumnRefExpression>(part) != nullptr && !ReadsClock(part);
     };
     if (name != "table" && Contains(*given, is_column))
       refuse(*given, name + " cannot be a column, and text needs quotes");
