@@ -138,7 +138,7 @@ def test_a_reject_opens_whole_and_a_writer_retries_or_dismisses_it(tab: Tab, ser
     tab.button("Change the token").click()
     tab.enter("Token", create_token(lake, "write"))
     tab.button("Retry").click()
-    tab.link("rejected again").click()
+    expect(drawer.get_by_role("status")).to_have_text("1 retried, 3 still open")
     expect(drawer.locator(".badge")).to_have_text("open")
     lake.sql(fix("ltrim(entry->>'n', '$')"))
     tab.button("Retry").click()

@@ -130,13 +130,9 @@ export function Rejects({ task, count }: { task: string; count: number }) {
   );
 }
 
-/** Open or closed. A row that fails its retry is set aside again under a new id, which is given as `again`. */
-async function loadReject(id: string, signal: AbortSignal): Promise<Row[]> {
+function loadReject(id: string, signal: AbortSignal): Promise<Row[]> {
   return query(
-    sql`SELECT *, (SELECT min(later.id) FROM system.rejects AS later
-                    WHERE (later.task, later.tid, later.origin_row, later.input) = (r.task, r.tid, r.origin_row, r.input)
-                      AND later.id > r.id) AS again
-          FROM (FROM system.rejects UNION ALL BY NAME FROM system.closed_rejects) AS r WHERE id = CAST(${id} AS BIGINT)`,
+    sql`FROM (FROM system.rejects UNION ALL BY NAME FROM system.closed_rejects) WHERE id = CAST(${id} AS BIGINT)`,
     signal,
   );
 }
@@ -149,18 +145,17 @@ function RejectView({ reject }: { reject: Row }) {
       <ErrorBox message={visible(reject.text("error"))} />
       <Facts
         of={{
-          State: <Badge tone={isOpen ? "warn" : "quiet"}>{reject.text("outcome") || "open"}</Badge>,
+          State: (
+            <Badge tone={isOpen ? "warn" : "quiet"}>
+              {reject.text("outcome") || (reject.get("waiting") ? "waiting" : "open")}
+            </Badge>
+          ),
           Rejected: toSecond(reject.text("rejected")),
           Run: <RunLink tid={reject.text("run_tid")} />,
           Table: reject.text("input_table"),
           From: reject.has("source") && visible(placeOf(reject)),
         }}
       />
-      {!isOpen && reject.has("again") && (
-        <p className="warn">
-          The row was <a href={linkHere({ reject: reject.text("again") })}>rejected again</a>.
-        </p>
-      )}
       {isOpen && mayWriteAnywhere(caller) && <Actions task={reject.text("task")} id={reject.number("id")} count={1} />}
       <JsonView value={reject.get("input")} />
     </>
