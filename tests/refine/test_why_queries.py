@@ -19,6 +19,7 @@ TOTALS = "(SELECT shop, sum(n) AS total FROM sales GROUP BY shop)"
 # A query, and for each of its rows the two values and the ids of the lines behind it.
 EXACT = {
     "filter": ("SELECT shop, n * 10 FROM sales WHERE n < 3", ["a 10: s1", "a 20: s2"]),
+    "clock in a filter": ("SELECT 'x', sum(n) FROM sales WHERE n < 3 AND year(now()) > n", ["x 3: s1 s2"]),
     "equal rows": ("SELECT shop, n FROM sales WHERE n = 4", ["b 4: s3", "b 4: s4"]),
     "constants": ("SELECT 'x', 1", ["x 1: "]),
     "straight from bronze": ("SELECT entry->>'shop', line FROM raw_shops WHERE line = 2", ["b 2: B"]),
@@ -153,7 +154,6 @@ INEXACT = {
     ),
     "random filter": ("SELECT 'x', count(*) FROM sales WHERE random() < 0.5", {"sales"}, "volatile"),
     "random groups": ("SELECT 'x', sum(n) FROM sales GROUP BY random() < 0.5", {"sales"}, "volatile"),
-    "clock in a filter": ("SELECT 'x', sum(n) FROM sales WHERE epoch_ms(now()) % 7 < n + 6", {"sales"}, "volatile"),
     "sample": ("SELECT 'x', sum(n) FROM sales USING SAMPLE 3 ROWS", {"sales"}, "sample"),
     "intersect": ("SELECT shop, 0 FROM sales INTERSECT SELECT shop, 0 FROM shops", {"sales", "shops"}, "intersect"),
     "except": ("SELECT shop, 0 FROM sales EXCEPT SELECT shop, 0 FROM shops", {"sales", "shops"}, "except"),

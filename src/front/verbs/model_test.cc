@@ -8,9 +8,9 @@
 #include "base/core/text.h"
 #include "refine/janitor/check.h"
 #include "refine/janitor/table_settings.h"
+#include "storage/catalog/losses.h"
 #include "testing/support/lake_model.h"
 #include "testing/support/test_lake.h"
-#include "storage/catalog/losses.h"
 
 namespace ingot {
 namespace {
@@ -40,7 +40,7 @@ struct Crash {};
 
 class Life {
  public:
-  explicit Life(uint64_t seed) : random_(seed), process_(folder_, clock_, seed) {
+  explicit Life(uint64_t seed) : random_(seed), process_(folder_, clock_, seed, {.uses_spare_threads = false}) {
     Sql("CREATE BRONZE TABLE raw; CREATE TABLE silver (n BIGINT, value BIGINT);" + std::format(kLoad, 1) + ";" +
         kModelPipeline);
     SetTableRetention(lake().engine(), "raw", kRetentionMs, std::nullopt, false);
@@ -118,7 +118,8 @@ class Life {
     const int64_t totals = StateOf("totals").version;
     const bool survived = Attempt(action, may_crash);
     const Snapshot after = lake().catalog().Pin();
-    model_.Load(after.WindowOf(after.definitions->triggers.at("on_raw")).version, StateOf("silver").version != silver ? StateOf("silver").version : after.version);
+    model_.Load(after.WindowOf(after.definitions->triggers.at("on_raw")).version,
+                StateOf("silver").version != silver ? StateOf("silver").version : after.version);
     if (StateOf("totals").version != totals) model_.AddUp(StateOf("totals").version);
     return survived;
   }
@@ -197,10 +198,12 @@ class Life {
     if (!FollowingRebuild([&] { RetractFile(lake(), source, undo, options); }, false)) return;
     undo ? void(model_.retracted.erase(file)) : void(model_.retracted.insert(file));
     // Where the runs that are made again begin depends on how commits were joined.
-    const int64_t kept_version = LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable("silver").id).back().intact_version;
+    const int64_t kept_version =
+        LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable("silver").id).back().intact_version;
     EXPECT_GE(kept_version, version - 1);
     std::set<int64_t> kept;
-    for (const std::string& number : Sql(std::format("SELECT n FROM silver WHERE ingest_ms <= {}", kept_version))) kept.insert(std::stoll(number));
+    for (const std::string& number : Sql(std::format("SELECT n FROM silver WHERE ingest_ms <= {}", kept_version)))
+      kept.insert(std::stoll(number));
     model_.Retract(kept_version, kept, StateOf("silver").version);
   }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <sstream>
 
 namespace ingot::simulation {
@@ -24,7 +25,9 @@ TEST(Simulation, SeedReplaysItsLife) {
     Simulate(seed, &first);
     Simulate(seed, &second);
     EXPECT_GT(first.view().size(), 10'000);
-    EXPECT_TRUE(first.view() == second.view()) << "seed " << seed;
+    const size_t same = std::ranges::mismatch(first.view(), second.view()).in1 - first.view().begin();
+    const size_t shown = same - std::min<size_t>(same, 500);
+    EXPECT_EQ(first.view().substr(shown, 1000), second.view().substr(shown, 1000)) << "seed " << seed;
   }
 }
 
