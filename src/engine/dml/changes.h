@@ -57,6 +57,10 @@ struct ChangeBuilder {
                                                    Operation operation) const;
 };
 
+// Whether an update leaves nothing of the old row but its key. `alias` is the target's.
+bool Overwrites(const Table& target, const std::string& alias, std::span<const Column* const> columns,
+                const Expressions& values);
+
 // The planned query.
 QueryPtr PlanChanges(const ChangeBuilder& builder, WriteStatement statement);
 

@@ -345,23 +345,6 @@ class MergeBuilder {
                   std::move(source));
   }
 
-  // Whether an update leaves nothing of the old row but its key.
-  bool Overwrites(std::span<const Column* const> columns, const Expressions& values) const {
-    const Table& target = builder_.target;
-    const auto is_of_old_row = [&](const duckdb::ParsedExpression& part) {
-      const auto* column = As<duckdb::ColumnRefExpression>(part);
-      const std::string first = column != nullptr ? Lower(column->column_names.front()) : "";
-      return part.HasSubquery() ||
-             (column != nullptr && (EqualsIgnoringCase(first, merge_.target_alias) ||
-                                    target.FindColumn(first) != nullptr || target.name.starts_with(first + ".")));
-    };
-    const auto is_replaced = [&](const Column& column) {
-      return std::ranges::contains(columns, &column) || std::ranges::contains(target.key, column.name);
-    };
-    return std::ranges::all_of(target.columns, is_replaced) &&
-           std::ranges::none_of(values, [&](const ExpressionPtr& value) { return Contains(*value, is_of_old_row); });
-  }
-
   duckdb::unique_ptr<duckdb::SelectNode> SelectFor(MergeActionCondition when, duckdb::MergeIntoAction& clause) const {
     if (clause.action_type == MergeActionType::MERGE_ERROR) {
       FailAt(builder_.position, "THEN ERROR is not supported; a CHECK on the table can refuse rows");
@@ -383,8 +366,8 @@ class MergeBuilder {
       for (const std::string& name : source_names_) values.push_back(ColumnRef(source_alias_, name));
     }
     builder_.LeaveOutUnrepeatable(columns, values);
-    const bool overwrites =
-        when == MergeActionCondition::WHEN_MATCHED && !deletes && merge_.source && Overwrites(columns, values);
+    const bool overwrites = when == MergeActionCondition::WHEN_MATCHED && !deletes && merge_.source &&
+                            Overwrites(builder_.target, merge_.target_alias, columns, values);
     const Operation of_old_row = deletes ? Operation::kDelete : Operation::kUpdate;
     auto select = builder_.SelectRow(RowsFor(when), columns, std::move(values), inserts ? "" : merge_.target_alias,
                                      inserts ? Operation::kInsert : of_old_row);
@@ -403,6 +386,22 @@ class MergeBuilder {
 };
 
 }  // namespace
+
+bool Overwrites(const Table& target, const std::string& alias, std::span<const Column* const> columns,
+                const Expressions& values) {
+  const auto is_of_old_row = [&](const duckdb::ParsedExpression& part) {
+    const auto* column = As<duckdb::ColumnRefExpression>(part);
+    const std::string first = column != nullptr ? Lower(column->column_names.front()) : "";
+    return part.HasSubquery() ||
+           (column != nullptr && (EqualsIgnoringCase(first, alias) || target.FindColumn(first) != nullptr ||
+                                  target.name.starts_with(first + ".")));
+  };
+  const auto is_replaced = [&](const Column& column) {
+    return std::ranges::contains(columns, &column) || std::ranges::contains(target.key, column.name);
+  };
+  return std::ranges::all_of(target.columns, is_replaced) &&
+         std::ranges::none_of(values, [&](const ExpressionPtr& value) { return Contains(*value, is_of_old_row); });
+}
 
 QueryPtr MergeChanges(const ChangeBuilder& builder, Merge merge, duckdb::CommonTableExpressionMap ctes) {
   return MergeBuilder(builder, std::move(merge), std::move(ctes)).Build();

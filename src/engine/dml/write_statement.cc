@@ -86,6 +86,26 @@ WriteStatement FromMerge(duckdb::MergeIntoStatement& parsed, SqlText sql) {
 
 }  // namespace
 
+void WalkWrite(WriteStatement& statement, const DeepWalk& walk) {
+  walk(statement.ctes);
+  if (const auto* insert = std::get_if<Insert>(&statement.body)) return walk(*insert->rows);
+  auto& merge = std::get<Merge>(statement.body);
+  if (merge.source) walk(*merge.source);
+  walk(merge.condition);
+  for (const auto& clause : std::views::values(merge.clauses) | std::views::join) walk(clause->condition);
+  ForEachWrittenValue(statement, std::cref(walk));
+}
+
+void ForEachWrittenValue(WriteStatement& statement, const ExpressionVisitor& visit) {
+  if (const auto* insert = std::get_if<Insert>(&statement.body)) {
+    if (insert->rows->type == duckdb::QueryNodeType::SELECT_NODE)
+      std::ranges::for_each(insert->rows->Cast<duckdb::SelectNode>().select_list, visit);
+    return;
+  }
+  for (const auto& clause : std::views::values(std::get<Merge>(statement.body).clauses) | std::views::join)
+    std::ranges::for_each(clause->update_info ? clause->update_info->expressions : clause->expressions, visit);
+}
+
 WriteStatement ParseWrite(SqlText sql) {
   const auto parsed = ParseStatement(sql);
   switch (parsed->type) {

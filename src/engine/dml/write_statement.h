@@ -4,6 +4,7 @@
 
 #include "engine/sql/duck.h"
 #include "engine/sql/tokenizer.h"
+#include "engine/sql/tree.h"
 
 // The four statements that write, in two forms.
 namespace ingot {
@@ -34,6 +35,12 @@ struct WriteStatement {
   duckdb::CommonTableExpressionMap ctes;
   std::variant<Insert, Merge> body;
 };
+
+// Visits all its parts.
+void WalkWrite(WriteStatement& statement, const DeepWalk& walk);
+
+// Those whose results go straight into the target's columns.
+void ForEachWrittenValue(WriteStatement& statement, const ExpressionVisitor& visit);
 
 WriteStatement ParseWrite(SqlText sql);
 

@@ -9,11 +9,20 @@
 namespace ingot {
 namespace {
 
-Cell CellOf(const duckdb::Value& value) {
-  if (value.IsNull()) return {};
-  if (value.type() == duckdb::LogicalType::TIMESTAMP) return value.GetValueUnsafe<int64_t>() / 1000;
-  if (value.type() == duckdb::LogicalType::BIGINT) return value.GetValue<int64_t>();
-  return value.type() == duckdb::LogicalType::DOUBLE ? Cell(value.GetValue<double>()) : duckdb::StringValue::Get(value);
+// `column` is flat.
+Cell CellOf(duckdb::Vector& column, size_t row) {
+  using duckdb::FlatVector;
+  if (FlatVector::IsNull(column, row)) return {};
+  switch (column.GetType().id()) {
+    case duckdb::LogicalTypeId::TIMESTAMP:
+      return FlatVector::GetData<int64_t>(column)[row] / 1000;
+    case duckdb::LogicalTypeId::BIGINT:
+      return FlatVector::GetData<int64_t>(column)[row];
+    case duckdb::LogicalTypeId::DOUBLE:
+      return FlatVector::GetData<double>(column)[row];
+    default:
+      return FlatVector::GetData<duckdb::string_t>(column)[row].GetString();
+  }
 }
 
 std::vector<ArchivedCommit> ReadArchivedCommits(Engine& engine, int64_t table_id) {
@@ -70,10 +79,12 @@ void ForEachArchivedRow(Engine& engine, int64_t archive_id, int64_t lake_version
   Session session(engine, snapshot);
   const std::string sql = std::format("FROM {} WHERE {}", session.AddScanOf(archive, std::move(segments)), condition);
   session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
+    chunk.Flatten();
     for (size_t index = 0; index < chunk.size(); ++index) {
       Row row;
+      row.cells.reserve(archive.columns.size());
       for (size_t column = 0; column < archive.columns.size(); ++column)
-        row.cells.push_back(CellOf(chunk.GetValue(column, index)));
+        row.cells.push_back(CellOf(chunk.data[column], index));
       visit(std::move(row));
     }
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "engine/scan/key_set.h"
 #include "engine/sql/table_source.h"
 #include "engine/sql/tokenizer.h"
 
@@ -12,22 +13,19 @@ namespace {
 using duckdb::LogicalType;
 using duckdb::Value;
 
-// The ranges let the scan skip segments and row groups; a join then picks the rows.
+// For the scan that the session has added last. It picks the rows, unless it is made to read everything.
 std::string HasId(Session& session, const std::vector<int64_t>& ids) {
-  std::set<std::string> segments;
-  std::vector<std::vector<Value>> rows;
-  std::vector<int64_t> places;
-  for (const int64_t id : ids) {
-    segments.insert(std::to_string(SegmentOfRow(id)));
-    places.push_back(id - (SegmentOfRow(id) << kSegmentRowBits));
-    rows.push_back({Value::BIGINT(id)});
+  if (!session.scans().prunes) {
+    std::vector<std::vector<Value>> rows;
+    rows.reserve(ids.size());
+    for (const int64_t id : ids) rows.push_back({Value::BIGINT(id)});
+    return std::format("{} IN (FROM {})", RowIdSql(),
+                       session.AddRows(session.MakeRowSet({{"id"}, {LogicalType::BIGINT}}, rows)));
   }
-  const auto [first, last] = std::ranges::minmax(places);
-  std::string range = std::format("{} IN ({}) AND {} BETWEEN {} AND {}", kSegmentColumn, Join(segments, ", "),
-                                  kSegmentRowColumn, first, last);
-  if (ids.size() == 1) return range;
-  return std::format("{} AND {} IN (FROM {})", range, RowIdSql(),
-                     session.AddRows(session.MakeRowSet({{"id"}, {LogicalType::BIGINT}}, rows)));
+  session.scans().all.back().keys = KeySet::OfRowIds(ids);
+  const auto segments = ids | std::views::transform(SegmentOfRow) | std::ranges::to<std::set>();
+  return std::format("{} IN ({})", kSegmentColumn,
+                     Join(segments | std::views::transform([](int64_t id) { return std::to_string(id); }), ", "));
 }
 
 std::string HasOrigin(Session& session, const std::vector<Origin>& origins) {
@@ -47,12 +45,19 @@ std::string HasOrigin(Session& session, const std::vector<Origin>& origins) {
 }  // namespace
 
 std::string ChosenRowsSql(Session& session, const Table& table, const RowChoice& choice) {
+  const std::string scan = session.AddScan(table, choice.versions.up_to);
   std::vector<std::string> conditions = {
       std::format("ingest_ms > {} AND ingest_ms <= {}", choice.versions.after, choice.versions.up_to)};
+  if (!choice.commits.empty()) {
+    std::vector<std::vector<Value>> commits;
+    commits.reserve(choice.commits.size());
+    for (const int64_t version : choice.commits) commits.push_back({Value::BIGINT(version)});
+    conditions.push_back(std::format(
+        "ingest_ms IN (FROM {})", session.AddRows(session.MakeRowSet({{"version"}, {LogicalType::BIGINT}}, commits))));
+  }
   if (choice.ids) conditions.push_back(choice.ids->empty() ? "false" : HasId(session, *choice.ids));
   if (choice.origins) conditions.push_back(choice.origins->empty() ? "false" : HasOrigin(session, *choice.origins));
-  return std::format("SELECT {} AS {}, * FROM {} WHERE {}", RowIdSql(), kRowId,
-                     session.AddScan(table, choice.versions.up_to), Join(conditions, " AND "));
+  return std::format("SELECT {} AS {}, * FROM {} WHERE {}", RowIdSql(), kRowId, scan, Join(conditions, " AND "));
 }
 
 std::vector<int64_t> RowIdsIn(const Value& list) {

@@ -30,6 +30,7 @@ struct RowChoice {
   VersionRange versions = kAllVersions;
   std::optional<std::vector<int64_t>> ids;
   std::optional<std::vector<Origin>> origins;
+  std::vector<int64_t> commits;  // Unless it is empty, the row's version is one of these.
 };
 
 // Visits a table's rows as they are stored, with old versions of keys and retracted lines. If it is `with_values`, each

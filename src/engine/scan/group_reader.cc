@@ -70,7 +70,8 @@ void GroupReader::Start(OpenSegment& segment, int group) {
     has_deletions_ = segment.MayHaveDeletions(group);
   }
   if (request_.keys != nullptr) {
-    rows_with_keys_ = request_.keys->RowsIn(segment.id(), group, [this] { return HashKeysOfGroup(); });
+    rows_with_keys_ =
+        request_.keys->RowsIn(segment.id(), segment.footer().groups[group], [this] { return HashKeysOfGroup(); });
     if (rows_with_keys_.empty()) return;
   }
   unread_end_ = rows;

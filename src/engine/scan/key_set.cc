@@ -7,6 +7,7 @@
 #include <cmath>
 #include <duckdb/planner/filter/list.hpp>
 
+#include "engine/sql/plan_host.h"
 #include "storage/segment/key_index.h"
 
 namespace ingot {
@@ -115,22 +116,38 @@ KeySet::KeySet(std::vector<uint64_t> hashes) : sorted_(std::move(hashes)), marks
   for (const uint64_t hash : sorted_) marks_[hash / 64 & (marks_.size() - 1)] |= uint64_t{1} << hash % 64;
 }
 
-const std::vector<uint32_t>& KeySet::RowsIn(int64_t segment_id, int group,
+std::shared_ptr<const KeySet> KeySet::OfRowIds(std::span<const int64_t> ids) {
+  auto set = std::make_shared<KeySet>(std::vector<uint64_t>());
+  set->is_of_row_ids_ = true;
+  set->sorted_.assign(ids.begin(), ids.end());
+  std::ranges::sort(set->sorted_);
+  set->sorted_.erase(std::ranges::unique(set->sorted_).begin(), set->sorted_.end());
+  return set;
+}
+
+const std::vector<uint32_t>& KeySet::RowsIn(int64_t segment_id, const RowGroup& group,
                                             const std::function<std::vector<uint64_t>()>& hash_rows) const {
   std::unique_lock lock(mutex_);
-  if (const auto known = rows_.find({segment_id, group}); known != rows_.end()) return known->second;
+  if (const auto known = rows_.find({segment_id, group.first_row}); known != rows_.end()) return known->second;
   lock.unlock();
   std::vector<uint32_t> rows;
-  for (uint32_t row = 0; const uint64_t hash : hash_rows()) {
-    const bool is_marked = (marks_[hash / 64 & (marks_.size() - 1)] >> hash % 64 & 1) != 0;
-    if (is_marked && std::ranges::binary_search(sorted_, hash)) rows.push_back(row);
-    ++row;
+  if (is_of_row_ids_) {
+    const uint64_t first = (segment_id << kSegmentRowBits) + group.first_row;
+    for (auto id = std::ranges::lower_bound(sorted_, first); id != sorted_.end() && *id < first + group.rows; ++id)
+      rows.push_back(*id - first);
+  } else {
+    for (uint32_t row = 0; const uint64_t hash : hash_rows()) {
+      const bool is_marked = (marks_[hash / 64 & (marks_.size() - 1)] >> hash % 64 & 1) != 0;
+      if (is_marked && std::ranges::binary_search(sorted_, hash)) rows.push_back(row);
+      ++row;
+    }
   }
   lock.lock();
-  return rows_.try_emplace({segment_id, group}, std::move(rows)).first->second;
+  return rows_.try_emplace({segment_id, group.first_row}, std::move(rows)).first->second;
 }
 
 std::vector<bool> KeySet::GroupsIn(const Segment& segment, const ObjectStore& store) const {
+  if (is_of_row_ids_) return {};
   const std::scoped_lock lock(mutex_);
   if (!groups_.contains(segment.id)) {
     groups_.emplace(segment.id,

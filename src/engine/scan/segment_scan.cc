@@ -151,6 +151,7 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
 
   void RequestKeys() {
     request_.keys = picker_->keys().get();
+    if (request_.keys->is_of_row_ids()) return;
     for (const column_t column : bound_.scan.key_columns) request_.key_places.push_back(Request(column));
   }
 

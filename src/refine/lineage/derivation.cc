@@ -11,12 +11,6 @@
 namespace ingot {
 namespace {
 
-// As opposed to trouble with the lake or the machine.
-bool IsOfStatement(const Error& error) {
-  constexpr std::array kKinds = {ErrorKind::kData, ErrorKind::kInvalid, ErrorKind::kNotFound, ErrorKind::kDenied};
-  return std::ranges::contains(kKinds, error.kind());
-}
-
 std::vector<Origin> OriginsOf(std::span<const StoredRow> rows) {
   std::set<Origin> origins;
   for (const StoredRow& row : rows) origins.insert(row.origin);
@@ -24,6 +18,11 @@ std::vector<Origin> OriginsOf(std::span<const StoredRow> rows) {
 }
 
 }  // namespace
+
+bool Deriver::IsOfStatement(const Error& error) {
+  constexpr std::array kKinds = {ErrorKind::kData, ErrorKind::kInvalid, ErrorKind::kNotFound, ErrorKind::kDenied};
+  return std::ranges::contains(kKinds, error.kind());
+}
 
 // The work on one commit's rows.
 class Deriver::Commit {
@@ -96,7 +95,7 @@ class Deriver::Commit {
 
   void OfSql(const RunRecord& write) {
     const TraceFacts& facts = deriver_.FactsOf(write);
-    for (const std::string& construct : facts.gaps) GiveUp("its SQL has " + construct);
+    for (const std::string& construct : facts.gaps) GiveUp(GapOf(construct));
     std::vector<size_t> left;
     if (facts.combines_rows || !write.inputs().rejects.empty()) {
       std::ranges::copy(std::views::iota(size_t{0}, rows_.size()), std::back_inserter(left));
@@ -268,7 +267,7 @@ std::optional<std::string> Deriver::LostInput(const RunRecord& write, bool by_ex
   for (const TableInput& input : inputs) {
     const std::string& name = runs_.TableName(input.table_id);
     if (snapshot_.definitions->FindTable(input.table_id) == nullptr) return name + " has been deleted";
-    for (const Loss& loss : LossesOf(engine_.catalog().database(), input.table_id)) {
+    for (const Loss& loss : LossesOn(input.table_id)) {
       if (loss.intact_version >= input.versions.up_to) continue;
       if (!by_expiry && loss.cause == kRebuild && loss.generation > input.generation)
         return name + " has been rebuilt since";
@@ -329,7 +328,9 @@ const TraceFacts& Deriver::FactsOf(const RunRecord& write) {
   std::string key = std::format("{} {}", write.version(), write.inputs().revision);
   for (const auto& [name, hash] : write.inputs().views) key += std::format(" {} {}", name, hash);
   for (const auto& [name, value] : write.instance()) {
-    if (name.starts_with(kArgumentMark) && !name.ends_with("_version")) key += std::format(" {} {}", name, value);
+    if (name.starts_with(kArgumentMark) && !name.ends_with("_version") &&
+        Lower(write.Text(RunColumn::kSql)).contains(name.substr(kArgumentMark.size())))
+      key += std::format(" {} {}", name, value);
   }
   const auto [facts, is_new] = facts_.try_emplace(key);
   if (!is_new) return facts->second;

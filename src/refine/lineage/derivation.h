@@ -10,6 +10,7 @@
 #include "engine/dml/trace.h"
 #include "engine/query/stored_rows.h"
 #include "refine/lineage/run_log.h"
+#include "storage/catalog/losses.h"
 #include "storage/catalog/sources.h"
 
 namespace ingot {
@@ -35,6 +36,11 @@ class Deriver {
   // For rows of one commit to one table, in their order.
   std::vector<Derivation> Derive(std::span<const StoredRow> rows);
 
+  // The same for rows of many commits to one table, in a few queries. It gives nothing for those that need Derive.
+  // `replaced` may be null, or else is of these rows.
+  std::vector<std::optional<Derivation>> DeriveJointly(std::span<const StoredRow> rows,
+                                                       const ReplacedVersions* replaced = nullptr);
+
   // Whether each row of a write is made of at most one, whose origin it keeps.
   bool KeepsOrigins(const RunRecord& write);
 
@@ -43,6 +49,12 @@ class Deriver {
 
  private:
   class Commit;
+  class Joint;
+
+  // As opposed to trouble with the lake or the machine.
+  static bool IsOfStatement(const Error& error);
+  static std::string GapOf(const std::string& construct) { return "its SQL has " + construct; }
+  const std::vector<Loss>& LossesOn(int64_t table_id);
 
   // Why what a run read can no longer be read as it was, if so.
   std::optional<std::string> LostInput(const RunRecord& write, bool by_expiry);
@@ -54,6 +66,7 @@ class Deriver {
   const Snapshot& snapshot_;
   LandedRowVisitor on_landed_row_;
   std::map<std::string, TraceFacts> facts_;  // By all that a statement's meaning depends on.
+  std::map<int64_t, std::vector<Loss>> losses_;
 };
 
 // Fails with kLimit if that many are held already.

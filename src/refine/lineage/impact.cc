@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <ranges>
 #include <unordered_map>
 
@@ -45,7 +46,43 @@ std::set<std::string> RunsNamedBy(RunLog& runs, const std::string& tid_or_file) 
   return tids;
 }
 
-// Follows rows forwards, through the later writes in their order.
+// Which tables some runs write, and from which others.
+class TableFlow {
+ public:
+  // False, and it is unchanged, if a table would then be made of itself. The first run is always taken.
+  bool Add(const RunInputs& inputs, const RunOutputs& outputs) {
+    for (const int64_t output : std::views::keys(outputs)) {
+      for (const TableInput& input : inputs.tables) {
+        if (!sources_.empty() && std::ranges::contains(Upstream({input.table_id}), output)) return false;
+      }
+    }
+    for (const int64_t output : std::views::keys(outputs)) {
+      std::set<int64_t>& sources = sources_[output];
+      for (const TableInput& input : inputs.tables) sources.insert(input.table_id);
+    }
+    return true;
+  }
+
+  // Each table after those that it is made of.
+  std::vector<int64_t> InOrder() const { return Upstream(std::ranges::to<std::vector>(std::views::keys(sources_))); }
+
+ private:
+  std::vector<int64_t> Upstream(const std::vector<int64_t>& tables) const {
+    std::vector<int64_t> order;
+    std::set<int64_t> seen;
+    const std::function<void(int64_t)> visit = [&](int64_t table) {
+      if (!seen.insert(table).second) return;
+      if (sources_.contains(table)) std::ranges::for_each(sources_.at(table), visit);
+      order.push_back(table);
+    };
+    std::ranges::for_each(tables, visit);
+    return order;
+  }
+
+  std::map<int64_t, std::set<int64_t>> sources_;
+};
+
+// Follows rows forwards through the later writes, a table at a time.
 class Spread {
  public:
   Spread(RunLog& runs, std::set<std::string> seeds)
@@ -62,14 +99,27 @@ class Spread {
       if (run.is_job() && Names(run.inputs().previous)) followed_.insert(run.tid());
       if (run.is_job()) job_inputs_[run.tid()] = &run.inputs();
     }
-    for (const RunRecord& run : later) Take(run);
+    for (std::span<const RunRecord> rest = later; !rest.empty();) {
+      TableFlow flow;
+      const auto end = std::ranges::find_if_not(
+          rest, [&](const RunRecord& run) { return !run.commit_version() || flow.Add(InputsOf(run), run.outputs()); });
+      for (const int64_t table_id : flow.InOrder()) TakeWrites(table_id, {rest.begin(), end});
+      rest = {end, rest.end()};
+    }
+    for (const RunRecord& run : later) {
+      if (Publishes(run) || Follows(run) || (Reads(run) && run.inputs().rejects.empty()))
+        touched_runs_.try_emplace(run.writer_tid());
+    }
 
     std::erase_if(touched_runs_, [&](const auto& run) { return seeds_.contains(run.first); });
     const auto tids = std::views::keys(touched_runs_);
     runs_.Load({tids.begin(), tids.end()});
     for (const auto& [tid, rows] : touched_runs_) impact.runs.push_back({&runs_.Get(tid), rows});
-    for (const int64_t table_id : table_order_) {
-      const Touched& touched = touched_.at(table_id);
+    std::vector<int64_t> table_ids = std::ranges::to<std::vector>(std::views::keys(touched_));
+    std::ranges::stable_sort(table_ids, {}, [&](int64_t id) { return *touched_.at(id).versions.begin(); });
+    for (const int64_t table_id : table_ids) {
+      Touched& touched = touched_.at(table_id);
+      std::ranges::stable_sort(touched.rows, {}, &StoredRow::version);
       const Table& table = runs_.snapshot().definitions->GetTable(table_id);
       if (!touched.rows.empty())
         impact.tables.push_back({table.name, std::ssize(touched.rows), touched.is_exact,
@@ -84,73 +134,196 @@ class Spread {
     bool is_exact = true;
   };
 
+  // The versions of some commits to one table.
+  struct Writes {
+    std::map<int64_t, const RunRecord*> own;  // Of the runs that are followed, or that publish their rows.
+    std::set<int64_t> reading;                // Touched rows. Each is one of the next two.
+    std::vector<int64_t> copying;
+    std::vector<int64_t> combining;
+    std::map<int64_t, const RunRecord*> updating;  // A keyed table, from other rows.
+    int64_t rows = 0;
+  };
+
+  using Candidates = std::multimap<int64_t, std::pair<StoredRow, Derivation>>;  // By version.
+
   bool Names(const std::set<std::string>& tids) const {
     return std::ranges::any_of(tids, [&](const std::string& tid) { return followed_.contains(tid); });
   }
 
-  bool ReadsTouched(const RunInputs& inputs) const {
-    return std::ranges::any_of(inputs.tables, [&](const TableInput& input) {
+  const RunInputs& InputsOf(const RunRecord& run) const {
+    const bool is_upload = run.kind() == RunKind::kUpload && job_inputs_.contains(run.writer_tid());
+    return is_upload ? *job_inputs_.at(run.writer_tid()) : run.inputs();
+  }
+
+  bool Publishes(const RunRecord& run) const {
+    return Names(std::ranges::to<std::set>(std::views::keys(run.inputs().streams)));
+  }
+
+  bool Follows(const RunRecord& run) const {
+    return followed_.contains(run.writer_tid()) || Names(run.inputs().previous);
+  }
+
+  // Whether it had touched rows in its input.
+  bool Reads(const RunRecord& run) const {
+    const auto has_touched = [&](const TableInput& input) {
       const auto touched = touched_.find(input.table_id);
       if (touched == touched_.end()) return false;
       const auto version = touched->second.versions.upper_bound(input.versions.after);
-      return version != touched->second.versions.end() && *version <= input.versions.up_to;
-    });
+      return version != touched->second.versions.end() && *version <= input.versions.up_to &&
+             *version < run.commit_version().value_or(INT64_MAX);
+    };
+    return std::ranges::any_of(InputsOf(run).tables, has_touched) || (!run.inputs().rejects.empty() && !ids_.empty());
   }
 
-  void Take(const RunRecord& run) {
-    const std::string writer = run.writer_tid();
-    const bool is_seed = seeds_.contains(writer);
-    const auto streams = std::views::keys(run.inputs().streams);
-    const bool publishes = Names({streams.begin(), streams.end()});
-    const bool follows = followed_.contains(writer) || Names(run.inputs().previous);
-    const bool is_upload = run.kind() == RunKind::kUpload && job_inputs_.contains(writer);
-    const bool reads = ReadsTouched(is_upload ? *job_inputs_.at(writer) : run.inputs()) ||
-                       (!run.inputs().rejects.empty() && !ids_.empty());
-    if (publishes || follows || (reads && run.inputs().rejects.empty())) touched_runs_.try_emplace(writer);
-    if (!run.commit_version()) return;
+  // In batches that take no more input than one run may.
+  void TakeWrites(int64_t table_id, std::span<const RunRecord> runs) {
+    const Table* table = runs_.snapshot().definitions->FindTable(table_id);
+    if (table == nullptr) return;
+    Writes writes;
+    const auto take = [&] {
+      TakeOwnRows(table_id, writes.own);
+      TakeMadeOfTouched(*table, std::exchange(writes, {}));
+    };
+    for (const RunRecord& run : runs) {
+      if (!run.commit_version() || !run.outputs().contains(table_id)) continue;
+      const int64_t version = *run.commit_version();
+      if (Publishes(run) || Follows(run)) {
+        writes.own.emplace(version, &run);
+      } else if (Reads(run)) {
+        writes.reading.insert(version);
+        (!has_lost_rows_ && deriver_.KeepsOrigins(run) ? writes.copying : writes.combining).push_back(version);
+      } else if (table->has_key()) {
+        writes.updating.emplace(version, &run);
+      } else {
+        continue;
+      }
+      writes.rows += std::max(run.Integer(RunColumn::kRowsIn), run.Integer(RunColumn::kRowsOut));
+      if (writes.rows >= kWindowRowsMax) take();
+    }
+    take();
+  }
 
-    for (const int64_t table_id : std::views::keys(run.outputs())) {
-      const Table* table = runs_.snapshot().definitions->FindTable(table_id);
-      if (table == nullptr) continue;
-      RowChoice choice = {{*run.commit_version() - 1, *run.commit_version()}};
-      if (publishes || follows) {
-        std::vector<StoredRow> rows = deriver_.Read(table_id, choice);
-        const bool has_lost_rows = std::ssize(rows) < run.Integer(RunColumn::kRowsOut) && run.outputs().size() == 1;
-        if (!follows) std::erase_if(rows, [&](const StoredRow& row) { return !seeds_.contains(row.origin.first); });
-        for (StoredRow& row : rows) Touch(std::move(row), is_seed || publishes);
-        if (has_lost_rows) NoteLoss(table_id, *run.commit_version());
-      } else if (reads || (table->has_key() && touched_.contains(table_id))) {
-        // A row that is updated keeps its origin, and so does one that is copied.
-        if (!reads || (!has_lost_rows_ && deriver_.KeepsOrigins(run)))
-          choice.origins.emplace(origins_.begin(), origins_.end());
-        TakeMadeOfTouched(deriver_.Read(table_id, choice), reads);
+  std::vector<StoredRow> ReadCommits(int64_t table_id, std::vector<int64_t> commits,
+                                     std::optional<std::vector<Origin>> origins = std::nullopt) {
+    if (commits.empty() || (origins && origins->empty())) return {};
+    const auto [first, last] = std::ranges::minmax(commits);
+    if (first == last) commits.clear();
+    return deriver_.Read(table_id,
+                         {.versions = {first - 1, last}, .origins = std::move(origins), .commits = std::move(commits)});
+  }
+
+  void TakeOwnRows(int64_t table_id, const std::map<int64_t, const RunRecord*>& runs) {
+    std::map<int64_t, int64_t> counts;
+    for (StoredRow& row : ReadCommits(table_id, std::ranges::to<std::vector>(std::views::keys(runs)))) {
+      ++counts[row.version];
+      const RunRecord& run = *runs.at(row.version);
+      if (seeds_.contains(row.origin.first) || Follows(run))
+        Touch(std::move(row), seeds_.contains(run.writer_tid()) || Publishes(run));
+    }
+    for (const auto& [version, run] : runs) {
+      if (counts[version] < run->Integer(RunColumn::kRowsOut) && run->outputs().size() == 1)
+        NoteLoss(table_id, version);
+    }
+  }
+
+  // A row that is updated keeps its origin, and so does one that is copied. So of such writes only the rows with a
+  // touched origin matter, and each row that turns out to be touched may bring in more.
+  void TakeMadeOfTouched(const Table& table, const Writes& writes) {
+    if (writes.reading.empty() && !(table.has_key() && touched_.contains(table.id))) return;
+    std::vector<int64_t> keeping_origins = writes.copying;
+    std::ranges::copy(std::views::keys(writes.updating), std::back_inserter(keeping_origins));
+    Candidates candidates;
+    AddCandidates(ReadCommits(table.id, writes.combining), candidates);
+    std::set<Origin> followed;
+    for (bool is_first = true;; is_first = false) {
+      const std::unordered_map<int64_t, bool> touched = TouchedAmong(candidates, writes.reading);
+      std::vector<Origin> origins;
+      if (is_first && !keeping_origins.empty()) origins.assign(origins_.begin(), origins_.end());
+      for (const StoredRow& row : candidates | std::views::values | std::views::keys) {
+        if (touched.contains(row.id) && !origins_.contains(row.origin) && followed.insert(row.origin).second)
+          origins.push_back(row.origin);
+      }
+      std::vector<StoredRow> more = ReadCommits(table.id, keeping_origins, std::move(origins));
+      if (!more.empty()) {
+        if (!writes.updating.empty()) AddPlainUpdates(table, writes, touched, more, candidates);
+        AddCandidates(std::move(more), candidates);
+        continue;
+      }
+      for (const StoredRow& row : candidates | std::views::values | std::views::keys) {
+        if (touched.contains(row.id)) Touch(row, touched.at(row.id));
+      }
+      return;
+    }
+  }
+
+  // An update that keeps something of a touched row is touched whatever else it read, so it need not be run again. This
+  // takes those out of `rows`.
+  void AddPlainUpdates(const Table& table, const Writes& writes, std::unordered_map<int64_t, bool> touched,
+                       std::vector<StoredRow>& rows, Candidates& candidates) {
+    const ReplacedVersions replaced = VersionsReplacedBy(runs_.engine(), runs_.snapshot(), table, rows);
+    std::ranges::stable_sort(rows, {}, &StoredRow::version);
+    for (StoredRow& row : std::exchange(rows, {})) {
+      const auto old = replaced.find(row.id);
+      const auto run = writes.updating.find(row.version);
+      if (old != replaced.end() && run != writes.updating.end() && IsCertain(old->second.id, touched) &&
+          KeepsOldRowsOf(table, *run->second)) {
+        touched[row.id] = true;
+        candidates.emplace(row.version, std::pair(row, Derivation{{old->second}}));
+      } else {
+        rows.push_back(std::move(row));
       }
     }
   }
 
-  void TakeMadeOfTouched(const std::vector<StoredRow>& rows, bool reads_touched) {
-    if (rows.empty()) return;
-    for (const auto& [row, derivation] : std::views::zip(rows, deriver_.Derive(rows))) {
-      const auto is_touched = [&](const StoredRow& input) { return ids_.contains(input.id); };
-      const auto surely_is = [&](const StoredRow& input) { return is_touched(input) && ids_.at(input.id); };
+  bool KeepsOldRowsOf(const Table& table, const RunRecord& run) {
+    if (run.kind() == RunKind::kUpload || run.Text(RunColumn::kSql).empty() || !run.Variable("engine").empty())
+      return false;
+    const auto [keeps, is_new] = keeps_old_rows_.try_emplace(run.version());
+    if (is_new) keeps->second = KeepsOldRows({run.Text(RunColumn::kSql)}, table);
+    return keeps->second;
+  }
+
+  bool IsCertain(int64_t id, const std::unordered_map<int64_t, bool>& more) const {
+    return ids_.contains(id) ? ids_.at(id) : more.contains(id) && more.at(id);
+  }
+
+  void AddCandidates(std::vector<StoredRow> rows, Candidates& candidates) {
+    std::map<int64_t, std::vector<StoredRow>> left;
+    for (auto&& [row, derivation] : std::views::zip(rows, deriver_.DeriveJointly(rows))) {
+      if (derivation) {
+        candidates.emplace(row.version, std::pair(row, std::move(*derivation)));
+      } else {
+        left[row.version].push_back(row);
+      }
+    }
+    for (const auto& [version, of_commit] : left) {
+      for (auto&& [row, derivation] : std::views::zip(of_commit, deriver_.Derive(of_commit)))
+        candidates.emplace(version, std::pair(row, std::move(derivation)));
+    }
+  }
+
+  // By id, whether each is certain.
+  std::unordered_map<int64_t, bool> TouchedAmong(const Candidates& candidates, const std::set<int64_t>& reading) {
+    std::unordered_map<int64_t, bool> touched;
+    const auto is_touched = [&](const StoredRow& input) {
+      return ids_.contains(input.id) || touched.contains(input.id);
+    };
+    const auto surely_is = [&](const StoredRow& input) { return IsCertain(input.id, touched); };
+    for (const auto& [row, derivation] : std::views::values(candidates)) {
       const bool is_certain = std::ranges::any_of(derivation.inputs, surely_is) ||
                               (derivation.expired_line && seeds_.contains(row.origin.first));
       const bool is_of_other_line =
           derivation.expired_line && deriver_.KeepsOrigins(*runs_.FindWrite(row.last_tid, row.version));
       if (is_certain || std::ranges::any_of(derivation.inputs, is_touched) ||
-          (!derivation.gaps.empty() && reads_touched && !is_of_other_line))
-        Touch(row, is_certain);
+          (!derivation.gaps.empty() && reading.contains(row.version) && !is_of_other_line))
+        touched[row.id] = is_certain;
     }
-  }
-
-  Touched& TouchedOf(int64_t table_id) {
-    if (!touched_.contains(table_id)) table_order_.push_back(table_id);
-    return touched_[table_id];
+    return touched;
   }
 
   void Touch(StoredRow row, bool is_certain) {
     RequireTraceable(ids_.size());
-    Touched& touched = TouchedOf(row.table_id);
+    Touched& touched = touched_[row.table_id];
     touched.is_exact &= is_certain;
     touched.versions.insert(row.version);
     ++touched_runs_[row.last_tid];
@@ -161,7 +334,7 @@ class Spread {
 
   // What was made of rows that are gone is still touched.
   void NoteLoss(int64_t table_id, int64_t version) {
-    TouchedOf(table_id).versions.insert(version);
+    touched_[table_id].versions.insert(version);
     has_lost_rows_ = true;
   }
 
@@ -171,10 +344,10 @@ class Spread {
   std::set<std::string> followed_;  // They, and the jobs that were said to follow them.
   std::map<std::string, const RunInputs*> job_inputs_;
   std::map<int64_t, Touched> touched_;
-  std::vector<int64_t> table_order_;
   std::map<std::string, int64_t> touched_runs_;
   std::unordered_map<int64_t, bool> ids_;  // Whether each is certain.
   std::set<Origin> origins_;
+  std::map<std::string, bool> keeps_old_rows_;  // By the hash of the SQL.
   bool has_lost_rows_ = false;
 };
 

@@ -89,23 +89,39 @@ const std::string& RunLog::TableName(int64_t table_id) {
 }
 
 void RunLog::Load(const std::set<std::string>& tids) {
-  std::vector<std::string> archived;
-  int64_t lake_version = 0;
+  std::set<std::string> wanted;
   for (const std::string& tid : tids) {
-    const auto [entry, is_new] = by_tid_.try_emplace(tid);
-    if (!is_new || !IsValidUtf8(tid) || tid.contains('\0')) continue;
-    SystemTable found = ReadHistory(engine_, HistoryChoice::Run(tid));
-    lake_version = found.lake_version;
-    found.rows.empty() ? archived.push_back(QuoteString(tid))
-                       : void(entry->second.emplace(std::move(found.rows.front()), rates_));
+    if (by_tid_.try_emplace(tid).second && IsValidUtf8(tid) && !tid.contains('\0') && !tid.contains('\n'))
+      wanted.insert(tid);
   }
-  if (archived.empty()) return;
-  const std::string condition = std::format("of_tid BETWEEN {} AND {} AND of_tid IN ({})", archived.front(),
-                                            archived.back(), Join(archived, ", "));
-  ForEachArchivedRow(engine_, kArchivedRuns, lake_version, condition, [&](Row row) {
+  if (wanted.empty()) return;
+  // For many, one reading of the catalog's recent runs is quicker than one for each.
+  constexpr size_t kLookedUpSinglyMax = 100;
+  std::vector<HistoryChoice> choices = {HistoryChoice::RunsStartedIn(INT64_MIN, INT64_MAX)};
+  if (wanted.size() <= kLookedUpSinglyMax)
+    choices = std::ranges::to<std::vector>(wanted | std::views::transform(HistoryChoice::Run));
+  std::vector<Row> recent;
+  int64_t lake_version = 0;
+  for (const HistoryChoice& choice : choices) {
+    SystemTable found = choice.Read(engine_.catalog().database());
+    lake_version = found.lake_version;
+    for (Row& row : found.rows) {
+      if (wanted.erase(row.Text(RunColumn::kTid)) > 0) recent.push_back(std::move(row));
+    }
+  }
+  const auto keep = [&](Row row) {
     RunRecord run(std::move(row), rates_);
-    by_tid_[run.tid()] = run;
-  });
+    std::optional<RunRecord>& place = by_tid_[run.tid()];
+    place = std::move(run);
+  };
+  CompleteRuns(engine_, recent, /*with_previous_tids=*/true);
+  for (Row& row : recent) keep(std::move(row));
+  if (wanted.empty()) return;
+  // One text is parsed much sooner than thousands.
+  const std::string condition =
+      std::format("of_tid BETWEEN {} AND {} AND of_tid IN (SELECT unnest(string_split({}, chr(10))))",
+                  QuoteString(*wanted.begin()), QuoteString(*wanted.rbegin()), QuoteString(Join(wanted, "\n")));
+  ForEachArchivedRow(engine_, kArchivedRuns, lake_version, condition, keep);
 }
 
 const RunRecord* RunLog::Find(const std::string& tid) {

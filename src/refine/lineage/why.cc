@@ -50,10 +50,17 @@ class Ancestry {
     for (StoredRow& row : roots) Add(std::move(row));
     // A row is made of older ones only, so going back in time takes each commit once.
     while (!pending_.empty()) {
-      const std::vector<StoredRow> rows = std::move(pending_.extract(std::prev(pending_.end())).mapped());
+      const auto newest = std::prev(pending_.end());
+      if (const auto untried = untried_.extract(newest->first.second)) {
+        TraceJointly(untried.mapped());
+        continue;
+      }
+      std::vector<StoredRow> rows = std::move(pending_.extract(newest).mapped());
+      std::erase_if(rows, [&](const StoredRow& row) { return nodes_.at(row.id).is_derived; });
+      if (rows.empty()) continue;
       runs_.Load(std::exchange(unread_tids_, {}));
       for (auto&& [row, derivation] : std::views::zip(rows, deriver_.Derive(rows)))
-        Note(nodes_.at(row.id), std::move(derivation));
+        Follow(row.id, std::move(derivation));
     }
     runs_.Load(unread_tids_);
   }
@@ -86,23 +93,78 @@ class Ancestry {
     std::vector<int64_t> inputs;
     std::vector<std::string> gaps;
     const SourceRow* source = nullptr;
+    bool is_derived = false;
   };
 
-  void Add(StoredRow row) {
+  // A table's rows that have yet to be offered to DeriveJointly.
+  struct Untried {
+    std::vector<StoredRow> rows;
+    std::vector<StoredRow> replaced;  // Those of them that an update has read.
+  };
+
+  // A key's versions come to light one by one, so once an update has read one, this takes all those before it too.
+  void TraceJointly(Untried& untried) {
+    std::vector<StoredRow>& rows = untried.rows;
+    const Table& table = runs_.snapshot().definitions->GetTable(rows.front().table_id);
+    for (const StoredRow& row : rows) tried_.insert(row.id);
+    std::optional<ReplacedVersions> replaced;
+    if (table.has_key() && !untried.replaced.empty()) {
+      replaced = VersionsReplacedBy(runs_.engine(), runs_.snapshot(), table, rows);
+      for (const StoredRow& row : untried.replaced) {
+        for (auto old = replaced->find(row.id); old != replaced->end() && tried_.insert(old->second.id).second;
+             old = replaced->find(old->second.id))
+          rows.push_back(old->second);
+      }
+    }
+    for (auto&& [row, derivation] :
+         std::views::zip(rows, deriver_.DeriveJointly(rows, replaced ? &*replaced : nullptr))) {
+      if (derivation) derived_ahead_.emplace(row.id, std::move(*derivation));
+    }
+    for (const StoredRow& row : rows) {
+      if (!nodes_.contains(row.id)) continue;
+      if (auto derived = derived_ahead_.extract(row.id)) Follow(row.id, std::move(derived.mapped()));
+    }
+  }
+
+  // Notes a row's derivation, and those of its inputs that are known already.
+  void Follow(int64_t id, Derivation derivation) {
+    Node& first = nodes_.at(id);
+    Note(first, std::move(derivation));
+    for (std::vector<const Node*> noted = {&first}; !noted.empty();) {
+      const Node& node = *noted.back();
+      noted.pop_back();
+      for (const int64_t input : node.inputs) {
+        auto derived = derived_ahead_.extract(input);
+        if (!derived) continue;
+        Note(nodes_.at(input), std::move(derived.mapped()));
+        noted.push_back(&nodes_.at(input));
+      }
+    }
+  }
+
+  void Add(StoredRow row, bool was_replaced = false) {
     RequireTraceable(nodes_.size());
     if (nodes_.contains(row.id)) return;
     unread_tids_.insert(row.last_tid);
     const auto landed = landed_.find(row.id);
-    if (landed == landed_.end()) pending_[{row.version, row.table_id}].push_back(row);
+    if (landed == landed_.end() && !derived_ahead_.contains(row.id)) {
+      pending_[{row.version, row.table_id}].push_back(row);
+      if (!tried_.contains(row.id)) {
+        untried_[row.table_id].rows.push_back(row);
+        if (was_replaced) untried_[row.table_id].replaced.push_back(row);
+      }
+    }
     const int64_t id = row.id;
     nodes_[id] = {.row = std::move(row), .source = landed != landed_.end() ? &landed->second : nullptr};
   }
 
   void Note(Node& node, Derivation derivation) {
+    node.is_derived = true;
     node.gaps.assign(derivation.gaps.begin(), derivation.gaps.end());
     for (StoredRow& input : derivation.inputs) {
       node.inputs.push_back(input.id);
-      Add(std::move(input));
+      const bool was_replaced = input.table_id == node.row.table_id && input.origin == node.row.origin;
+      Add(std::move(input), was_replaced);
     }
     if (const std::optional<SourceLine>& line = derivation.expired_line) {
       const auto& [tid, origin_row] = node.row.origin;
@@ -135,6 +197,9 @@ class Ancestry {
   Deriver deriver_;
   std::unordered_map<int64_t, Node> nodes_;
   std::map<std::pair<int64_t, int64_t>, std::vector<StoredRow>> pending_;  // By version and table.
+  std::map<int64_t, Untried> untried_;                                     // By table id.
+  std::unordered_set<int64_t> tried_;
+  std::unordered_map<int64_t, Derivation> derived_ahead_;  // By the id of a row that may be no ancestor.
   std::set<std::string> unread_tids_;
   std::unordered_map<int64_t, SourceRow> landed_;  // By id.
   std::deque<SourceRow> expired_;
