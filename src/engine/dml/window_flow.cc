@@ -268,7 +268,8 @@ Flow WindowFlows::OfFrom(duckdb::TableRef& ref, Select& select) {
     form_.is_repeatable &= call == nullptr || !EqualsIgnoringCase(call->function_name, "read_jsonl");
   }
   ForEachExpression(ref, [&](ExpressionPtr& expression) {
-    form_.filters_on_tick |= HasTick(*expression);
+    const bool is_written = ref.type == TableReferenceType::EXPRESSION_LIST && queries_ == 1;
+    form_.filters_on_tick |= !is_written && HasTick(*expression);
     OfExpression(*expression, select.place, flow);
   });
   if (!ref.column_name_alias.empty()) flow.aggregates.clear();
@@ -291,6 +292,8 @@ Flow WindowFlows::OfJoin(duckdb::JoinRef& join, Select& select) {
     select.items.resize(left_items);
     flow.tables.insert(right.tables.begin(), right.tables.end());
     excludes_rows_ |= join.type == JoinType::ANTI;
+    // It may leave out the rows that it has had before.
+    if (join.type == JoinType::ANTI) std::erase_if(flow.whole, [&](int64_t id) { return right.tables.contains(id); });
     is_unsure_ |= right.is_of_window;
   } else {
     AddFlow(flow, right);

@@ -28,11 +28,12 @@ void PastGenerations::Show(Generation generation, Snapshot& snapshot) const {
   if (kept == kept_.end()) return;
   const int64_t last_version = kept->replaced_version - 1;
   TableState& state = snapshot.tables[generation.table_id];
+  const Table* table = snapshot.definitions->FindTable(generation.table_id);
   // When its first key was replaced is no longer known.
   state = {.generation = generation.number,
            .version = last_version,
            .rows = state.rows,
-           .first_replacement = 1,
+           .first_replacement = table != nullptr && table->has_key() ? std::optional<int64_t>(1) : std::nullopt,
            .last_lake_version = last_version};
 }
 

@@ -46,6 +46,9 @@ Sighting ReadRaw(Process& process, std::string_view modifier) {
 }
 
 void Land(Process& process, const std::string& name) {
+  // A file that has not been touched for some real seconds is recognised by other calls, which no seed decides.
+  const std::filesystem::path path = process.site().log_folder / name;
+  std::filesystem::last_write_time(path, std::filesystem::last_write_time(path));
   History& history = process.site().history;
   const Lines lines = history.files[name];
   LandFiles(process.lake(), "raw", {}, {{process.site().log_folder / name}}, {}, TaskTiming::kNone);
