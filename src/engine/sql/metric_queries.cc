@@ -14,8 +14,8 @@ constexpr auto kMetricTable = "__ingot_metrics";
 // The stored points of one metric. A run is the part of a series in which each point goes on from the one before: two
 // processes that share a resource count separately, and only their start times tell them apart.
 constexpr std::string_view kStoredPoints = R"(
-    SELECT timestamp, service_name, sorted_json(resource) AS resource, scope_name, sorted_json(attributes) AS attributes,
-           coalesce(unit, '') AS unit, metric_type,
+    SELECT timestamp, service_name, sorted_json(resource) AS resource, scope_name,
+           sorted_json(attributes) AS attributes, coalesce(unit, '') AS unit, metric_type,
            CASE WHEN aggregation_temporality = 'delta' THEN 'delta'
                 WHEN metric_type = 'gauge' OR is_monotonic = false THEN 'level' ELSE 'cumulative' END AS form,
            hash(sorted_json(resource)) AS sender,
@@ -52,6 +52,10 @@ constexpr std::string_view kBuckets = R"(
 constexpr std::string_view kPoints = R"(
     WITH __ingot_recent AS MATERIALIZED (
       $$stored AND timestamp >= $since - INTERVAL 10 MINUTE AND timestamp < $until + $$ahead),
+    -- The sorts are much quicker without these texts, so they are joined last.
+    __ingot_series AS (
+      SELECT DISTINCT ON (series) series, service_name, resource, scope_name, attributes, unit, metric_type
+        FROM __ingot_recent),
     __ingot_unresolved AS MATERIALIZED (
       SELECT run, coalesce(min(started), TIMESTAMP '-infinity') AS earliest FROM __ingot_recent
        WHERE form = 'cumulative' AND coalesce(started < $since - INTERVAL 10 MINUTE, true)
@@ -73,13 +77,12 @@ constexpr std::string_view kPoints = R"(
                AND coalesce(start_nanos = lag(start_nanos) OVER earlier, nanos % 1000000000 > 0) AS is_resent,
              max(timestamp) OVER (PARTITION BY sender, start_nanos ORDER BY timestamp
                                   RANGE BETWEEN UNBOUNDED PRECEDING AND INTERVAL 1 SECOND PRECEDING) AS sender_before
-        FROM (SELECT timestamp, service_name, resource, scope_name, attributes, unit, metric_type, form, sender, series,
-                     run, nanos, start_nanos, started, total, total_int, "sum", $$buckets AS buckets
+        FROM (SELECT timestamp, form, sender, series, run, nanos, start_nanos, started, total, total_int, "sum",
+                     $$buckets AS buckets
                 FROM (FROM __ingot_recent UNION ALL FROM __ingot_older))
       WINDOW earlier AS (PARTITION BY run ORDER BY timestamp, nanos, start_nanos, total, "sum")),
     __ingot_points AS (
-      SELECT timestamp, service_name, resource, scope_name, attributes, unit, metric_type, form, sender, series,
-             time_before IS NULL AS is_first, is_last,
+      SELECT timestamp, form, sender, series, time_before IS NULL AS is_first, is_last,
              CASE WHEN form = 'level' THEN NULL
                   WHEN form = 'delta' THEN 'all'
                   WHEN time_before IS NOT NULL THEN if(has_restarted, 'all', 'growth')
@@ -103,7 +106,7 @@ constexpr std::string_view kPoints = R"(
 constexpr std::string_view kEachPoint = R"(
     SELECT timestamp, since, service_name, resource, scope_name, attributes, unit, metric_type,
            level AS "value", increase, added_sum AS "sum", added_buckets AS buckets
-      FROM __ingot_points WHERE timestamp >= $since)";
+      FROM __ingot_points JOIN __ingot_series USING (series) WHERE timestamp >= $since)";
 
 // Times are in microseconds here. A point's interval is cut into a piece for each step that it touches. Rates and
 // levels end at the horizon, up to which every live sender has reported; after it, a sum would lack some of them.
@@ -138,8 +141,7 @@ constexpr std::string_view kEachStep = R"(,
                                                if(is_silence, greatest(last_step - first_step, 1), step))) AS step_start
                 FROM __ingot_intervals)),
     __ingot_steps AS (
-      SELECT step_start, service_name, resource, scope_name, attributes, unit, metric_type,
-             count(*) FILTER (is_own) AS points,
+      SELECT step_start, series, count(*) FILTER (is_own) AS points,
              count(*) FILTER (is_own AND form <> 'level' AND increase IS NULL) AS baselines,
              sum(increase) FILTER (is_own) AS step_increase,
              if(known_end > known_start, sum(increase * share) * 1e6 / (known_end - known_start), NULL) AS rate,
@@ -148,17 +150,17 @@ constexpr std::string_view kEachStep = R"(,
              if(step_start <= horizon, coalesce(avg(level) FILTER (is_own), max(level_before)), NULL) AS step_level,
              coalesce(min(level) FILTER (is_own), step_level) AS least_level,
              coalesce(max(level) FILTER (is_own), step_level) AS greatest_level,
-             min(t1) FILTER (is_own AND is_first) AS began, max(t1) FILTER (is_own AND is_last AND t1 < horizon) AS ended
+             min(t1) FILTER (is_own AND is_first) AS began,
+             max(t1) FILTER (is_own AND is_last AND t1 < horizon) AS ended
         FROM __ingot_pieces
-       GROUP BY step_start, known_start, known_end, horizon, series,
-                service_name, resource, scope_name, attributes, unit, metric_type
+       GROUP BY step_start, known_start, known_end, horizon, series
       HAVING bool_or(is_own OR NOT is_silence))
     SELECT make_timestamp(step_start) AS "time", service_name, resource, scope_name, attributes, unit, metric_type,
            points, baselines,
            -- An instance that another replaced within the step must not be added to it.
            if(ended < max(began) OVER (PARTITION BY step_start, service_name, attributes), NULL, step_level) AS "value",
            least_level AS "min", greatest_level AS "max", step_increase AS increase, rate, step_sum AS "sum", buckets
-      FROM __ingot_steps)";
+      FROM __ingot_steps JOIN __ingot_series USING (series))";
 
 // What each `$name` of those stands for, given the argument as `$given`.
 constexpr auto kMetricParameters = std::to_array<std::pair<std::string_view, std::string_view>>({
