@@ -85,14 +85,14 @@ def test_cut_line_that_is_valid_by_itself_is_superseded(lake: Lake) -> None:
     assert lake.rows(f"SELECT entry FROM app VERSION AS OF {before}") == [("amount=12",)]
 
 
-def test_superseding_a_fragment_that_a_task_has_used_gives_a_warning(lake: Lake) -> None:
+def test_superseding_a_fragment_that_a_task_has_used_takes_back_its_row(lake: Lake) -> None:
     lake.sql(NUMBERS_PIPELINE.replace("entry->>'n'", "entry").replace(" AND entry IS JSON OBJECT", ""))
     path = lake.write("app.log", "7\n12")
     lake.land("app", path)
     append(path, b"34\n")
     stderr = lake.land("app", path).stderr
-    assert f"warning: line 2 of {path} has grown" in stderr
-    assert "task load_numbers has used the fragment" in stderr
+    assert "what numbers had of it was taken back" in stderr
+    assert lake.rows("SELECT n FROM numbers ORDER BY n") == [(7,), (1234,)]
 
 
 def test_fragment_superseded_before_a_task_ran_never_reaches_it(lake: Lake) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Argument, Lake
 from log_files import append
-from pipelines import IN_WINDOW, copier, numbers_pipeline, triggered
+from pipelines import IN_WINDOW, PER_COMMIT, copier, numbers_pipeline, triggered
 from provenance import UNKNOWN_TID, Json, ask, finish, run_of, services, start_job, tids_of, upload
 from rebuilding import CHAIN, N, fix, land, maintain, rebuild, retract, running_totals, second_feeder
 from serving import NEVER_PUBLISH, Serve
@@ -125,13 +125,12 @@ def test_answers_follow_merges_rebuilds_and_retractions(lake: Lake) -> None:
 
 def test_below_a_window_function_all_of_the_runs_rows_may_be_touched(lake: Lake) -> None:
     running = f"INSERT INTO running SELECT sum(n) OVER (ORDER BY n) FROM gold WHERE {IN_WINDOW}"
-    lake.sql(f"{CHAIN} CREATE TABLE running (n BIGINT);" + triggered("accumulate", "gold", running))
+    lake.sql(f"{CHAIN} CREATE TABLE running (n BIGINT);" + triggered("accumulate", "gold", running, PER_COMMIT))
     lake.sql(copier("relay", "running", "below"))
-    wrong = land(lake, 1, tasks="none")
-    land(lake, 2)
+    wrong = land(lake, 1, 2)
     land(lake, 4)
     tables = {table["table"]: (table["rows"], table["exact"]) for table in ask(lake, "impact", wrong)["tables"]}
-    assert tables == {"raw": (1, True), "silver": (1, True), "gold": (1, True)} | dict.fromkeys(
+    assert tables == dict.fromkeys(["raw", "silver", "gold"], (2, True)) | dict.fromkeys(
         ["running", "below"], (2, False)
     )
 

@@ -67,12 +67,14 @@ def test_table_that_only_joins_the_replaced_one_is_replaced_too(lake: Lake, look
     assert numbers_in(lake, "products") == [[60, 80]]
 
 
-def test_join_reads_the_present_rows_of_a_table_kept_by_hand(lake: Lake) -> None:
+def test_join_reads_the_present_rows_of_a_table_kept_by_hand_only_if_asked(lake: Lake) -> None:
     lake.sql(CHAIN + "CREATE TABLE rates (id INT PRIMARY KEY, rate BIGINT); INSERT INTO rates VALUES (1, 2)")
     lake.sql(fix(f"{N} * (SELECT rate FROM rates)"))
     land(lake, 1, 2)
     lake.sql("UPDATE rates SET rate = 3")
     assert {table for table, _ in rebuild(lake, "rates")} == {"silver", "gold"}
+    assert numbers_in(lake, "gold") == [[2, 4]]
+    rebuild(lake, "rates", "--lookups", "now")
     assert answers(lake, "SELECT rate FROM rates", "SELECT n FROM gold ORDER BY n") == [[3], [3, 6]]
 
 

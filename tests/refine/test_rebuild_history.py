@@ -45,8 +45,12 @@ def test_each_missed_tick_is_run_and_a_rebuild_replays_them(lake: Lake, clock: C
     lake.run("sql", tables + triggered("roll_up", "SCHEDULE '@daily'", roll_up), env=clock.at(noon))
     for day in range(3):
         # The row for the day before comes after that day was closed.
-        values = f"('{(noon + timedelta(days=day)).date()}', {10**day}), ('{(noon + timedelta(days=day - 1)).date()}', 5000)"
-        lake.run("sql", "--tasks", "none", f"INSERT INTO usage VALUES {values}", env=clock.at(noon + timedelta(days=day)))
+        values = (
+            f"('{(noon + timedelta(days=day)).date()}', {10**day}), ('{(noon + timedelta(days=day - 1)).date()}', 5000)"
+        )
+        lake.run(
+            "sql", "--tasks", "none", f"INSERT INTO usage VALUES {values}", env=clock.at(noon + timedelta(days=day))
+        )
     later = clock.at(noon + timedelta(days=3))
 
     for command in (["maintain"], ["rebuild", "daily"]):

@@ -22,13 +22,7 @@ from rebuilding import (
 STRAY_ROWS = {
     "by hand": ("INSERT INTO gold VALUES (99)", "by hand"),
     "dropped task": ("CREATE TASK once AS INSERT INTO gold VALUES (99); EXECUTE once; DROP TASK once", "dropped"),
-    "arguments": ("CREATE TASK put AS INSERT INTO gold VALUES (:n); EXECUTE put USING 99 AS n", "gold"),
     "window by hand": ("EXECUTE refine USING 0 AS parent_version, {version} AS current_version", "by hand"),
-    "scheduled time": (
-        """CREATE TASK stamp AS INSERT INTO gold VALUES (year(:scheduled_time));
-           CREATE TRIGGER yearly ON SCHEDULE '@yearly' EXECUTE stamp; EXECUTE stamp""",
-        "stamp",
-    ),
 }
 
 
@@ -52,12 +46,13 @@ def test_rows_that_no_task_would_write_again_need_force(lake: Lake, way: str) ->
     assert lake.run("rebuild", "silver").stderr == ""
 
 
-@pytest.mark.parametrize("statement", ["UPDATE totals SET n = 0", "DELETE FROM totals"])
-def test_correction_by_hand_to_a_keyed_table_needs_force(lake: Lake, statement: str) -> None:
+@pytest.mark.parametrize(("statement", "left"), [("UPDATE totals SET n = 0", [0]), ("DELETE FROM totals", [])])
+def test_correction_by_hand_to_a_keyed_table_is_not_lost(lake: Lake, statement: str, left: list[int]) -> None:
     lake.sql(CHAIN + running_totals("gold"))
     land(lake, 1)
     lake.sql(statement)
-    assert "totals would lose rows" in lake.run("rebuild", "silver", status=1).stderr
+    rebuild(lake, "silver")
+    assert numbers_in(lake, "totals") == [left]
 
 
 def test_expired_input_needs_force(lake: Lake) -> None:
@@ -82,19 +77,26 @@ def test_expired_input_of_a_second_feeder_needs_force(lake: Lake) -> None:
     assert all(word in error for word in ("gold would lose rows", "other", "expired")), error
 
 
-def test_rows_that_a_task_without_a_window_added_run_by_run_need_force(lake: Lake) -> None:
+def test_rows_that_a_task_without_a_window_added_run_by_run_are_not_lost(lake: Lake) -> None:
     lake.sql(CHAIN + "CREATE TABLE sums (n BIGINT);")
     lake.sql(triggered("total", "gold", "INSERT INTO sums SELECT sum(n) FROM gold"))
     land(lake, 1)
     land(lake, 2)
-    assert "sums would lose rows" in lake.run("rebuild", "silver", status=1).stderr
+    rebuild(lake, "silver")
+    assert numbers_in(lake, "sums") == [[1, 3]]
 
 
-def test_history_of_a_keyed_table_needs_force(lake: Lake) -> None:
-    lake.sql(CHAIN + running_totals("gold") + copier("record", "totals", "history"))
+def test_history_of_a_keyed_table_is_not_lost(lake: Lake) -> None:
+    lake.sql(
+        CHAIN
+        + running_totals("gold")
+        + copier("record", "totals", "history").replace("FROM totals", "FROM totals ALL VERSIONS")
+    )
     land(lake, 2)
     land(lake, 4)
-    assert "history would lose rows" in lake.run("rebuild", "history", status=1).stderr
+    for table in ("history", "silver"):
+        rebuild(lake, table)
+        assert numbers_in(lake, "history") == [[2, 6]]
 
 
 def test_task_that_nobody_ran_is_not_replayed(lake: Lake) -> None:

@@ -94,7 +94,7 @@ def test_since_keeps_older_rejects_and_finds_newer_ones_anew(lake: Lake) -> None
     assert numbers_in(lake, "gold") == [[1, 2]]
 
 
-def test_since_inside_an_earlier_rebuild_goes_back_to_where_that_began(lake: Lake) -> None:
+def test_since_inside_an_earlier_rebuild_leaves_what_came_before_as_it_was(lake: Lake) -> None:
     lake.sql(CHAIN)
     moments = []
     for n in (1, 2, 3):
@@ -103,8 +103,8 @@ def test_since_inside_an_earlier_rebuild_goes_back_to_where_that_began(lake: Lak
     lake.sql(fix())
     rebuild(lake, "silver", "--since", moments[0])
     lake.sql(fix(f"{N} * 100"))
-    assert "earlier rebuild" in lake.run("rebuild", "silver", "--since", moments[1]).stderr
-    assert numbers_in(lake, "silver", "gold") == [[1, 200, 300]] * 2
+    rebuild(lake, "silver", "--since", moments[1])
+    assert numbers_in(lake, "silver", "gold") == [[1, 20, 300]] * 2
 
 
 def test_since_after_an_earlier_rebuild_keeps_what_that_derived(lake: Lake) -> None:

@@ -5,7 +5,17 @@ import random
 import pytest
 
 from harness import Lake
-from pipelines import IN_WINDOW, answers, copier, numbers_file, numbers_in, numbers_pipeline, status_of, triggered
+from pipelines import (
+    IN_WINDOW,
+    PER_COMMIT,
+    answers,
+    copier,
+    numbers_file,
+    numbers_in,
+    numbers_pipeline,
+    status_of,
+    triggered,
+)
 
 REJECTS = "SELECT task, source, line FROM system.rejects ORDER BY ALL"
 NUMBER = "CAST(entry->>'n' AS BIGINT)"
@@ -137,8 +147,9 @@ HARMLESS = {
 
 @pytest.fixture(scope="module")
 def harmless_lake(module_lake: Lake) -> Lake:
+    options = "WITH (per_commit = true, unmatched = 'drop')"
     tasks = (
-        f"CREATE TABLE t_{name} (n BIGINT);" + triggered(f"t_{name}", "raw", f"INSERT INTO t_{name} {query}")
+        f"CREATE TABLE t_{name} (n BIGINT);" + triggered(f"t_{name}", "raw", f"INSERT INTO t_{name} {query}", options)
         for name, (query, _) in HARMLESS.items()
     )
     module_lake.sql("CREATE BRONZE TABLE raw;" + "".join(tasks))
@@ -157,7 +168,8 @@ def test_a_rejected_row_is_left_out_of_the_windows_and_limits_of_others(lake: La
     load = f"""INSERT INTO silver SELECT {NUMBER}, count(*) OVER (), row_number() OVER (ORDER BY line)
                FROM raw WHERE {IN_WINDOW} ORDER BY line LIMIT 2"""
     lake.sql(
-        "CREATE BRONZE TABLE raw; CREATE TABLE silver (n INT, total INT, place INT);" + triggered("t", "raw", load)
+        "CREATE BRONZE TABLE raw; CREATE TABLE silver (n INT, total INT, place INT);"
+        + triggered("t", "raw", load, PER_COMMIT)
     )
     lake.land("raw", numbers_file(lake, "a.log", "x", 2, 3, 4))
     assert lake.rows("SELECT n, total, place FROM silver ORDER BY n") == [(2, 3, 1), (3, 3, 2)]
@@ -232,7 +244,8 @@ def test_any_kind_of_error_in_a_value_makes_a_reject(lake: Lake) -> None:
 def test_in_a_join_of_a_table_with_itself_the_row_with_the_bad_value_is_rejected(lake: Lake) -> None:
     load = """INSERT INTO silver SELECT CAST(reply.entry->>'ms' AS BIGINT) FROM raw AS request JOIN raw AS reply
               ON reply.entry->>'to' = request.entry->>'id' WHERE reply.ingest_ms > :parent_version"""
-    lake.sql("CREATE BRONZE TABLE raw; CREATE TABLE silver (n BIGINT);" + triggered("load", "raw", load))
+    task = triggered("load", "raw", load, "WITH (unmatched = 'drop')")
+    lake.sql("CREATE BRONZE TABLE raw; CREATE TABLE silver (n BIGINT);" + task)
     lake.land_lines("raw", [{"id": 1}])
     path = lake.land_lines("raw", [{"to": 1, "ms": 5}, {"to": 1, "ms": "slow"}])
 

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from harness import Lake
-from pipelines import IN_WINDOW, answers, triggered
+from pipelines import IN_WINDOW, PER_COMMIT, answers, triggered
 
 LINES = [
     {"id": 1, "amount": "10"},
@@ -165,6 +165,21 @@ CASES = {
     "update_from": update("UPDATE {t} AS t SET n = text FROM " + ROWS + " AS s WHERE t.id = s.id"),
 }
 
+# The cases whose names begin so give a result for each window.
+PER_WINDOW = (
+    "order_by",
+    "self_join",
+    "cte_read_twice",
+    "window_",
+    "aggregate_in_having",
+    "group_over_union",
+    "union_distinct",
+    "distinct",
+    "cast_after_distinct",
+    "cast_after_union_distinct",
+    "not_null_after_distinct",
+)
+
 
 def fill(template: str, table: str, text: str) -> str:
     return template.format(
@@ -177,6 +192,10 @@ def fill(template: str, table: str, text: str) -> str:
     )
 
 
+def options_of(name: str) -> str:
+    return PER_COMMIT if name.startswith(PER_WINDOW) else ""
+
+
 def definitions() -> str:
     script = LOOKUPS
     for text in (TEXT, FIXED_TEXT):
@@ -187,7 +206,7 @@ def definitions() -> str:
     for name, case in CASES.items():
         for table in (f"{name}_in_3", f"{name}_in_1"):
             script += f"CREATE TABLE {table} ({case.columns});\n"
-            script += triggered(table, "raw", fill(case.statement, table, TEXT))
+            script += triggered(table, "raw", fill(case.statement, table, TEXT), options_of(name))
             seeds += fill(case.seed, table, TEXT)
         script += f"ALTER TRIGGER on_{name}_in_1 ON raw SUSPEND;\n"
     return script + seeds
@@ -252,7 +271,7 @@ def after_fix(module_lake: Lake, before_fix: dict[str, dict[str, Any]]) -> dict[
     tables = {f"{name}_in_3": CASES[name] for name in RETRIED}
     module_lake.sql(
         ";".join(
-            f"CREATE OR REPLACE TASK {table} AS {fill(case.statement, table, FIXED_TEXT)}"
+            f"CREATE OR REPLACE TASK {table} {options_of(table)} AS {fill(case.statement, table, FIXED_TEXT)}"
             for table, case in tables.items()
         ),
         "--tasks",

@@ -159,8 +159,10 @@ def test_a_retried_row_has_exactly_the_values_that_it_had(lake: Lake) -> None:
 
 
 def test_a_retry_does_not_bring_back_a_row_that_has_since_changed(lake: Lake) -> None:
-    mirror = f"""MERGE INTO mirror USING (SELECT id, {{}} AS n FROM source WHERE {IN_WINDOW}) USING (id)
-                 WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"""
+    mirror = f"""MERGE INTO mirror USING (SELECT id, CASE WHEN NOT deleted THEN {{}} END AS n, deleted
+                                            FROM source ALL VERSIONS WHERE {IN_WINDOW}) AS s USING (id)
+                 WHEN MATCHED AND s.deleted THEN DELETE WHEN MATCHED THEN UPDATE SET n = s.n
+                 WHEN NOT MATCHED AND NOT s.deleted THEN INSERT VALUES (s.id, s.n)"""
     lake.sql(
         "CREATE TABLE source (id INT PRIMARY KEY, n VARCHAR); CREATE TABLE mirror (id INT PRIMARY KEY, n INT);"
         + triggered("load", "source", mirror.format("n"))

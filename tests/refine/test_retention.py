@@ -189,7 +189,8 @@ def test_an_old_tombstone_stays_while_it_hides_a_version_that_is_not_old(lake: L
 
 
 def test_a_task_still_reads_the_version_of_a_key_that_was_current_in_its_window(lake: Lake) -> None:
-    lake.sql(KEYED + copier("relay", "t", "below") + f"INSERT INTO t VALUES (1, 0, {OLD})")
+    relay = copier("relay", "t", "below").replace("FROM t", "FROM t ALL VERSIONS")
+    lake.sql(KEYED + relay + f"INSERT INTO t VALUES (1, 0, {OLD})")
     lake.sql("ALTER TRIGGER on_relay SUSPEND; UPDATE t SET n = 1")
     retain(lake, "t")
     maintain(lake)

@@ -52,7 +52,12 @@ def test_windows_meet_end_to_end_at_the_versions_of_commits(lake: Lake) -> None:
         "SELECT version FROM system.commits WHERE table_name = 'source' ORDER BY 1",
         "SELECT after, up_to, visible FROM seen ORDER BY 1",
     )
-    assert seen == [(0, versions[0], 1), (versions[0], versions[1], 2), (versions[1], versions[3], 4)]
+    assert seen == [
+        (0, versions[0], 1),
+        (versions[0], versions[1], 2),
+        (versions[1], versions[2], 3),
+        (versions[2], versions[3], 4),
+    ]
 
 
 def test_a_task_left_unrun_is_behind_until_maintain(lake: Lake) -> None:
@@ -167,22 +172,7 @@ def test_a_task_without_a_window_runs_for_each_of_its_triggers(lake: Lake) -> No
     lake.sql("INSERT INTO a VALUES (100); INSERT INTO b VALUES (1000)")
     lake.run("maintain")
 
-    assert numbers_in(lake, "totals") == [[1, 11, 1111]]
-
-
-def test_a_windowed_aggregate_warns_once_it_meets_a_changed_key(lake: Lake) -> None:
-    first = lake.sql(
-        "CREATE TABLE events (id INT PRIMARY KEY, n INT);"
-        + copier("total", "events", "totals", "sum(n)")
-        + copier("relay", "events", "copies")
-        + "INSERT INTO events VALUES (1, 10), (2, 20)"
-    )
-    assert "warning" not in first.stderr
-
-    for change in ("UPDATE events SET n = 11 WHERE id = 1", "DELETE FROM events WHERE id = 2"):
-        (warning,) = (line for line in lake.sql(change).stderr.splitlines() if line.startswith("warning:"))
-        assert "task total aggregates its window of events, in which keys were updated or deleted" in warning
-    assert numbers_in(lake, "copies") == [[10, 11, 20]]
+    assert numbers_in(lake, "totals") == [[1, 11, 111, 1111]]
 
 
 def test_status_counts_the_lines_that_a_task_cannot_read_as_json(lake: Lake) -> None:

@@ -27,7 +27,8 @@ def total(lake):
 
 
 @pytest.mark.parametrize(
-    ("statement", "change", "right"), [(TOTAL, UPDATE, 60), (TOTAL, DELETE, 100), (APPEND, UPDATE, 60), (COPY, DELETE, 100)],
+    ("statement", "change", "right"),
+    [(TOTAL, UPDATE, 60), (TOTAL, DELETE, 100), (APPEND, UPDATE, 60), (COPY, DELETE, 100)],
     ids=["updated total", "deleted total", "updated row", "deleted row"],
 )
 @pytest.mark.parametrize("tasks", ["each", "end"])
@@ -73,7 +74,9 @@ OF_LINES = {
 @pytest.mark.parametrize("statement", OF_LINES.values(), ids=OF_LINES)
 @pytest.mark.parametrize("tasks", ["end", "none"])
 def test_what_was_made_of_a_fragment_is_taken_back(lake: Lake, statement: str, tasks: str) -> None:
-    below = "CREATE TABLE below (n BIGINT);" + triggered("relay", "plain", f"INSERT INTO below SELECT n FROM plain WHERE {W}")
+    below = "CREATE TABLE below (n BIGINT);" + triggered(
+        "relay", "plain", f"INSERT INTO below SELECT n FROM plain WHERE {W}"
+    )
     lake.sql("CREATE BRONZE TABLE raw;" + TABLES + triggered("t", "raw", statement) + below)
     lake.land("raw", lake.write("a.log", "qty=1\nqty=12"))
     lake.land("raw", lake.write("a.log", "qty=1\nqty=125"), "--tasks", tasks)

@@ -77,7 +77,9 @@ def test_only_rows_that_pass_their_own_filters_wait(lake: Lake, query: str) -> N
     view = f"CREATE VIEW priced AS SELECT {N} AS n, price, r.ingest_ms FROM raw r JOIN prices ON meter = {METER} WHERE n > 0;"
     lake.sql(TABLES + view + triggered("rate", "raw", f"INSERT INTO charges {query}"))
     set_price(lake, "api", 10)
-    path = lake.write("a.log", "".join(json.dumps({"meter": m, "n": n}) + "\n" for m, n in [("api", 1), ("gpu", 2), ("x", 0)]))
+    path = lake.write(
+        "a.log", "".join(json.dumps({"meter": m, "n": n}) + "\n" for m, n in [("api", 1), ("gpu", 2), ("x", 0)])
+    )
 
     assert "a.log line 2: it has no partner in prices" in lake.land("raw", path).stderr
     use(lake, "api", 3)

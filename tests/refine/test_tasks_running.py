@@ -31,7 +31,9 @@ def test_a_runaway_holds_up_no_other_task_and_can_be_ended(lake: Lake, serve: Se
     lake.sql("INSERT INTO b VALUES (2)", "--tasks", "none")
     server.wait_for_value("SELECT count(*) FROM quick", 1)
 
-    {"cancel": lambda: lake.run("cancel", tid), "drop": lambda: lake.sql("DROP TASK runaway"), "stop": server.stop}[end]()
+    {"cancel": lambda: lake.run("cancel", tid), "drop": lambda: lake.sql("DROP TASK runaway"), "stop": server.stop}[
+        end
+    ]()
     run = f"SELECT status FROM system.service_tracker WHERE tid = '{tid}'"
     assert wait_until(lambda: {lake.value(run)} - {"running"}) == {"failed" if end == "cancel" else "abandoned"}
     assert "already ended" in lake.run("cancel", tid, status=1).stderr
@@ -61,7 +63,10 @@ def test_a_backlog_with_too_many_rejects_is_taken_in_parts(lake: Lake) -> None:
 
 def test_a_poisonous_line_is_retracted_from_a_stream(lake: Lake, serve: Serve) -> None:
     add = f"INSERT INTO totals SELECT sum(CAST(entry AS BIGINT)) FROM raw WHERE {W}"
-    lake.sql("CREATE BRONZE TABLE raw; CREATE TABLE totals (n INTEGER);" + triggered("add", "raw", add, "WITH (on_error = 'fail')"))
+    lake.sql(
+        "CREATE BRONZE TABLE raw; CREATE TABLE totals (n INTEGER);"
+        + triggered("add", "raw", add, "WITH (on_error = 'fail')")
+    )
     server = serve("--roles", "ingest")
     for lines in (["1"], ["99999999999", "2"], ["88888888888"], ["3"]):
         server.send_lines("raw", lines)
@@ -124,4 +129,7 @@ def test_closed_rejects_go_with_their_input_and_open_ones_stay(lake: Lake) -> No
     land(lake, "open")
     lake.run("table", "retention", "set", "raw", "1ms")
     maintain(lake)
-    assert lake.rows("SELECT count(*) FROM system.closed_rejects UNION ALL SELECT count(*) FROM system.rejects") == [(0,), (1,)]
+    assert lake.rows("SELECT count(*) FROM system.closed_rejects UNION ALL SELECT count(*) FROM system.rejects") == [
+        (0,),
+        (1,),
+    ]

@@ -157,10 +157,10 @@ def test_window_given_by_hand_bounds_a_task_that_names_only_its_start(lake: Lake
     assert lake.rows("SELECT text FROM copied") == [("first",)]
 
 
-def test_trigger_on_a_task_that_would_append_everything_again_gets_a_warning(lake: Lake) -> None:
-    result = lake.sql("""
+def test_trigger_on_a_task_that_would_append_everything_again_is_refused(lake: Lake) -> None:
+    error = lake.fails("""
         CREATE BRONZE TABLE raw;
         CREATE TABLE copied (text VARCHAR);
         CREATE TASK copy AS INSERT INTO copied SELECT entry FROM raw;
         CREATE TRIGGER on_raw ON raw EXECUTE copy""")
-    assert "warning: each run of task copy reads all of raw" in result.stderr
+    assert "each run of task copy would add all of raw to copied again" in error

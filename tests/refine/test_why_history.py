@@ -143,14 +143,12 @@ def test_rows_kept_by_a_rebuild_since_a_time_keep_their_lines(lake: Lake, merged
         assert numbers_behind(lake, "sums") == {3: [1, 2], 4 * factor: [4]}
 
 
-def test_a_row_whose_input_was_rebuilt_under_it_is_not_explained_by_the_new_input(lake: Lake) -> None:
+def test_a_row_whose_input_was_rebuilt_under_it_is_explained_by_the_old_input(lake: Lake) -> None:
     lake.sql(CHAIN + "CREATE TABLE sums (n BIGINT)")
     land(lake, 1, 2, 4)
     lake.sql("INSERT INTO sums SELECT sum(n) FROM gold WHERE n < 3;" + fix(f"{N} - 1"))
     rebuild(lake, "silver")
-    answer = why_one(lake, "sums")
-    assert (answer["exact"], answer["sources"]) == (False, [])
-    assert "rebuilt" in answer["gaps"][0]["reason"]
+    assert values_behind(why_one(lake, "sums")) == [1, 2]
 
 
 def test_a_retracted_file_is_no_source_until_it_is_brought_back(lake: Lake) -> None:
@@ -180,13 +178,14 @@ def test_a_total_written_by_hand_is_never_explained_by_other_lines_after_a_retra
 
 
 def test_a_row_made_from_a_fragment_leads_to_the_fragment(lake: Lake) -> None:
-    lake.sql("CREATE BRONZE TABLE raw;" + summing("raw", "entry::BIGINT"))
+    lake.sql("CREATE BRONZE TABLE raw; CREATE TABLE by_hand (n BIGINT);" + summing("raw", "entry::BIGINT"))
     path = lake.write("app.log", "100\n12")
     lake.land("raw", path)
+    lake.sql("INSERT INTO by_hand SELECT sum(entry::BIGINT) FROM raw")
     append(path, b"34\n")
     lake.land("raw", path)
-    for total, entries in [(112, ["100", "12"]), (1234, ["1234"])]:
-        answer = why_one(lake, "sums", f"n = {total}")
+    for table, total, entries in [("by_hand", 112, ["100", "12"]), ("sums", 100, ["100"]), ("sums", 1234, ["1234"])]:
+        answer = why_one(lake, table, f"n = {total}")
         assert (answer["exact"], sorted(source["entry"] for source in answer["sources"])) == (True, entries)
 
 

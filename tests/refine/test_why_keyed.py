@@ -3,7 +3,7 @@
 import pytest
 
 from harness import Lake
-from pipelines import IN_WINDOW, answers, triggered
+from pipelines import IN_WINDOW, PER_COMMIT, answers, triggered
 from provenance import numbers_behind, services, tids_of, values_behind, why, why_one
 from rebuilding import CHAIN, land, latest_version, maintain, moment, running_totals
 
@@ -14,7 +14,9 @@ def merging(action: str, columns: str = "n BIGINT", inserted: str = "fresh.n") -
                 USING (SELECT n % 2 AS parity, sum(n) AS n FROM gold WHERE {IN_WINDOW} GROUP BY parity) AS fresh
                    ON t.parity = fresh.parity
                  {action} WHEN NOT MATCHED THEN INSERT VALUES (fresh.parity, {inserted})"""
-    return f"{CHAIN} CREATE TABLE t (parity BIGINT PRIMARY KEY, {columns});" + triggered("merge_in", "gold", merge)
+    return f"{CHAIN} CREATE TABLE t (parity BIGINT PRIMARY KEY, {columns});" + triggered(
+        "merge_in", "gold", merge, PER_COMMIT
+    )
 
 
 @pytest.mark.parametrize("merged", [False, True])
@@ -130,7 +132,7 @@ def test_a_lookup_leads_to_the_version_that_was_current_then(lake: Lake) -> None
 
 
 def test_copies_of_two_versions_of_a_key_share_an_origin_but_not_their_lines(lake: Lake) -> None:
-    copy = f"INSERT INTO trail SELECT n FROM totals WHERE {IN_WINDOW}"
+    copy = f"INSERT INTO trail SELECT n FROM totals ALL VERSIONS WHERE {IN_WINDOW}"
     lake.sql(CHAIN + running_totals("gold") + "CREATE TABLE trail (n BIGINT);" + triggered("copy", "totals", copy))
     land(lake, 1)
     land(lake, 3)

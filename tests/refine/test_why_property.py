@@ -62,14 +62,16 @@ class History:
         self.lake.run(*words)
 
     def task(self, number: int) -> str:
-        new = f"(SELECT k, mask FROM t{self.inputs[number]} WHERE ingest_ms > :parent_version)"
+        source = self.inputs[number]
+        rows = f"t{source} ALL VERSIONS WHERE NOT deleted AND" if source in self.keyed else f"t{source} WHERE"
+        new = f"(SELECT k, mask FROM {rows} ingest_ms > :parent_version)"
         other = f"t{self.rng.randrange(number)}"
         query = self.rng.choice(QUERIES).format(new=new, other=other, c=self.rng.randrange(KEYS))
         statement = f"INSERT INTO t{number} {query}"
         if number in self.keyed:
             updated = self.rng.choice(["t.mask | s.mask", "t.mask | s.mask", "s.mask"])
             statement = MERGE.format(target=f"t{number}", query=query, updated=updated)
-        return f"CREATE OR REPLACE TASK fill{number} AS {statement};"
+        return f"CREATE OR REPLACE TASK fill{number} WITH (per_commit = true) AS {statement};"
 
     def deploy(self) -> None:
         self.sql(LOAD)

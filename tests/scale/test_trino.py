@@ -22,7 +22,7 @@ from upkeep import maintain, runs_of
 
 pytestmark = pytest.mark.trino
 
-ON_TRINO = "WITH (engine = 'trino')"
+ON_TRINO = "WITH (engine = 'trino', unmatched = 'drop')"
 SHOP = """
     CREATE TABLE shop.orders (customer BIGINT, cents BIGINT);
     CREATE TABLE acme.crm.customers (id BIGINT PRIMARY KEY, name VARCHAR);

@@ -15,7 +15,7 @@ TABLES = """
 # DuckDB could not run this.
 STATEMENT = (
     "INSERT INTO copy SELECT reduce(ARRAY[a.n, b.n], 0, (s, x) -> s + x, s -> s) "
-    "FROM a JOIN b ON true WHERE a.ingest_ms > :parent_version"
+    "FROM a LEFT JOIN b ON true WHERE a.ingest_ms > :parent_version"
 )
 PIPELINE = f"{TABLES} CREATE TASK t WITH (engine = 'trino') AS {STATEMENT}; CREATE TRIGGER on_a ON a EXECUTE t;"
 

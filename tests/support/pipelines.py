@@ -9,6 +9,7 @@ from typing import Any
 from harness import Lake
 
 IN_WINDOW = "ingest_ms > :parent_version AND ingest_ms <= :current_version"
+PER_COMMIT = "WITH (per_commit = true)"
 
 
 def parse_results(text: str) -> Iterator[list[dict[str, Any]]]:

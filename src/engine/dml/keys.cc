@@ -116,7 +116,7 @@ QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr change
           ORDER BY __ingot_place)",
       kSerialColumn, kOperationColumn, std::to_underlying(Operation::kInsert), kSerialColumn,
       std::to_underlying(KeyConflict::kExists), Join(keys, ", "), kViolationColumn,
-goes_by_origin ? std::format("{}, {}, ", kCarriedTid, kCarriedOriginRow) : "",
+      goes_by_origin ? std::format("{}, {}, ", kCarriedTid, kCarriedOriginRow) : "",
       std::to_underlying(KeyConflict::kRepeated), std::to_underlying(KeyConflict::kNone), rows_sql,
       Join(equalities, " AND ")));
   auto cte = duckdb::make_uniq<duckdb::CommonTableExpressionInfo>();

@@ -58,7 +58,8 @@ Snapshot WithoutHold(Snapshot snapshot) {
 }  // namespace
 
 struct RowWiseInsert::Plan {
-  Plan(Engine of_caller, Snapshot snapshot) : engine(std::move(of_caller)), session(engine, WithoutHold(std::move(snapshot))) {}
+  Plan(Engine of_caller, Snapshot snapshot)
+      : engine(std::move(of_caller)), session(engine, WithoutHold(std::move(snapshot))) {}
 
   Engine engine;  // A copy, as the plan outlives its first run.
   void Prepare(const WriteRequest& request, const Table& input) {

@@ -36,11 +36,16 @@ const duckdb::MergeIntoAction* OnlyClause(const Merge& merge, duckdb::MergeActio
   return found != merge.clauses.end() && found->second.size() == 1 ? found->second.front().get() : nullptr;
 }
 
-bool IsSumIn(const duckdb::TableRef& source, const std::string& name) {
-  if (source.type != duckdb::TableReferenceType::SUBQUERY || !source.column_name_alias.empty()) return false;
+// Null unless the source is a subquery whose SELECT names its columns.
+const duckdb::SelectNode* SelectOf(const duckdb::TableRef& source) {
+  if (source.type != duckdb::TableReferenceType::SUBQUERY || !source.column_name_alias.empty()) return nullptr;
   const duckdb::QueryNode& query = *source.Cast<duckdb::SubqueryRef>().subquery->node;
-  return query.type == duckdb::QueryNodeType::SELECT_NODE &&
-         std::ranges::any_of(query.Cast<duckdb::SelectNode>().select_list, [&](const ExpressionPtr& item) {
+  return query.type == duckdb::QueryNodeType::SELECT_NODE ? &query.Cast<duckdb::SelectNode>() : nullptr;
+}
+
+bool IsSumIn(const duckdb::TableRef& source, const std::string& name) {
+  const duckdb::SelectNode* select = SelectOf(source);
+  return select != nullptr && std::ranges::any_of(select->select_list, [&](const ExpressionPtr& item) {
            const auto* call = As<duckdb::FunctionExpression>(*item);
            return call != nullptr && EqualsIgnoringCase(call->function_name, "sum") &&
                   EqualsIgnoringCase(item->GetAlias(), name);
@@ -79,6 +84,28 @@ std::map<std::string, std::string> MatchedColumns(const Merge& merge, const Tabl
   return is_plain && matched.size() == target.key.size() ? matched : std::map<std::string, std::string>();
 }
 
+// The source's column for each of the target's that a clause inserts. It is empty for any other value.
+std::map<std::string, std::string> InsertedColumns(const Merge& merge, const duckdb::MergeIntoAction& insert,
+                                                   const Table& target) {
+  const auto name_of = [](const ExpressionPtr& value) {
+    const auto* named = As<duckdb::ColumnRefExpression>(*value);
+    return Lower(value->HasAlias() ? value->GetAlias() : named != nullptr ? named->GetColumnName() : "");
+  };
+  const Expressions* values = &insert.expressions;
+  if (values->empty() && !insert.default_values) {
+    if (const duckdb::SelectNode* select = SelectOf(*merge.source)) values = &select->select_list;
+  }
+  std::map<std::string, std::string> inserted;
+  for (size_t index = 0; index < std::min(values->size(), target.columns.size()); ++index) {
+    const std::string name = name_of((*values)[index]);
+    const bool is_by_name = insert.column_order == duckdb::InsertColumnOrder::INSERT_BY_NAME;
+    inserted[is_by_name ? name
+                        : Lower(insert.insert_columns.empty() ? target.columns[index].name
+                                                              : insert.insert_columns.at(index))] = name;
+  }
+  return inserted;
+}
+
 }  // namespace
 
 bool BuildsOnOldValue(const Merge& merge, const std::string& column, const duckdb::ParsedExpression& value) {
@@ -103,15 +130,7 @@ bool CombinesParts(const Merge& merge, const Table& target, const Flow& source) 
     source_of[Lower(column)] = combination->source_column;
   }
   // A key's first part must be written as it is.
-  if (insert->expressions.size() != source_of.size()) return false;
-  for (size_t index = 0; const ExpressionPtr& value : insert->expressions) {
-    const std::string column =
-        Lower(insert->insert_columns.empty() ? target.columns.at(index).name : insert->insert_columns.at(index));
-    const auto* named = As<duckdb::ColumnRefExpression>(*value);
-    if (named == nullptr || source_of[column] != Lower(named->GetColumnName())) return false;
-    ++index;
-  }
-  return true;
+  return InsertedColumns(merge, *insert, target) == source_of;
 }
 
 void SkipNullSums(Merge& merge) {

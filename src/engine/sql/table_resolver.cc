@@ -21,11 +21,11 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   const int64_t stored_version = std::min(version, replays ? input_.replay_beside_version : pinned);
 
   const auto window = in_window ? std::optional(context_.window->versions) : std::nullopt;
-  TableRead read = {
-      .table = &table,
-      .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version, window, stored_version, point.needed_after.value_or(0)),
-      .all_versions = point.all_versions,
-      .has_serials = point.with_serials};
+  TableRead read = {.table = &table,
+                    .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version, window,
+                                               stored_version, point.needed_after.value_or(0)),
+                    .all_versions = point.all_versions,
+                    .has_serials = point.with_serials};
   // Retried rows are not stored where they are read, so they have no links.
   const bool may_follow_links = read.visibility.hides_old_versions && !point.all_versions && !replays;
   const auto current = may_follow_links ? host_.AddCurrentScan(table, stored_version) : std::nullopt;

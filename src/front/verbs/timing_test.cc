@@ -50,13 +50,17 @@ class RandomPipeline {
   }
 
   void AddTask(const std::string& on, const std::string& statement) {
-    sql_ += std::format("CREATE TASK task{0} AS {1};\nCREATE TRIGGER on{0} ON {2} EXECUTE task{0};\n", tasks_++, statement, on);
+    sql_ += std::format("CREATE TASK task{0} AS {1};\nCREATE TRIGGER on{0} ON {2} EXECUTE task{0};\n", tasks_++,
+                        statement, on);
   }
 
   void AddMerge(const std::string& table, const std::string& input, std::string_view columns, std::string_view value) {
-    AddTask(input, std::format("MERGE INTO {} t USING (SELECT {} FROM {} WHERE {}{}) s ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = {} "
-                               "WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v)",
-                               table, columns, input, kWindow, columns.contains('(') ? " GROUP BY k" : "", value));
+    AddTask(
+        input,
+        std::format(
+            "MERGE INTO {} t USING (SELECT {} FROM {} WHERE {}{}) s ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = {} "
+            "WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v)",
+            table, columns, input, kWindow, columns.contains('(') ? " GROUP BY k" : "", value));
   }
 
   void AddStage() {
@@ -79,7 +83,8 @@ class RandomPipeline {
       case 4:
         return insert(false, input, std::format("SELECT r.k, r.v + l.v FROM {} r {}", input, joined));
       case 5:
-        return insert(false, input, std::format("SELECT r.k, r.v + coalesce(l.v, -1) FROM {} r LEFT {}", input, joined));
+        return insert(false, input,
+                      std::format("SELECT r.k, r.v + coalesce(l.v, -1) FROM {} r LEFT {}", input, joined));
       case 6: {
         const std::string table = AddTable(true);
         AddMerge(table, input, "k, min(v) AS v", "s.v");
@@ -88,22 +93,28 @@ class RandomPipeline {
       case 7: {
         const std::string table = AddTable(false);
         AddTask(input, std::format("INSERT INTO {} SELECT k, v FROM {} WHERE {}", table, input, kWindow));
-        return AddTask(other, std::format("INSERT INTO {} SELECT k, sum(v) FROM {} WHERE {} GROUP BY k", table, other, kWindow));
+        return AddTask(
+            other, std::format("INSERT INTO {} SELECT k, sum(v) FROM {} WHERE {} GROUP BY k", table, other, kWindow));
       }
       case 8:
-        return insert(false, "SCHEDULE '* * * * *'",
-                      std::format("SELECT minute(:scheduled_time), sum(v) FROM {} WHERE k % 2 = minute(:scheduled_time) % 2", input));
+        return insert(
+            false, "SCHEDULE '* * * * *'",
+            std::format("SELECT minute(:scheduled_time), sum(v) FROM {} WHERE k % 2 = minute(:scheduled_time) % 2",
+                        input));
       case 9:
-        return insert(false, "SCHEDULE '* * * * *' OVER " + input, std::format("SELECT count(DISTINCT k), max(v) FROM {} WHERE {}", input, kWindow));
+        return insert(false, "SCHEDULE '* * * * *' OVER " + input,
+                      std::format("SELECT count(DISTINCT k), max(v) FROM {} WHERE {}", input, kWindow));
       case 10:
-        return insert(false, input, std::format("SELECT k, epoch_ms(now()) // 1000 % 1000 FROM {} WHERE {}", input, kWindow));
+        return insert(false, input,
+                      std::format("SELECT k, epoch_ms(now()) // 1000 % 1000 FROM {} WHERE {}", input, kWindow));
       default:
         return AddMerge(AddTable(true), lookup, "k, v", "s.v");
     }
   }
 
   Chance& chance_;
-  std::string sql_ = "CREATE BRONZE TABLE a; CREATE BRONZE TABLE b; CREATE TABLE prices (k BIGINT PRIMARY KEY, v BIGINT);\n";
+  std::string sql_ =
+      "CREATE BRONZE TABLE a; CREATE BRONZE TABLE b; CREATE TABLE prices (k BIGINT PRIMARY KEY, v BIGINT);\n";
   std::vector<std::string> tables_;
   std::vector<std::string> plain_;
   std::vector<std::string> keyed_ = {"prices"};
@@ -121,13 +132,19 @@ std::vector<Happening> RandomHappenings(Chance& chance, const RandomPipeline& pi
   for (int number = 0; number < 14; ++number) {
     const int kind = chance.Below(7);
     if (kind == 0) {
-      all.push_back({"", std::format("UPDATE {} SET v = v + 1000 WHERE k = {}", chance.Among(pipeline.keyed()), chance.Below(4))});
+      all.push_back({"", std::format("UPDATE {} SET v = v + 1000 WHERE k = {}", chance.Among(pipeline.keyed()),
+                                     chance.Below(4))});
     } else if (kind < 3 && number > 0) {
-      all.push_back({"", std::format("MERGE INTO prices t USING (VALUES ({}, {})) s(k, v) ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = s.v "
-                                     "WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v)", chance.Below(4), 100 * chance.Below(9))});
+      all.push_back(
+          {"",
+           std::format(
+               "MERGE INTO prices t USING (VALUES ({}, {})) s(k, v) ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = s.v "
+               "WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.v)",
+               chance.Below(4), 100 * chance.Below(9))});
     } else {
       std::string lines;
-      for (int line = chance.Below(3); line >= 0; --line) lines += std::format("[{},{},{}]\n", chance.Below(4), chance.Below(50), number);
+      for (int line = chance.Below(3); line >= 0; --line)
+        lines += std::format("[{},{},{}]\n", chance.Below(4), chance.Below(50), number);
       all.push_back({chance.Below(3) == 0 ? "b" : "a", lines});
     }
   }
@@ -138,7 +155,8 @@ std::vector<Happening> RandomHappenings(Chance& chance, const RandomPipeline& pi
 // One lake, through which the happenings pass.
 class TimedLake {
  public:
-  TimedLake(const RandomPipeline& pipeline, std::span<const Happening> happenings, std::optional<uint64_t> delays, std::optional<size_t> left_out = std::nullopt)
+  TimedLake(const RandomPipeline& pipeline, std::span<const Happening> happenings, std::optional<uint64_t> delays,
+            std::optional<size_t> left_out = std::nullopt)
       : pipeline_(pipeline) {
     process_.Sql(pipeline.sql());
     std::optional<Chance> chance = delays.transform([](uint64_t seed) { return Chance(seed); });
@@ -157,8 +175,11 @@ class TimedLake {
   std::string Contents() {
     std::string all;
     for (const std::string& table : pipeline_.tables())
-      all += std::format("{}: {}\n", table, Join(process_.Sql(std::format("SELECT k, v FROM {} ORDER BY ALL", table)), ", "));
-    return all + Join(process_.Sql("SELECT task, coalesce(input->>'entry', concat(input->>'k', ' ', input->>'v')), waiting FROM system.rejects ORDER BY ALL"), "\n");
+      all += std::format("{}: {}\n", table,
+                         Join(process_.Sql(std::format("SELECT k, v FROM {} ORDER BY ALL", table)), ", "));
+    return all + Join(process_.Sql("SELECT task, coalesce(input->>'entry', concat(input->>'k', ' ', input->>'v')), "
+                                   "waiting FROM system.rejects ORDER BY ALL"),
+                      "\n");
   }
 
   void Rebuild(Chance& chance) {
@@ -175,7 +196,10 @@ class TimedLake {
   }
 
  private:
-  void CatchUp() { TaskRunner(process_.lake().Tasks(), process_.lake().reporter()).RunAllDue(TaskRunner::Present(process_.lake().catalog().Pin())); }
+  void CatchUp() {
+    TaskRunner(process_.lake().Tasks(), process_.lake().reporter())
+        .RunAllDue(TaskRunner::Present(process_.lake().catalog().Pin()));
+  }
 
   void Tidy(Chance& chance) {
     Lake& lake = process_.lake();
@@ -192,9 +216,12 @@ class TimedLake {
       if (chance.Below(5) != 0) continue;
       Faults& faults = process_.faults();
       faults.commits_before_hook = chance.Below(6);
-      (chance.Below(2) == 0 ? faults.before_commit : faults.after_commit) = [] { throw Killed(); };  // NOLINT(bugprone-std-exception-baseclass)
+      (chance.Below(2) == 0 ? faults.before_commit : faults.after_commit) = [] {
+        throw Killed();
+      };  // NOLINT(bugprone-std-exception-baseclass)
       try {
-        TaskRunner(process_.lake().Tasks(), process_.lake().reporter()).RunOne(task.id, TaskRunner::Present(process_.lake().catalog().Pin()));
+        TaskRunner(process_.lake().Tasks(), process_.lake().reporter())
+            .RunOne(task.id, TaskRunner::Present(process_.lake().catalog().Pin()));
       } catch (const Killed&) {  // NOLINT(bugprone-empty-catch)
       }
       faults = {};
@@ -213,7 +240,9 @@ TEST_P(Timing, NeverChangesAResult) {
   Chance chance(GetParam());
   const RandomPipeline pipeline(chance);
   const std::vector<Happening> happenings = RandomHappenings(chance, pipeline);
-  SCOPED_TRACE(pipeline.sql() + Join(happenings | std::views::transform([](const Happening& one) { return one.table + ": " + one.text; }), "\n"));
+  SCOPED_TRACE(
+      pipeline.sql() +
+      Join(happenings | std::views::transform([](const Happening& one) { return one.table + ": " + one.text; }), "\n"));
   const std::string expected = TimedLake(pipeline, happenings, std::nullopt).Contents();
 
   TimedLake delayed(pipeline, happenings, GetParam());
@@ -225,7 +254,8 @@ TEST_P(Timing, NeverChangesAResult) {
   size_t file = chance.Below(happenings.size());
   while (happenings[file].table.empty()) ++file;
   delayed.Retract(happenings[file].table, file, /*undo=*/false);
-  ASSERT_EQ(delayed.Contents(), TimedLake(pipeline, happenings, std::nullopt, file).Contents()) << "without file " << file;
+  ASSERT_EQ(delayed.Contents(), TimedLake(pipeline, happenings, std::nullopt, file).Contents())
+      << "without file " << file;
   delayed.Retract(happenings[file].table, file, /*undo=*/true);
   ASSERT_EQ(delayed.Contents(), expected) << "with file " << file << " again";
 }

@@ -237,8 +237,11 @@ class Deriver::Joint {
 
 std::vector<std::optional<Derivation>> Deriver::DeriveJointly(std::span<const StoredRow> rows,
                                                               const ReplacedVersions* replaced) {
-  const auto is_past = [&](const StoredRow& row) { return generations_.OfRow(row.id) != snapshot_.GenerationOf(row.table_id); };
-  if (!generations_.empty() && std::ranges::any_of(rows, is_past)) return std::vector<std::optional<Derivation>>(rows.size());
+  const auto is_past = [&](const StoredRow& row) {
+    return generations_.OfRow(row.id) != snapshot_.GenerationOf(row.table_id);
+  };
+  if (!generations_.empty() && std::ranges::any_of(rows, is_past))
+    return std::vector<std::optional<Derivation>>(rows.size());
   return Joint(*this, rows, replaced).Derive();
 }
 

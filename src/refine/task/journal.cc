@@ -56,14 +56,15 @@ std::optional<JournalEntry> Journal::EntryOf(const Row& run) {
                         .task = kind == RunKind::kTask ? run.Text(RunColumn::kService) : "",
                         .engine = instance["engine"],
                         .inputs = DecodeInputs(run.cells[RunColumn::kInputs]),
-                        .is_retry = instance.contains("retried_rejects")};
+                        .is_retry = instance.contains("retried_rejects"),
+                        .is_of_rebuild = instance.contains(kGenerationVariable)};
   const std::vector<Loss>& losses = LossesOf(entry.table_id);
-  const bool was_staged = instance.contains(kGenerationVariable);
-  entry.generation = was_staged ? std::stoll(instance.at(kGenerationVariable)) : GenerationAt(losses, entry.version);
+  entry.generation =
+      entry.is_of_rebuild ? std::stoll(instance.at(kGenerationVariable)) : GenerationAt(losses, entry.version);
   const auto swapped_it = [&](const Loss& loss) {
     return loss.cause == kRebuild && loss.generation == entry.generation;
   };
-  if (was_staged && std::ranges::none_of(losses, swapped_it)) return std::nullopt;
+  if (entry.is_of_rebuild && std::ranges::none_of(losses, swapped_it)) return std::nullopt;
 
   if (!run.IsNull(RunColumn::kSql) && run.IsNull(RunColumn::kJobTid) && !instance.contains(kByHandVariable))
     entry.sql = &texts_.try_emplace(run.Text(RunColumn::kVersion), run.Text(RunColumn::kSql)).first->second;

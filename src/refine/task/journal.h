@@ -26,6 +26,7 @@ struct JournalEntry {
   std::optional<VersionRange> window;
   RunInputs inputs;  // Its moment is filled in where the run recorded none.
   bool is_retry = false;
+  bool is_of_rebuild = false;
 
   const Moment& moment() const { return inputs.moment; }
   // Whether its commit took a later place than its input gave it.

@@ -23,6 +23,11 @@ class RebuildPlan {
   Journal& journal() { return journal_; }
   CommitChain& chain() { return chain_; }
   bool keeps_code() const { return request_.changed_table_id.has_value(); }
+  // An earlier rebuild's rows stay or go together, so those from before --since are made again just as they were.
+  bool IsBeforeSince(const JournalEntry& entry, int64_t arrival) const {
+    return entry.is_of_rebuild && arrival <= since_version_;
+  }
+  int64_t since_version() const { return since_version_; }
   int64_t start_version() const { return start_version_; }
 
   const std::vector<int64_t>& tables() const { return tables_; }  // Those replaced, each after all that feed it.

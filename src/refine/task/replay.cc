@@ -122,7 +122,9 @@ void Replay::TakeUpEntries() {
     std::vector<const JournalEntry*>& runs = strands_.at(heir->task.id).runs;
     if (runs.empty() || runs.back()->moment().last_input <= entry.moment().last_input) runs.push_back(&entry);
     if (entry.is_retry || (last != nullptr && entry.moment().last_input < last->moment().last_input)) continue;
-    if (last != nullptr && !AreAlike(*last, entry, heir->form, plan_.keeps_code()))
+    if (plan_.IsBeforeSince(entry, entry.moment().first_input)) cuts_.insert(plan_.since_version());
+    if (last != nullptr && !AreAlike(*last, entry, heir->form,
+                                     plan_.keeps_code() || plan_.IsBeforeSince(*last, last->moment().last_input)))
       cuts_.insert(last->moment().last_input);
     steps.push_back(&entry);
   }
@@ -205,7 +207,7 @@ void Replay::Make(Snapshot snapshot, const Next& next, int64_t last_arrival) {
     timed_[next.step->table_id].pop_front();
     return MakeTimed(*next.step);
   }
-  const TaskNode& node = AsItWas(*next.strand->node, next.step, snapshot);
+  const TaskNode& node = AsItWas(*next.strand->node, next.step, next.event->arrival, snapshot);
   reporter_.Progress(node.task.name, bytes_done_, bytes_total_);
   if (next.event->kind == Event::Kind::kCommits) return TakeCommits(snapshot, node, next, last_arrival);
   // What was tried as of a later time has no such event, so no floor applies.
@@ -245,7 +247,7 @@ void Replay::MakeTimed(const JournalEntry& step) {
   if (step.is_retry) return RetryByHand(step, *heir);
   for (bool more = true; more;) {
     Snapshot snapshot = Staged();
-    const TaskNode& node = AsItWas(*heir, &step, snapshot);
+    const TaskNode& node = AsItWas(*heir, &step, step.moment().last_input, snapshot);
     more = worker_.RunTimed(snapshot, node, PlanOf(node, &step, step.moment().last_input),
                             plan_.keeps_code() && !step.moment().is_whole ? 0 : step.moment().last_input);
   }
@@ -267,7 +269,7 @@ void Replay::RetryByHand(const JournalEntry& step, const TaskNode& heir) {
     std::erase_if(rejects, is_other);
     for (std::span<const Reject> rest = rejects; !rest.empty();) {
       Snapshot snapshot = Staged();
-      const TaskNode& node = AsItWas(heir, &step, snapshot);
+      const TaskNode& node = AsItWas(heir, &step, step.moment().last_input, snapshot);
       rest = rest.subspan(worker_.Retry(snapshot, node, PlanOf(node, &step, step.moment().last_input), rest));
     }
   }
@@ -308,8 +310,9 @@ void Replay::Correct(const JournalEntry& step) {
   }
 }
 
-const TaskNode& Replay::AsItWas(const TaskNode& heir, const JournalEntry* step, Snapshot& snapshot) {
-  if (!plan_.keeps_code() || step == nullptr || step->task != heir.task.name || step->inputs.revision == 0) return heir;
+const TaskNode& Replay::AsItWas(const TaskNode& heir, const JournalEntry* step, int64_t arrival, Snapshot& snapshot) {
+  if (step == nullptr || step->task != heir.task.name || step->inputs.revision == 0) return heir;
+  if (!plan_.keeps_code() && !plan_.IsBeforeSince(*step, arrival)) return heir;
   std::string key = std::format("{} {} {} {}", heir.task.id, step->inputs.revision, step->inputs.waits_for_partners,
                                 step->had_rejects);
   for (const std::string& hash : std::views::values(step->inputs.views)) key += hash;
@@ -346,9 +349,11 @@ RunPlan Replay::PlanOf(const TaskNode& node, const JournalEntry* step, int64_t a
   } else if (arrival <= node.task.defined_ms) {
     moment.floor_ms = plan.clock_floor_ms = node.task.defined_ms;
   }
+  const bool uses_present_lookups =
+      plan_.request().options.uses_present_lookups && (step == nullptr || !plan_.IsBeforeSince(*step, arrival));
   for (const int64_t table_id : node.form.lookups) {
     if (std::ranges::contains(node.triggers, table_id, &Trigger::table_id)) continue;
-    if (plan_.request().options.uses_present_lookups || (step != nullptr && !step->Read(table_id)))
+    if (uses_present_lookups || (step != nullptr && !step->Read(table_id)))
       moment.floors[table_id] = plan_.start_version();
   }
   return plan;

@@ -59,7 +59,7 @@ class Replay {
   void TakeCommits(const Snapshot& snapshot, const TaskNode& node, const Next& next, int64_t last_arrival);
   void RetryByHand(const JournalEntry& step, const TaskNode& heir);
   void Correct(const JournalEntry& step);
-  const TaskNode& AsItWas(const TaskNode& heir, const JournalEntry* step, Snapshot& snapshot);
+  const TaskNode& AsItWas(const TaskNode& heir, const JournalEntry* step, int64_t arrival, Snapshot& snapshot);
   RunPlan PlanOf(const TaskNode& node, const JournalEntry* step, int64_t arrival) const;
   void NoteRun(const Snapshot& snapshot, const TaskNode& node, const TaskRun& run);
 

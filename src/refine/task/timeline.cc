@@ -73,8 +73,10 @@ Timeline::Gate Timeline::GateFor(const TaskNode& node, const Moment& moment) {
     const bool is_window = table_id == node.window_table_id() && !moment.is_timed;
     if (is_window && NextOf(node)->kind == Event::Kind::kCommits) continue;
     // Round a cycle, each task must leave the others something to do first.
-    const int64_t needed = is_window ? moment.arrival - 1 : node.cyclic.contains(table_id) ? moment.arrival - (node.fed_back.contains(table_id) ? 1 : 0)
-                                                          : moment.SeenMs(table_id);
+    const int64_t needed = is_window ? moment.arrival - 1
+                           : node.cyclic.contains(table_id)
+                               ? moment.arrival - (node.fed_back.contains(table_id) ? 1 : 0)
+                               : moment.SeenMs(table_id);
     const Earliest earliest = EarliestAbove(pipeline_.WritersOf(table_id), &node);
     if (earliest.arrival <= needed) return {earliest.node};
     gate.last_arrival = std::min(gate.last_arrival, earliest.arrival - 1);

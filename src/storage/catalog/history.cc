@@ -106,9 +106,8 @@ SystemTable HistoryChoice::Read(Database& database) const {
 
 std::optional<OldCommits> FindOldCommits(Database& database, int64_t lake_version, int64_t recent_rows) {
   if (!LastToGo(database, "version", "commits WHERE tid IS NOT NULL", recent_rows)) return std::nullopt;
-  const std::vector<Row> recent =
-      database.Query("SELECT version FROM commits WHERE tid IS NOT NULL ORDER BY version DESC LIMIT 1 OFFSET $1",
-                     {recent_rows});
+  const std::vector<Row> recent = database.Query(
+      "SELECT version FROM commits WHERE tid IS NOT NULL ORDER BY version DESC LIMIT 1 OFFSET $1", {recent_rows});
   const std::string select =
       std::format(kSelectCommits, "table_id = $1 AND commits.generation = $2 AND commits.version <= $3");
   OldCommits old;

@@ -29,12 +29,13 @@ void Apply(const StageTable& edit, const EditScope& in) {
   if (kept_version == 0) return;
   InheritBrokenLinks(database, live, staged);
   // The commits stay told under the old generation, but tasks below may have yet to read their rows.
-  database.Query(R"(INSERT INTO commits
+  database.Query(
+      R"(INSERT INTO commits
                     SELECT table_id, $3, CASE WHEN version < $4 THEN version ELSE $4 END, parent_version, NULL, row_count,
                            replaced_rows, bytes, CASE WHEN version <= $4 THEN arrival ELSE $5 END, is_stretch, NULL
                       FROM commits
                      WHERE table_id = $1 AND generation = $2 AND (version <= $4 OR (is_stretch = 1 AND parent_version < $4 AND $5 > $6)))",
-                 {live.table_id, live.number, staged, kept_version, kept_arrival, LastArrival(database, live, kept_version)});
+      {live.table_id, live.number, staged, kept_version, kept_arrival, LastArrival(database, live, kept_version)});
 }
 
 void ShowStaged(Database& database, Snapshot& snapshot) {

@@ -56,8 +56,9 @@ void DetachCopy(Database& copy) {
   DiscardStaging(copy);
   copy.Transaction(Access::kWrite, [&] {
     for (const char* sql :
-         {"DELETE FROM segments WHERE state <> 'live' AND (state <> 'retired' OR retired_ms IS NOT NULL)", "DELETE FROM published_objects",
-          "DELETE FROM nodes", "DELETE FROM pins", "DELETE FROM iceberg_objects", "UPDATE lake SET node_secret = ''"})
+         {"DELETE FROM segments WHERE state <> 'live' AND (state <> 'retired' OR retired_ms IS NOT NULL)",
+          "DELETE FROM published_objects", "DELETE FROM nodes", "DELETE FROM pins", "DELETE FROM iceberg_objects",
+          "UPDATE lake SET node_secret = ''"})
       copy.Query(sql, {});
   });
 }

@@ -84,7 +84,8 @@ class Auditor {
     const Process::Rows expected = process_.Sql(R"(
         SELECT n % 10, arg_max(n, (ingest_ms, n)) FROM (SELECT TRY_CAST(entry AS BIGINT) AS n, ingest_ms FROM raw)
          WHERE n IS NOT NULL GROUP BY 1 ORDER BY 1)");
-    Require(process_.Sql("SELECT digit, n FROM latest ORDER BY 1") == expected, "timing changes no result", "latest is not that of the last commits");
+    Require(process_.Sql("SELECT digit, n FROM latest ORDER BY 1") == expected, "timing changes no result",
+            "latest is not that of the last commits");
   }
 
   void CheckCounter() {

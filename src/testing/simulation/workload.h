@@ -8,7 +8,8 @@
 namespace ingot::simulation {
 
 // Lines come to `raw` from files and requests. One task copies the numbers among them to `silver`, and another adds
-// those up by their last digit in `totals`. A third keeps the latest for each digit, for which the order of commits counts. Beside these, statements increase `counter`.
+// those up by their last digit in `totals`. A third keeps the latest for each digit, for which the order of commits
+// counts. Beside these, statements increase `counter`.
 void CreatePipeline(Process& process);
 
 using Step = void (*)(Process&);

@@ -38,7 +38,9 @@ void PipelineModel::Rebuild(int64_t since_version, int64_t version) {
 }
 
 void PipelineModel::Retract(int64_t kept_version, const std::set<int64_t>& kept, int64_t version) {
-  std::erase_if(silver_, [&](const auto& row) { return !kept.contains(row.first) || (lines.contains(row.first) && retracted.contains(lines.at(row.first).file)); });
+  std::erase_if(silver_, [&](const auto& row) {
+    return !kept.contains(row.first) || (lines.contains(row.first) && retracted.contains(lines.at(row.first).file));
+  });
   for (Loading& loading : std::views::values(loadings_)) {
     if (loading.version > kept_version) loading.version = version;
   }
@@ -48,7 +50,8 @@ void PipelineModel::Retract(int64_t kept_version, const std::set<int64_t>& kept,
 void PipelineModel::Replay(int64_t kept_version, int64_t version) {
   rebuilds_.emplace_back(kept_version, version);
   for (const auto& [number, line] : lines) {
-    if (loadings_.contains(line.file) && !retracted.contains(line.file)) silver_.try_emplace(number, number * loadings_.at(line.file).factor, version);
+    if (loadings_.contains(line.file) && !retracted.contains(line.file))
+      silver_.try_emplace(number, number * loadings_.at(line.file).factor, version);
   }
   AddUp(version);
 }

@@ -53,7 +53,7 @@ class PipelineModel {
   void Replay(int64_t kept_version, int64_t version);
 
   std::map<int64_t, SilverRow> silver_;
-  std::map<std::string, Loading> loadings_;  // By file, retracted or not.
+  std::map<std::string, Loading> loadings_;            // By file, retracted or not.
   std::map<int64_t, Rows> totals_;                     // After each version.
   std::vector<std::pair<int64_t, int64_t>> rebuilds_;  // The version that each kept, and its own.
   int64_t loaded_version_ = 0;
