@@ -16,13 +16,13 @@ from bench.usage import MB
 
 SMALL, LARGE = 100_000, 5_000_000
 KEYS_WRITTEN = 100
-WRITE_ROUNDS, SUM_ROUNDS = 7, 21
+WRITE_ROUNDS, SUM_ROUNDS = 9, 21
 WRITE_RATIO_MAX, WRITE_MB_MAX, SUM_RATIO_MAX = 3, 300, 1.5
 SUM = "SELECT CAST(sum(n) AS BIGINT) AS total FROM t"
 UPDATE_A_HUNDREDTH = "UPDATE t SET n = n + 1 WHERE hash(number) % 100 = 0"
 START_UP = "SELECT 1"
 
-# Each column of a key, with its type and its value for a row's number. Neighbours are far apart, so bounds do not prune.
+# Each column of a key, with its type and its value for a row's number. Neighbours are far apart, so no bound prunes.
 type Key = Mapping[str, tuple[str, str]]
 KEYS: Mapping[str, Key] = {
     "text": {"id": ("VARCHAR", "md5(CAST(number AS VARCHAR))")},
@@ -117,8 +117,14 @@ WRITES: Mapping[str, Callable[[Table], str]] = {
 def in_turn(lake: Lake, commands: list[Callable[[], Finished]], rounds: int) -> list[tuple[float, int]]:
     """For each command, its median CPU seconds without start-up, and its highest peak of memory."""
     start_up, *runs = zip(*([sql(lake, START_UP), *(run() for run in commands)] for _ in range(rounds)), strict=True)
-    base = median(run.cpu_seconds for run in start_up)
-    return [(median(run.cpu_seconds for run in some) - base, max(run.peak_rss_bytes for run in some)) for some in runs]
+    # Each round's own, since the machine's speed drifts.
+    return [
+        (
+            median(run.cpu_seconds - base.cpu_seconds for run, base in zip(some, start_up, strict=True)),
+            max(run.peak_rss_bytes for run in some),
+        )
+        for some in runs
+    ]
 
 
 def write(table: Table, statement: Callable[[Table], str]) -> Finished:

@@ -35,8 +35,8 @@ def changed(model: KeyedModel, writes: int, *, history: bool = True) -> KeyedMod
 def tables_that_are_ranked(lake: Lake) -> int:
     with closing(sqlite3.connect(lake.path / "catalog.sqlite")) as catalog:
         return catalog.execute("""
-            SELECT count(*) FROM broken_links JOIN tables ON id = table_id AND tables.generation = broken_links.generation
-             WHERE mended_version IS NULL""").fetchone()[0]
+            SELECT count(*) FROM broken_links JOIN tables USING (generation)
+             WHERE id = table_id AND mended_version IS NULL""").fetchone()[0]
 
 
 @ALL_KINDS
@@ -120,10 +120,12 @@ def test_keys_of_every_type_are_found_by_the_index(lake: Lake) -> None:
     tables = {f"t{number}": kind for number, kind in enumerate(VALUES)}
     given = {table: f"(VALUES ({'), ('.join(typed_values(kind)[:-1])})) AS v(k)" for table, kind in tables.items()}
     for table, kind in tables.items():
+        count = 1200 if kind == "VARCHAR" else 5000  # One of the texts is long.
         lake.sql(f"""CREATE TABLE {table} (k {kind}, i INT, n INT, PRIMARY KEY (k, i));
-                     INSERT INTO {table} SELECT k, range, 0 FROM {given[table]}, range({5000 if kind != "VARCHAR" else 1200})""")
+                     INSERT INTO {table} SELECT k, range, 0 FROM {given[table]}, range({count})""")
     for updates in (1, 2):
-        merge = "MERGE INTO {} AS t USING (SELECT k, 1111 AS i FROM {}) AS s USING (k, i) WHEN MATCHED THEN UPDATE SET n = n + 1;"
+        merge = """MERGE INTO {} AS t USING (SELECT k, 1111 AS i FROM {}) AS s USING (k, i)
+                   WHEN MATCHED THEN UPDATE SET n = n + 1;"""
         lake.sql("".join(merge.format(table, given[table]) for table in tables))
         totals = answers(lake, *(f"SELECT sum(n) FROM {table}" for table in tables))
         assert totals == [[updates * len(VALUES[kind])] for kind in tables.values()]
@@ -131,8 +133,10 @@ def test_keys_of_every_type_are_found_by_the_index(lake: Lake) -> None:
 
 
 def test_values_that_are_equal_in_other_forms_are_one_key(lake: Lake) -> None:
-    lake.sql("""CREATE TABLE floats (k DOUBLE PRIMARY KEY); INSERT INTO floats FROM range(9000) UNION SELECT 'nan'::DOUBLE;
-                CREATE TABLE texts (k VARCHAR PRIMARY KEY, n INT); INSERT INTO texts SELECT 'k' || range, 0 FROM range(9000);
+    lake.sql("""CREATE TABLE floats (k DOUBLE PRIMARY KEY);
+                INSERT INTO floats FROM range(9000) UNION SELECT 'nan'::DOUBLE;
+                CREATE TABLE texts (k VARCHAR PRIMARY KEY, n INT);
+                INSERT INTO texts SELECT 'k' || range, 0 FROM range(9000);
                 INSERT INTO texts VALUES ('007', 0)""")
     assert "already exists" in lake.fails("INSERT INTO floats VALUES ('-0.0'::DOUBLE)")
     assert "already exists" in lake.fails("INSERT INTO floats VALUES (-('nan'::DOUBLE))")

@@ -40,7 +40,8 @@ TASKS: dict[str, tuple[str, Callable[[list[Line]], list[Line]]]] = {
         lambda lines: lines if len(lines) > 1 else [],
     ),
     "cte": (
-        f"WITH a AS (FROM {NEW} AND v > 0), s AS (SELECT k, max(v) AS v FROM a GROUP BY k) MERGE INTO t USING s USING (k) {ADD}",
+        f"""WITH a AS (FROM {NEW} AND v > 0), s AS (SELECT k, max(v) AS v FROM a GROUP BY k)
+            MERGE INTO t USING s USING (k) {ADD}""",
         lambda lines: [line for line in lines if line["v"] > 0],
     ),
     "join": (
@@ -98,7 +99,8 @@ def test_a_running_value_is_made_of_the_lines_that_counted_in_each_window(lake: 
 
 def test_an_overwritten_version_ends_the_chain_and_a_deleted_one_too(lake: Lake) -> None:
     statement = f"""MERGE INTO t USING (SELECT 1 AS k, max(v) AS v FROM {NEW}) AS s USING (k)
-                    WHEN MATCHED AND s.v = 0 THEN DELETE WHEN MATCHED AND s.v = 9 THEN UPDATE SET v = s.v, seen = NULL {ADD}"""
+                    WHEN MATCHED AND s.v = 0 THEN DELETE
+                    WHEN MATCHED AND s.v = 9 THEN UPDATE SET v = s.v, seen = NULL {ADD}"""
     lake.sql(TABLES + triggered("keep", "silver", statement))
     files = []
     for values, behind in (([1, 1, 1, 9, 1, 1, 1], [3, 4, 5, 6]), ([0, 1, 1, 1], [8, 9, 10])):
@@ -123,7 +125,9 @@ def test_each_run_is_traced_with_the_lookup_that_it_read_and_without_its_rejects
 
 
 def test_rows_that_a_join_made_in_many_commits_lead_to_their_own_lines(lake: Lake) -> None:
-    joined = "INSERT INTO parts SELECT known.k FROM silver JOIN known ON silver.k = known.k WHERE silver.ingest_ms > :parent_version"
+    joined = (
+        "INSERT INTO parts SELECT known.k FROM silver JOIN known USING (k) WHERE silver.ingest_ms > :parent_version"
+    )
     lake.sql(f"{TABLES} CREATE TABLE parts (k BIGINT); {triggered('split', 'silver', joined)}")
     lake.sql("CREATE VIEW counts AS SELECT k AS n, count(*) AS lines FROM parts GROUP BY k")
     windows, _ = land_windows(lake, 4)

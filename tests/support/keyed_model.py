@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harness import Lake
@@ -19,7 +20,7 @@ FINGERPRINT = "md5(coalesce(string_agg(number || ':' || n, ',' ORDER BY number, 
 type Rows = dict[int, int]  # Each row's n, by its number.
 
 
-def fingerprint(pairs) -> str:
+def fingerprint(pairs: Iterable[tuple[int, int]]) -> str:
     return hashlib.md5(",".join(f"{number}:{n}" for number, n in sorted(pairs)).encode()).hexdigest()
 
 
@@ -77,7 +78,8 @@ class KeyedModel:
         old = [number for number in numbers if number in self.rows]
         added = {number: self.rows[number] + n for number in old}
         new = {number: n for number in numbers if number not in self.rows}
-        merge = f"MERGE INTO t USING ({source}) AS s ON {{}} {{}} WHEN MATCHED THEN UPDATE SET n = t.n + s.n WHEN NOT MATCHED THEN INSERT *"
+        merge = f"""MERGE INTO t USING ({source}) AS s ON {{}} {{}}
+                    WHEN MATCHED THEN UPDATE SET n = t.n + s.n WHEN NOT MATCHED THEN INSERT *"""
         first = {number: n for number in old if number == numbers[0]}
         writes = [
             (merge.format(joined, ""), added | new),
