@@ -24,7 +24,8 @@ def use(lake, meter, n, *flags):
 
 def set_price(lake, meter, price, *flags):
     merge = f"""MERGE INTO prices p USING (VALUES ('{meter}', {price})) s(meter, price) ON p.meter = s.meter
-                WHEN MATCHED THEN UPDATE SET price = s.price WHEN NOT MATCHED THEN INSERT VALUES (s.meter, s.price, 'pro')"""
+                WHEN MATCHED THEN UPDATE SET price = s.price
+                WHEN NOT MATCHED THEN INSERT VALUES (s.meter, s.price, 'pro')"""
     return lake.sql(merge, *flags)
 
 
@@ -65,7 +66,8 @@ JOINS = {
     "using": f"""WITH new AS (SELECT {METER} AS meter, {N} AS n FROM raw r WHERE {W})
                  SELECT n, price FROM new JOIN prices USING (meter) WHERE n > 0""",
     "alias": f"SELECT {N} AS n, price FROM raw r JOIN prices p ON meter = {METER} WHERE {W} AND n > 0",
-    "grouped": f"""SELECT n, price FROM (SELECT {METER} AS meter, sum({N}) AS n FROM raw r WHERE {W} AND {N} > 0 GROUP BY 1)
+    "grouped": f"""SELECT n, price FROM (SELECT {METER} AS meter, sum({N}) AS n FROM raw r
+                                          WHERE {W} AND {N} > 0 GROUP BY 1)
                    NATURAL JOIN prices""",
     "lateral": f"SELECT {N}, price FROM raw r, LATERAL (FROM prices WHERE meter = {METER}) p WHERE {W} AND {N} > 0",
     "view": "SELECT n, price FROM priced WHERE ingest_ms > :parent_version",
@@ -74,7 +76,8 @@ JOINS = {
 
 @pytest.mark.parametrize("query", JOINS.values(), ids=JOINS)
 def test_only_rows_that_pass_their_own_filters_wait(lake: Lake, query: str) -> None:
-    view = f"CREATE VIEW priced AS SELECT {N} AS n, price, r.ingest_ms FROM raw r JOIN prices ON meter = {METER} WHERE n > 0;"
+    view = f"""CREATE VIEW priced AS SELECT {N} AS n, price, r.ingest_ms
+                 FROM raw r JOIN prices ON meter = {METER} WHERE n > 0;"""
     lake.sql(TABLES + view + triggered("rate", "raw", f"INSERT INTO charges {query}"))
     set_price(lake, "api", 10)
     path = lake.write(

@@ -51,9 +51,10 @@ def test_it_can_be_merged_searched_checked_and_rebuilt(old: Lake) -> None:
     assert old.rows(OWING) == [("ann", 17.5), ("bob", 34)]
     assert [row["line"] for row in old.run("search", "raw.app", "cy", "--format", "json").json()] == [5]
     assert old.run("restore", "raw.app", "app.log").stdout == (old.folder / "log").read_bytes()
-    assert "written by hand" in old.run("rebuild", "silver", status=1).stderr
-    old.run("rebuild", "silver", "--force")
-    assert old.rows(OWING) == [("ann", 17.5), ("bob", 34), ("cy", 8)]
+    assert "totals: 1 write by hand was applied again" in old.run("rebuild", "silver").stderr
+    assert old.rows(OWING) == [("ann", 17.5), ("bob", 34)]
+    old.run("retract", "raw.app", "--where", "source = 'app.log' AND line = 1")
+    assert old.rows(OWING) == [("ann", 16), ("bob", 34)]
     old.run("check")
 
 
@@ -95,6 +96,15 @@ def test_since_version_6_it_has_holes_skipped_copies_and_a_named_time(old: Lake)
     assert old.rows("SELECT n FROM visits") == [(1,)]
 
 
+@pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
+def test_since_version_6_it_has_waiting_rows_replaced_files_and_kept_generations(old: Lake) -> None:
+    (told,) = old.run("why", "billed", "--where", "true", "--format", "json").json()
+    assert (told["exact"], [line["entry"] for line in told["sources"]]) == (True, ["1"])
+    assert old.rows("SELECT n FROM priced") == [(20,)]
+    old.sql("INSERT INTO prices VALUES (3, 30)")
+    assert old.rows("SELECT n FROM priced ORDER BY n") == [(20,), (30,)]
+
+
 def schema_of(lake: Path) -> list[tuple]:
     with closing(sqlite3.connect(lake / "catalog.sqlite")) as catalog:
         return catalog.execute("""
@@ -112,7 +122,8 @@ def test_its_catalog_becomes_that_of_a_new_lake(old: Lake) -> None:
 
 
 def test_its_runs_keep_their_kinds(old: Lake) -> None:
-    assert {row["task"] for row in old.run("cost", "--by", "task", "--format", "json").json()} == {"load", "add_up"}
+    tasks = {row["task"] for row in old.run("cost", "--by", "task", "--format", "json").json()}
+    assert tasks - {"price"} == {"load", "add_up"}
 
 
 def test_a_lake_from_before_the_first_release_is_told_what_opens_it(lake: Lake) -> None:

@@ -47,6 +47,18 @@ done
 "$ingot" sql "CREATE TABLE visits (n INT, born TIMESTAMP, seen TIMESTAMP)"
 "$ingot" table retention set visits 30d --by seen
 
+# Also a replaced file, a retracted line, a row that waits for its partner, and a generation that is kept for `why`.
+"$ingot" sql "
+  CREATE BRONZE TABLE raw.uses; CREATE TABLE priced (n INT); CREATE TABLE billed (n INT);
+  CREATE TABLE prices (item INT PRIMARY KEY, n INT); INSERT INTO prices VALUES (1, 10), (2, 20);
+  CREATE TASK price AS
+    INSERT INTO priced SELECT n FROM raw.uses u JOIN prices ON item = entry::INT WHERE u.ingest_ms > :parent_version;
+  CREATE TRIGGER on_uses ON raw.uses EXECUTE price"
+echo 1 | "$ingot" land raw.uses - --source-name uses.log
+"$ingot" sql "INSERT INTO billed SELECT sum(n) FROM priced"
+printf '2\n3\n4\n' | "$ingot" land raw.uses - --source-name uses.log --replace
+"$ingot" retract raw.uses --where "entry = '4'"
+
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
   "$ingot" serve --roles "$1" --http-port 0 --grpc-port 0 2>served &
