@@ -3,7 +3,7 @@
 #include <duckdb/parser/expression/window_expression.hpp>
 
 #include "base/core/text.h"
-#include "engine/sql/allowed_functions.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"

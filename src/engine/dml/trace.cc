@@ -5,7 +5,7 @@
 #include "engine/dml/many_windows.h"
 #include "engine/dml/write_passes.h"
 #include "engine/query/row_choice.h"
-#include "engine/sql/allowed_functions.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/names.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/table_source.h"
