@@ -21,7 +21,7 @@ PipelineModel::Rows Sums(const Silver& silver) {
 void PipelineModel::Load(int64_t up_to_version, int64_t version) {
   for (const auto& [number, line] : lines) {
     if (line.version <= loaded_version_ || line.version > up_to_version) continue;
-    loadings_[line.file] = {factor, version};
+    loadings_[line.file] = {factor, version, line.version};
     if (!retracted.contains(line.file)) silver_[number] = {number * factor, version};
   }
   loaded_version_ = up_to_version;
@@ -32,7 +32,9 @@ void PipelineModel::AddUp(int64_t version) { totals_[version] = Sums(silver_); }
 void PipelineModel::Rebuild(int64_t since_version, int64_t version) {
   std::erase_if(silver_, [&](const auto& row) { return row.second.version > since_version; });
   for (Loading& loading : std::views::values(loadings_)) {
-    if (loading.version > since_version) loading = {factor, version};
+    if (loading.version <= since_version) continue;
+    const bool keeps_its_sql = loading.is_replayed && loading.arrival <= since_version;
+    loading = {keeps_its_sql ? loading.factor : factor, version, loading.arrival, true};
   }
   Replay(since_version, version);
 }
@@ -42,7 +44,7 @@ void PipelineModel::Retract(int64_t kept_version, const std::set<int64_t>& kept,
     return !kept.contains(row.first) || (lines.contains(row.first) && retracted.contains(lines.at(row.first).file));
   });
   for (Loading& loading : std::views::values(loadings_)) {
-    if (loading.version > kept_version) loading.version = version;
+    if (loading.version > kept_version) loading = {loading.factor, version, loading.arrival, true};
   }
   Replay(kept_version, version);
 }

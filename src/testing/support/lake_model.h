@@ -48,6 +48,8 @@ class PipelineModel {
   struct Loading {
     int64_t factor;
     int64_t version;
+    int64_t arrival;
+    bool is_replayed = false;
   };
 
   void Replay(int64_t kept_version, int64_t version);
