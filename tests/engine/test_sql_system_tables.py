@@ -10,7 +10,7 @@ from pipelines import answers, copier, numbers_file, numbers_pipeline
 
 @pytest.fixture(scope="module")
 def files(module_lake: Lake) -> list[Path]:
-    module_lake.sql(numbers_pipeline() + copier("total", "silver", "gold", "sum(n)"))
+    module_lake.sql(numbers_pipeline() + copier("double", "silver", "gold", "2 * n"))
     paths = [numbers_file(module_lake, "a.log", 1, 2), numbers_file(module_lake, "b.log", 3)]
     module_lake.land("raw", *paths)
     paths.append(numbers_file(module_lake, "c.log", 4))
@@ -35,7 +35,7 @@ def test_segments_are_the_files_in_the_lake_and_add_up_to_the_tables(module_lake
     stored = module_lake.path.rglob("*.parquet")
     assert dict(segments) == {str(path.relative_to(module_lake.path)): path.stat().st_size for path in stored}
     assert tables == totals
-    assert [table[:3] for table in tables] == [("gold", 2, 2), ("raw", 4, 3), ("silver", 4, 2)]
+    assert [table[:3] for table in tables] == [("gold", 4, 2), ("raw", 4, 3), ("silver", 4, 2)]
 
 
 @pytest.mark.usefixtures("files")
@@ -69,10 +69,10 @@ def test_each_run_names_the_runs_whose_rows_it_read(module_lake: Lake) -> None:
         ("land", [], 2, 2),
         ("land", [], 1, 1),
         ("load", [0, 1], 3, 3),
-        ("total", [2], 3, 1),
+        ("double", [2], 3, 3),
         ("land", [], 1, 1),
         ("load", [4], 1, 1),
-        ("total", [5], 1, 1),
+        ("double", [5], 1, 1),
     ]
     for run in runs:
         assert (run["status"], run["error"]) == ("succeeded", None)

@@ -107,11 +107,11 @@ def test_unpublished_rows_are_read_and_warnings_are_notices(server: Server, db: 
     assert db.execute("SELECT body, ingest_ms FROM telemetry").fetchall() == [("just now", None)]
     db.execute("CREATE TABLE bodies (b VARCHAR); INSERT INTO bodies SELECT body FROM telemetry")
     assert (db.execute("FROM bodies SELECT b").fetchall(), notices) == ([("just now",)], [])
-    unwindowed = """CREATE TASK t{0} AS INSERT INTO bodies SELECT body FROM telemetry;
-                    CREATE TRIGGER g{0} ON telemetry EXECUTE t{0} FROM NOW"""
-    db.execute(unwindowed.format(1))
-    assert [notice[:9] for notice in notices] == ["WARNING: "]
-    db.execute("SET client_min_messages = error; " + unwindowed.format(2))
+    db.execute("""CREATE TABLE numbers (n INT);
+                  CREATE TASK t AS INSERT INTO numbers SELECT b FROM bodies WHERE ingest_ms > :parent_version;
+                  CREATE TRIGGER g ON bodies EXECUTE t""")
+    assert [notice[:32] for notice in notices] == ["WARNING: task t rejected 1 row: "]
+    db.execute("SET client_min_messages = error; INSERT INTO bodies VALUES ('no number either')")
     assert len(notices) == 1
 
 

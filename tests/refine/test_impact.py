@@ -124,14 +124,13 @@ def test_answers_follow_merges_rebuilds_and_retractions(lake: Lake) -> None:
 
 
 def test_below_a_window_function_all_of_the_runs_rows_may_be_touched(lake: Lake) -> None:
-    running = f"INSERT INTO running SELECT sum(n) OVER (ORDER BY n) FROM gold WHERE {IN_WINDOW}"
-    lake.sql(f"{CHAIN} CREATE TABLE running (n BIGINT);" + triggered("accumulate", "gold", running, PER_COMMIT))
-    lake.sql(copier("relay", "running", "below"))
+    lake.sql(f"{CHAIN} CREATE TABLE running (n BIGINT);" + copier("relay", "running", "below"))
     wrong = land(lake, 1, 2)
     land(lake, 4)
+    lake.sql("INSERT INTO running SELECT sum(n) OVER (ORDER BY n) FROM gold")
     tables = {table["table"]: (table["rows"], table["exact"]) for table in ask(lake, "impact", wrong)["tables"]}
     assert tables == dict.fromkeys(["raw", "silver", "gold"], (2, True)) | dict.fromkeys(
-        ["running", "below"], (2, False)
+        ["running", "below"], (3, False)
     )
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from harness import Lake
 from pipelines import status_of, triggered
-from rebuilding import rebuild
+from provenance import why_one
+from rebuilding import rebuild, retract
 
 W = "ingest_ms > :parent_version"
 TABLES = """CREATE TABLE events (id BIGINT PRIMARY KEY, n BIGINT); CREATE TABLE plain (id BIGINT, n BIGINT);
@@ -19,6 +20,8 @@ def merge(source, value):
 
 TOTAL = merge(f"SELECT 0 AS id, sum(n) AS n FROM events WHERE {W}", "t.n + s.n")
 COPY = merge(f"FROM events WHERE {W}", "s.n")
+FILTERED = merge(f"FROM events WHERE {W} AND n > 20", "s.n")
+BY_VALUE = merge(f"SELECT n AS id, sum(n) AS n FROM events WHERE n IN (SELECT n FROM events WHERE {W}) GROUP BY 1", "s.n")
 APPEND = f"INSERT INTO plain FROM events WHERE {W}"
 
 
@@ -28,8 +31,8 @@ def total(lake):
 
 @pytest.mark.parametrize(
     ("statement", "change", "right"),
-    [(TOTAL, UPDATE, 60), (TOTAL, DELETE, 100), (APPEND, UPDATE, 60), (COPY, DELETE, 100)],
-    ids=["updated total", "deleted total", "updated row", "deleted row"],
+    [(TOTAL, UPDATE, 60), (TOTAL, DELETE, 100), (APPEND, UPDATE, 60), (COPY, DELETE, 100), (FILTERED, UPDATE, 50), (BY_VALUE, UPDATE, 60)],
+    ids=["updated total", "deleted total", "updated row", "deleted row", "left the filter", "changed its group"],
 )
 @pytest.mark.parametrize("tasks", ["each", "end"])
 def test_a_change_that_it_cannot_follow_stops_a_task_until_a_rebuild(
@@ -42,8 +45,8 @@ def test_a_change_that_it_cannot_follow_stops_a_task_until_a_rebuild(
     assert (total(lake), status_of(lake, "t", "state")) == (150, ("failing",))
     rebuild(lake, "events")
     assert (total(lake), status_of(lake, "t", "state")) == (right, ("ok",))
-    lake.sql("INSERT INTO events VALUES (3, 1)")
-    assert total(lake) == right + 1
+    lake.sql("INSERT INTO events VALUES (3, 1000)")
+    assert total(lake) == right + 1000
 
 
 def test_a_copy_follows_updates_and_with_all_versions_deletes(lake: Lake) -> None:
@@ -54,6 +57,55 @@ def test_a_copy_follows_updates_and_with_all_versions_deletes(lake: Lake) -> Non
     lake.sql(f"INSERT INTO events VALUES (1, 100), (2, 50); {UPDATE}")
     lake.fails(DELETE)
     lake.sql(f"CREATE OR REPLACE TASK t AS {follow}")
+    assert lake.rows("SELECT id, n FROM keyed") == [(1, 10)]
+
+
+def test_a_filtered_copy_follows_updates_that_stay_in_it_or_enter_it(lake: Lake) -> None:
+    lake.sql(TABLES + triggered("t", "events", FILTERED))
+    lake.sql("INSERT INTO events VALUES (1, 100), (2, 5), (3, 1); UPDATE events SET n = n * 10")
+    assert lake.rows("SELECT id, n FROM keyed ORDER BY id") == [(1, 1000), (2, 50)]
+
+
+BILLING = (
+    """CREATE BRONZE TABLE raw; CREATE TABLE prices (k BIGINT PRIMARY KEY, price BIGINT);
+       CREATE TABLE invoices (n BIGINT); INSERT INTO prices VALUES (1, 10);"""
+    + TABLES
+    + triggered("load", "raw", f"INSERT INTO events SELECT entry->>'id', entry->>'n' FROM raw WHERE {W}")
+    + triggered("rate", "events", f"INSERT INTO plain SELECT id, n * price FROM events e, prices WHERE e.{W}")
+    + triggered("add_up", "plain", merge(f"SELECT id, sum(n) AS n FROM plain WHERE {W} GROUP BY id", "t.n + s.n"))
+    + triggered("bill", "SCHEDULE '@yearly' OVER plain", f"INSERT INTO invoices SELECT sum(n) FROM plain WHERE {W}")
+)
+
+
+@pytest.mark.parametrize("kept", [[], ["--keep", "invoices"]])
+def test_a_rebuild_takes_a_changed_row_where_it_first_came_and_leaves_all_else(lake: Lake, kept: list[str]) -> None:
+    lake.sql(BILLING)
+    lake.land_lines("raw", [{"id": 1, "n": 100}, {"id": 2, "n": 1}])
+    lake.sql("EXECUTE bill; UPDATE keyed SET n = n - 3; UPDATE prices SET price = 50")
+    later = lake.land_lines("raw", [{"id": 3, "n": 1}, {"id": 4, "n": 9}])
+    lake.fails("UPDATE events SET n = 2 WHERE id = 2; DELETE FROM events WHERE id = 4")
+
+    def state():
+        return lake.rows("SELECT id, n FROM keyed ORDER BY id"), lake.rows("SELECT n FROM invoices ORDER BY ingest_ms")
+
+    rebuild(lake, "plain", *kept)
+    lake.sql("EXECUTE bill")
+    assert state() == ([(1, 997), (2, 17), (3, 50)], [(1010 if kept else 1020,), (50,)])
+    assert why_one(lake, "keyed", "id = 2")["exact"]
+    rebuild(lake, "raw")
+    assert state() == ([(1, 997), (2, 17), (3, 50)], [(1020,), (50,)])
+    retract(lake, later)
+    assert state() == ([(1, 997), (2, 17)], [(1020,), (None,)])
+    lake.run("status", "--check")
+
+
+def test_a_deletion_leaves_a_copy_the_history_of_its_other_rows(lake: Lake) -> None:
+    rate = f"INSERT INTO plain SELECT id, n FROM uses u JOIN keyed USING (id) WHERE u.{W}"
+    lake.sql(TABLES + "CREATE TABLE uses (id BIGINT);" + triggered("t", "events", COPY) + triggered("u", "uses", rate))
+    use = "INSERT INTO uses VALUES (1);"
+    lake.fails(f"INSERT INTO events VALUES (1, 100), (2, 50); {use} {UPDATE}; {use} {DELETE}")
+    rebuild(lake, "keyed")
+    assert lake.rows("SELECT n FROM plain ORDER BY n") == [(10,), (100,)]
     assert lake.rows("SELECT id, n FROM keyed") == [(1, 10)]
 
 
@@ -95,10 +147,18 @@ def test_a_fragment_that_gave_no_row_costs_no_rebuild(lake: Lake) -> None:
     assert (total(lake), lake.value("SELECT count(*) FROM system.service_tracker WHERE service = 'stage'")) == (21, 0)
 
 
-def test_a_fragment_that_cannot_be_taken_back_stops_its_task(lake: Lake) -> None:
+def test_a_row_that_was_added_by_hand_stays_when_a_fragment_is_taken_back(lake: Lake) -> None:
     lake.sql("CREATE BRONZE TABLE raw;" + TABLES + triggered("t", "raw", OF_LINES["row for row"]))
     lake.land("raw", lake.write("a.log", "qty=12"))
     lake.sql("INSERT INTO plain VALUES (0, 7)")
+    lake.land("raw", lake.write("a.log", "qty=1250\n"))
+    assert total(lake) == 1257
+
+
+def test_a_fragment_that_cannot_be_taken_back_stops_its_task(lake: Lake) -> None:
+    lake.sql("CREATE BRONZE TABLE raw;" + TABLES + triggered("t", "raw", OF_LINES["row for row"]))
+    lake.land("raw", lake.write("a.log", "qty=12"))
+    lake.sql("INSERT INTO plain VALUES (1000 * random(), 7)")
 
     error = lake.land("raw", lake.write("a.log", "qty=1250\n"), status=1).stderr
     assert "written by hand" in error

@@ -40,6 +40,12 @@ PER_WINDOW = {
     "has DISTINCT": merge(f"SELECT k, count(*) AS v FROM (SELECT DISTINCT k, v FROM src WHERE {W}) GROUP BY k"),
     "a join": f"INSERT INTO plain SELECT a.k, b.v - a.v FROM src a JOIN src b USING (k) WHERE a.{W} AND b.{W}",
     "overwrites": merge(grouped("sum(v)"), "s.v"),
+    "ceil(…) of a sum": merge(grouped("ceil(sum(v) / 25)")),
+    "greatest(…) of a sum": merge(grouped("sum(v)"), "t.v + greatest(s.v, 5)"),
+    "round(…) of a sum": f"INSERT INTO plain {grouped('round(sum(v * 0.4))')}",
+    "a fixed amount": merge(grouped("sum(v) + 5")),
+    "a comparison": merge(grouped("CASE WHEN sum(v) > 100 THEN sum(v) * 2 ELSE sum(v) * 3 END")),
+    "has GROUP BY": merge(f"SELECT 0 AS k, sum(v) AS v FROM ({grouped('max(v)')})"),
     "writes once": f"INSERT INTO keyed {grouped('sum(v)')} ON CONFLICT DO NOTHING",
 }
 
@@ -59,6 +65,13 @@ WRONG = [
 # Each with the rows that it gives, when (1, 1), (1, 3), (2, 5) arrive and then (1, 2).
 RIGHT = [
     (merge(grouped("sum(v)")), [(1, 6), (2, 5)]),
+    (merge(grouped("sum(v) * 10 - count(*)")), [(1, 57), (2, 49)]),
+    (merge(f"SELECT 0 AS k, sum(v) AS v FROM ({grouped('sum(v)')})"), [(0, 11)]),
+    (
+        merge(f"SELECT k, coalesce(o.v, 0) + n.v AS v FROM ({grouped('sum(v)')}) n LEFT JOIN keyed o USING (k)", "s.v"),
+        [(1, 6), (2, 5)],
+    ),
+    (f"INSERT INTO plain FROM src WHERE {W} AND k = 2 UNION ALL SELECT 0, 0", [(0, 0), (0, 0), (2, 5)]),
     (merge(grouped("min(v)"), "least(t.v, s.v)"), [(1, 1), (2, 5)]),
     (merge(grouped("max(v)"), "s.v"), [(1, 2), (2, 5)]),
     (merge("SELECT k, count(DISTINCT v) AS v FROM src GROUP BY k", "s.v"), [(1, 3), (2, 1)]),
@@ -148,10 +161,54 @@ def test_a_renamed_task_is_refused_while_the_old_one_lives(lake: Lake) -> None:
     assert lake.value("SELECT sum(v) FROM plain") == 110
 
 
-def test_a_commit_of_nulls_does_not_wipe_out_a_total(lake: Lake) -> None:
-    lake.sql(TABLES + triggered("t", "src", merge(grouped("sum(v)"))))
-    lake.sql("".join(f"INSERT INTO src VALUES (1, {v});" for v in ("NULL", 5, "NULL", 2)), "--tasks", "each")
-    assert lake.rows("SELECT k, v FROM keyed") == [(1, 7)]
+@pytest.mark.parametrize(
+    ("statement", "total"),
+    [
+        (merge(grouped("sum(v)")), 70),
+        (merge(grouped("sum(v) / 10.0")), 7),
+        (merge(grouped("sum(v) - sum(k) FILTER (v IS NULL)")), 68),
+        (f"WITH a AS ({grouped('sum(v)')}) " + merge("FROM a"), 70),
+        (merge(grouped("sum(v)"), "t.v - s.v").replace("(s.k, s.v)", "(s.k, 1000 - s.v)"), 930),
+    ],
+)
+def test_a_commit_of_nulls_does_not_wipe_out_a_total(lake: Lake, statement: str, total: int) -> None:
+    lake.sql(TABLES + triggered("t", "src", statement))
+    lake.sql("".join(f"INSERT INTO src VALUES (1, {v});" for v in ("NULL", 50, "NULL", 20)), "--tasks", "each")
+    assert lake.rows("SELECT k, v FROM keyed") == [(1, total)]
+
+
+@pytest.mark.parametrize("value", ["sum(v * 0.4)", "sum(v) / 2.5", "CAST(sum(v * 0.4) AS BIGINT)"])
+@pytest.mark.parametrize("first", [5, 1])
+def test_a_sum_that_would_be_rounded_stops_its_total(lake: Lake, value: str, first: int) -> None:
+    lake.sql(TABLES + triggered("t", "src", merge(grouped(value))))
+    error = lake.fails(f"INSERT INTO src VALUES (1, {first}); INSERT INTO src VALUES (1, 1)", "--tasks", "each")
+
+    assert "would round the sum 0.4" in error
+    assert (lake.value("SELECT sum(v) FROM keyed"), status_of(lake, "t", "rejects")) == (2 if first == 5 else None, (0,))
+    lake.sql(f"CREATE OR REPLACE TASK t AS {merge(grouped('sum(round(v * 0.4))'))}")
+    assert status_of(lake, "t", "state") == ("ok",)
+
+
+def test_a_tasks_ingest_ms_is_not_taken_for_the_time_of_arrival(lake: Lake) -> None:
+    recent = "INSERT INTO plain SELECT 0, sum(v) FROM {} WHERE ingest_ms > epoch_ms(:scheduled_time) - 3600000"
+    lake.sql(TABLES + triggered("copy", "src", f"INSERT INTO other FROM src WHERE {W}"))
+    error = lake.fails(triggered("t", "SCHEDULE '@hourly'", recent.format("other").replace("(v)", "(w)")))
+    assert "OVER other" in error
+    lake.sql(triggered("t", "SCHEDULE '@hourly'", recent.format("src")))
+
+
+def test_from_now_comes_after_the_backlog_above_and_of_the_task_before(lake: Lake) -> None:
+    copy = f"INSERT INTO other FROM src WHERE {W}"
+    lake.sql(TABLES + triggered("old", "src", copy))
+    lake.sql("INSERT INTO src VALUES (1, 100)", "--tasks", "none")
+    lake.sql(f"DROP TASK old; CREATE TASK new AS {copy}; CREATE TRIGGER on_new ON src EXECUTE new FROM NOW")
+    lake.sql("INSERT INTO src VALUES (1, 10)", "--tasks", "none")
+    lake.sql(f"CREATE TASK t AS INSERT INTO plain FROM other WHERE {W}; CREATE TRIGGER g ON other EXECUTE t FROM NOW")
+    lake.sql("INSERT INTO src VALUES (1, 1)")
+
+    for _ in range(2):
+        assert lake.rows("SELECT (SELECT sum(w) FROM other), (SELECT sum(v) FROM plain)") == [(111, 1)]
+        lake.run("rebuild", "src")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 from harness import Lake
 from pipelines import status_of, triggered
-from provenance import values_behind, why_one
+from provenance import ask, values_behind, why_one
 from rebuilding import rebuild, retract
 from serving import NEVER_PUBLISH, Serve
 
@@ -70,6 +70,8 @@ JOINS = {
                                           WHERE {W} AND {N} > 0 GROUP BY 1)
                    NATURAL JOIN prices""",
     "lateral": f"SELECT {N}, price FROM raw r, LATERAL (FROM prices WHERE meter = {METER}) p WHERE {W} AND {N} > 0",
+    "computed again": f"""SELECT {N}, price FROM raw r JOIN prices ON meter = {METER}
+                           WHERE {N} IN (SELECT {N} FROM raw r WHERE {W}) AND {N} > 0""",
     "view": "SELECT n, price FROM priced WHERE ingest_ms > :parent_version",
 }
 
@@ -104,6 +106,52 @@ def test_a_join_can_be_a_filter(lake: Lake, options: str, query: str) -> None:
     use(lake, "api", 1)
     set_price(lake, "api", 10)
     assert (charges(lake), status_of(lake, "rate", "rejects")) == ([], (0,))
+
+
+def test_an_order_waits_until_each_of_its_items_has_a_price(lake: Lake) -> None:
+    items = f"""INSERT INTO charges SELECT {N}, price
+                FROM raw r, unnest(string_split({METER}, ' ')) u(item) JOIN prices ON meter = item WHERE {W}"""
+    lake.sql(TABLES + triggered("rate", "raw", items))
+    set_price(lake, "api", 10)
+    use(lake, "api gpu", 1)
+    assert (charges(lake), waiting(lake)) == ([], 1)
+    set_price(lake, "gpu", 5)
+    assert charges(lake) == [(1, 5), (1, 10)]
+
+
+def through_silver(key):
+    return (
+        f"{TABLES} CREATE TABLE silver (n BIGINT {key}, meter VARCHAR);"
+        + triggered("load", "raw", f"INSERT INTO silver SELECT {N}, {METER} FROM raw r WHERE {W}")
+        + triggered("rate", "silver", f"INSERT INTO charges SELECT n, price FROM silver r JOIN prices USING (meter) WHERE {W}")
+    )
+
+
+@pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
+def test_a_kept_tables_rows_go_on_waiting_unless_they_are_retracted(lake: Lake, key: str) -> None:
+    lake.sql(through_silver(key))
+    first = use(lake, "gpu", 1)
+    second = use(lake, "gpu", 2)
+    rebuild(lake, "raw", "--keep", "charges")
+    retract(lake, second, "--keep", "charges")
+    set_price(lake, "gpu", 5)
+
+    for _ in range(2):
+        assert (charges(lake), waiting(lake)) == ([(1, 5)], 0)
+        assert values_behind(why_one(lake, "charges")) == [1]
+        touched = {table["table"]: table["rows"] for table in ask(lake, "impact", first)["tables"]}
+        assert touched == {"raw": 1, "silver": 1, "charges": 1}
+        rebuild(lake, "raw", "--keep", "charges")
+
+
+def test_a_dismissed_line_stays_so_when_its_file_is_replaced(lake: Lake) -> None:
+    lake.sql(through_silver(""))
+    lines = [json.dumps({"meter": "gpu", "n": n}) + "\n" for n in (1, 2)]
+    lake.land("raw", lake.write("a.log", lines[1]))
+    lake.run("rejects", "dismiss", "rate")
+    lake.land("raw", lake.write("a.log", "".join(lines)), "--replace")
+    set_price(lake, "gpu", 5)
+    assert charges(lake) == [(1, 5)]
 
 
 def test_a_row_that_still_waits_is_not_stored_again(lake: Lake) -> None:

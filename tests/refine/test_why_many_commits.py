@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pytest
 
 from harness import Lake
-from pipelines import IN_WINDOW, triggered
+from pipelines import IN_WINDOW, PER_COMMIT, triggered
 from provenance import ask, numbers_behind, values_behind, why, why_one
 from upkeep import maintain
 
@@ -86,7 +86,7 @@ def touched_rows(lake: Lake, file: str) -> dict[str, int]:
 @pytest.mark.parametrize("name", TASKS)
 def test_a_running_value_is_made_of_the_lines_that_counted_in_each_window(lake: Lake, name: str) -> None:
     statement, counted = TASKS[name]
-    lake.sql(TABLES + triggered("keep", "silver", statement))
+    lake.sql(TABLES + triggered("keep", "silver", statement, PER_COMMIT))
     windows, files = land_windows(lake, len(name))
     by_key = {k: [counted([line for line in lines if line["k"] == k]) for lines in windows] for k in range(3)}
 

@@ -86,7 +86,7 @@ def test_what_is_not_supported_is_refused(defined: Lake, statement: str, error: 
     [
         ("engine = 'spark'", "engine is 'ingot' or 'trino'"),
         ("on_error = 'reject', engine = 'trino'", "a task on Trino cannot reject rows"),
-        ("motor = 'trino'", "a task's options are on_error and engine"),
+        ("motor = 'trino'", "a task's options are on_error, unmatched"),
     ],
 )
 def test_wrong_options_are_refused(defined: Lake, options: str, error: str) -> None:

@@ -29,7 +29,7 @@ def test_its_files_rows_and_history_are_there(old: Lake) -> None:
     assert old.rows(OWING) == [("ann", 17.5), ("bob", 2)]
     assert old.rows("SELECT count(*), count(*) FILTER (deleted) FROM totals ALL VERSIONS") == [(5, 1)]
     assert old.value("SELECT total FROM totals VERSION AS OF PREVIOUS WHERE who = 'cy'") == 8
-    assert old.rows("SELECT task, source, line FROM system.rejects") == [("load", "app.log", 4)]
+    assert old.rows("SELECT task, source, line FROM system.rejects WHERE NOT waiting") == [("load", "app.log", 4)]
     assert old.value("SELECT count(*) FROM silver JOIN system.service_tracker AS run ON run.tid = last_tid") == 4
 
 

@@ -1,7 +1,7 @@
 #include "engine/dml/changes.h"
 
 #include "base/core/text.h"
-#include "engine/dml/running_totals.h"
+#include "engine/dml/exact_totals.h"
 #include "engine/sql/clock_functions.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/parse.h"
@@ -120,8 +120,8 @@ duckdb::unique_ptr<duckdb::SelectNode> ChangeBuilder::SelectRow(TableRefPtr from
 }
 
 QueryPtr PlanChanges(const ChangeBuilder& builder, WriteStatement statement) {
+  if (builder.planner.context().window && builder.planner.context().reads_in_place) KeepTotalsExact(builder, statement);
   auto* insert = std::get_if<Insert>(&statement.body);
-  if (insert == nullptr && builder.planner.context().window) SkipNullSums(std::get<Merge>(statement.body));
   QueryPtr query = insert != nullptr
                        ? InsertChanges(builder, std::move(*insert), std::move(statement.ctes))
                        : MergeChanges(builder, std::move(std::get<Merge>(statement.body)), std::move(statement.ctes));

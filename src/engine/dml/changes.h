@@ -32,6 +32,7 @@ struct ChangeColumns {
 struct ChangeBuilder {
   Session& session;
   Planner& planner;
+  SqlText sql;
   const Table& target;
   std::vector<std::string> default_columns;  // What a write without a list of columns fills.
   std::optional<size_t> position;            // Of the target's name.

@@ -72,7 +72,8 @@ struct RowWiseInsert::Plan {
       return;
     }
     Planner planner(session, request.context);
-    const ChangeBuilder builder = {session, planner, *target, request.default_columns, statement.target_position, true};
+    const ChangeBuilder builder = {
+        session, planner, request.sql, *target, request.default_columns, statement.target_position, true};
     QueryPtr changes = PlanChanges(builder, std::move(statement));
     if (!session.scans().all.at(0).in_memory) return;
     facts = planner.facts();

@@ -36,13 +36,6 @@ const duckdb::MergeIntoAction* OnlyClause(const Merge& merge, duckdb::MergeActio
   return found != merge.clauses.end() && found->second.size() == 1 ? found->second.front().get() : nullptr;
 }
 
-// Null unless the source is a subquery whose SELECT names its columns.
-const duckdb::SelectNode* SelectOf(const duckdb::TableRef& source) {
-  if (source.type != duckdb::TableReferenceType::SUBQUERY || !source.column_name_alias.empty()) return nullptr;
-  const duckdb::QueryNode& query = *source.Cast<duckdb::SubqueryRef>().subquery->node;
-  return query.type == duckdb::QueryNodeType::SELECT_NODE ? &query.Cast<duckdb::SelectNode>() : nullptr;
-}
-
 bool IsSumIn(const duckdb::TableRef& source, const std::string& name) {
   const duckdb::SelectNode* select = SelectOf(source);
   return select != nullptr && std::ranges::any_of(select->select_list, [&](const ExpressionPtr& item) {
@@ -61,27 +54,6 @@ bool Distributes(const Merge& merge, const Combination& combination, const Flow&
   if (combination.function == "greatest") return aggregate == "max";
   return combination.function == "+" &&
          (aggregate.starts_with("count") || IsSumIn(*merge.source, combination.source_column));
-}
-
-// The source's column for each of the target's that the condition compares. Empty unless that is all it does.
-std::map<std::string, std::string> MatchedColumns(const Merge& merge, const Table& target) {
-  std::map<std::string, std::string> matched;
-  for (const std::string& column : merge.using_columns) matched[Lower(column)] = Lower(column);
-  bool is_plain = true;
-  const auto add = [&](const duckdb::ParsedExpression& term) {
-    is_plain &= term.GetExpressionType() == duckdb::ExpressionType::COMPARE_EQUAL;
-    if (!is_plain) return;
-    const auto& sides = term.Cast<duckdb::ComparisonExpression>();
-    const auto* left = As<duckdb::ColumnRefExpression>(*sides.left);
-    const auto* right = As<duckdb::ColumnRefExpression>(*sides.right);
-    is_plain = left != nullptr && right != nullptr;
-    if (!is_plain) return;
-    if (target.FindColumn(left->GetColumnName()) == nullptr || !IsOldValue(merge, left->GetColumnName(), *left))
-      std::swap(left, right);
-    matched[Lower(left->GetColumnName())] = Lower(right->GetColumnName());
-  };
-  if (merge.condition) ForEachConjunct(*merge.condition, add);
-  return is_plain && matched.size() == target.key.size() ? matched : std::map<std::string, std::string>();
 }
 
 // The source's column for each of the target's that a clause inserts. It is empty for any other value.
@@ -115,6 +87,56 @@ bool BuildsOnOldValue(const Merge& merge, const std::string& column, const duckd
   });
 }
 
+bool ReadsOldRow(const Merge& merge, const Table& target, const duckdb::ParsedExpression& value) {
+  return Contains(value, [&](const duckdb::ParsedExpression& part) {
+    return std::ranges::any_of(target.columns,
+                               [&](const Column& column) { return IsOldValue(merge, column.name, part); });
+  });
+}
+
+bool OnlyOverwrites(const Merge& merge) {
+  for (const auto& clause : std::views::values(merge.clauses) | std::views::join) {
+    if (!clause->update_info) continue;
+    for (const auto& [column, value] :
+         std::views::zip(clause->update_info->columns, clause->update_info->expressions)) {
+      if (BuildsOnOldValue(merge, column, *value)) return false;
+    }
+  }
+  return true;
+}
+
+void ForEachTerm(ExpressionPtr& value, const ExpressionVisitor& visit) {
+  auto* call = As<duckdb::FunctionExpression>(*value);
+  if (call == nullptr || (call->function_name != "+" && call->function_name != "-")) return visit(value);
+  for (ExpressionPtr& operand : call->children) ForEachTerm(operand, visit);
+}
+
+const duckdb::SelectNode* SelectOf(const duckdb::TableRef& source) {
+  if (source.type != duckdb::TableReferenceType::SUBQUERY || !source.column_name_alias.empty()) return nullptr;
+  const duckdb::QueryNode& query = *source.Cast<duckdb::SubqueryRef>().subquery->node;
+  return query.type == duckdb::QueryNodeType::SELECT_NODE ? &query.Cast<duckdb::SelectNode>() : nullptr;
+}
+
+std::map<std::string, std::string> MatchedColumns(const Merge& merge, const Table& target) {
+  std::map<std::string, std::string> matched;
+  for (const std::string& column : merge.using_columns) matched[Lower(column)] = Lower(column);
+  bool is_plain = true;
+  const auto add = [&](const duckdb::ParsedExpression& term) {
+    is_plain &= term.GetExpressionType() == duckdb::ExpressionType::COMPARE_EQUAL;
+    if (!is_plain) return;
+    const auto& sides = term.Cast<duckdb::ComparisonExpression>();
+    const auto* left = As<duckdb::ColumnRefExpression>(*sides.left);
+    const auto* right = As<duckdb::ColumnRefExpression>(*sides.right);
+    is_plain = left != nullptr && right != nullptr;
+    if (!is_plain) return;
+    if (target.FindColumn(left->GetColumnName()) == nullptr || !IsOldValue(merge, left->GetColumnName(), *left))
+      std::swap(left, right);
+    matched[Lower(left->GetColumnName())] = Lower(right->GetColumnName());
+  };
+  if (merge.condition) ForEachConjunct(*merge.condition, add);
+  return is_plain && matched.size() == target.key.size() ? matched : std::map<std::string, std::string>();
+}
+
 bool CombinesParts(const Merge& merge, const Table& target, const Flow& source) {
   const auto* update = OnlyClause(merge, duckdb::MergeActionCondition::WHEN_MATCHED);
   const auto* insert = OnlyClause(merge, duckdb::MergeActionCondition::WHEN_NOT_MATCHED_BY_TARGET);
@@ -131,20 +153,6 @@ bool CombinesParts(const Merge& merge, const Table& target, const Flow& source) 
   }
   // A key's first part must be written as it is.
   return InsertedColumns(merge, *insert, target) == source_of;
-}
-
-void SkipNullSums(Merge& merge) {
-  for (const auto& clause : std::views::values(merge.clauses) | std::views::join) {
-    if (!clause->update_info || !merge.source) continue;
-    for (const auto& [column, value] :
-         std::views::zip(clause->update_info->columns, clause->update_info->expressions)) {
-      const std::optional<Combination> combination = CombinationIn(merge, column, *value);
-      if (!combination || combination->function != "+" || !IsSumIn(*merge.source, combination->source_column)) continue;
-      const Expressions& terms = value->Cast<duckdb::FunctionExpression>().children;
-      value = duckdb::make_uniq<duckdb::OperatorExpression>(duckdb::ExpressionType::OPERATOR_COALESCE,
-                                                            ListOf(value->Copy(), terms[0]->Copy(), terms[1]->Copy()));
-    }
-  }
 }
 
 }  // namespace ingot

@@ -14,13 +14,38 @@ using duckdb::MergeActionType;
 bool IsTakenAsSum(const duckdb::ParsedExpression& value, const Flow& source) {
   return Contains(value, [&](const duckdb::ParsedExpression& part) {
     const auto* column = As<duckdb::ColumnRefExpression>(part);
-    return column != nullptr && source.PartNamed(column->GetColumnName()) == Part::kSum;
+    const Part taken = column != nullptr ? source.PartNamed(column->GetColumnName()) : Part::kNone;
+    return taken == Part::kSum || taken == Part::kBent;
+  });
+}
+
+bool IsWindowBound(const duckdb::ParsedExpression* term) {
+  return Contains(*term, [](const duckdb::ParsedExpression& part) {
+    return IsParameter(part, kParentVersion) || IsParameter(part, kCurrentVersion);
+  });
+}
+
+// Whether its source is all of a keyed table's window, matched on that table's own key, which no update changes.
+bool CopiesKeys(const Merge& merge, const std::map<std::string, std::string>& matched, const Table& input) {
+  const duckdb::SelectNode* select = SelectOf(*merge.source);
+  if (select == nullptr || select->from_table->type != duckdb::TableReferenceType::BASE_TABLE ||
+      DottedName(select->from_table->Cast<duckdb::BaseTableRef>()) != input.name ||
+      !std::ranges::all_of(FiltersOf(*select), IsWindowBound))
+    return false;
+  return std::ranges::all_of(std::views::values(matched), [&](const std::string& name) {
+    return std::ranges::contains(input.key, name, Lower) &&
+           std::ranges::none_of(select->select_list,
+                                [&](const ExpressionPtr& item) { return Lower(item->GetAlias()) == name; });
   });
 }
 
 class FormFinder {
  public:
-  FormFinder(Session& session, const std::string& sql) : flows_(session, {sql}), form_(flows_.form()) {}
+  FormFinder(Session& session, const std::string& sql)
+      : definitions_(*session.snapshot().definitions),
+        flows_(session, {sql}),
+        form_(flows_.form()),
+        uses_tick_(std::ranges::contains(ParameterNames(sql), kScheduledTime)) {}
 
   TaskForm Find() {
     if (const auto* insert = std::get_if<Insert>(&flows_.statement().body)) {
@@ -31,11 +56,14 @@ class FormFinder {
     // Dropping a window's repeats is right if the statement drops those of earlier windows too.
     const bool needs_memory = !has_key_ || accumulates_ || flows_.aggregates_distinct_rows();
     if (needs_memory && !flows_.has_memory()) PerWindow(flows_.deduplication());
+    if (is_bent_ && !form_.reads_target && !flows_.looks_back()) PerWindow(flows_.bend());
     if (flows_.names_commit()) form_.per_window.clear();
     if (has_key_ && !accumulates_ && !adds_rows_) form_.bypassed.clear();
     if ((accumulates_ || adds_rows_) && !form_.reads_target && !form_.reads_clock && !flows_.names_commit())
       form_.repeated = rows_.whole;
     if (!flows_.hides_changes()) form_.takes_updates = form_.takes_deletes = true;
+    form_.needs_each_tick = flows_.reads_rows() && (uses_tick_ || form_.appends_aggregates ||
+                                                    (!form_.uses_window && (accumulates_ || appends_)));
     if (form_.reads_target || flows_.looks_back() || !form_.per_window.empty()) form_.joining = Joining::kNever;
     return form_;
   }
@@ -50,7 +78,9 @@ class FormFinder {
   }
 
   void OfInsert(const Insert& insert) {
-    adds_rows_ = !insert.skips_conflicts && !rows_.is_grouped;
+    appends_ = !insert.skips_conflicts;
+    adds_rows_ = appends_ && !rows_.is_grouped;
+    is_bent_ = std::ranges::contains(std::views::values(rows_.parts), Part::kBent);
     if (insert.skips_conflicts && rows_.has_sums) PerWindow("a total that ON CONFLICT DO NOTHING writes once");
     form_.is_row_for_row = IsPlain() && !rows_.is_grouped && form_.lookups.empty();
     form_.appends_aggregates = rows_.is_of_window && rows_.is_grouped;
@@ -68,12 +98,24 @@ class FormFinder {
       if (!clause->update_info) continue;
       for (const auto& [column, value] :
            std::views::zip(clause->update_info->columns, clause->update_info->expressions)) {
-        accumulates_ |= BuildsOnOldValue(merge, column, *value);
         overwrites_with_sum |= IsTakenAsSum(*value, rows_);
+        if (!BuildsOnOldValue(merge, column, *value)) continue;
+        accumulates_ = true;
+        ForEachTerm(value, [&](const ExpressionPtr& term) {
+          is_bent_ |= !ReadsOldRow(merge, *target_, *term) && flows_.PartOfWritten(*term) == Part::kBent;
+        });
       }
     }
-    if (overwrites_with_sum && !accumulates_) PerWindow("a total that overwrites the one before");
+    if (overwrites_with_sum && !accumulates_ && !form_.reads_target)
+      PerWindow("a total that overwrites the one before");
     form_.takes_updates = !accumulates_ && !rows_.has_sums;
+    if (form_.takes_updates && flows_.hides_changes() &&
+        merge.clauses.contains(MergeActionCondition::WHEN_NOT_MATCHED_BY_TARGET)) {
+      const std::map<std::string, std::string> matched = MatchedColumns(merge, *target_);
+      form_.may_strand = !matched.empty() &&
+                         !merge.clauses.contains(MergeActionCondition::WHEN_NOT_MATCHED_BY_SOURCE) &&
+                         !CopiesKeys(merge, matched, definitions_.GetTable(*form_.windowed.begin()));
+    }
     form_.takes_deletes = merge.origin == Merge::Origin::kDelete;
     // An UPDATE or a DELETE of keys that are there already is meant for each run.
     if (merge.origin != Merge::Origin::kMerge) rows_.whole.clear();
@@ -89,13 +131,17 @@ class FormFinder {
     }
   }
 
+  const Definitions& definitions_;
   WindowFlows flows_;
   TaskForm form_;
+  bool uses_tick_;
   Flow rows_ = flows_.rows();
   const Table* target_ = flows_.target();
   bool has_key_ = target_->has_key();
   bool accumulates_ = false;  // An update builds on the old value.
-  bool adds_rows_ = false;    // One for each row that it reads.
+  bool appends_ = false;
+  bool adds_rows_ = false;  // One for each row that it reads.
+  bool is_bent_ = false;    // It adds or appends what is made of a sum, and does not add up.
 };
 
 // The tokens of `[alias.]ingest_ms > :parent_version` and its like that end at `last`. Zero if they are not that.

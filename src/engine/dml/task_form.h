@@ -25,6 +25,7 @@ struct TaskForm {
   std::set<int64_t> partners;  // The lookups that the window's rows meet in an inner join.
   std::set<int64_t> repeated;  // Those whose old rows it adds to its target again in each run.
   std::set<int64_t> bypassed;  // Those whose window filter an OR goes around.
+  std::set<int64_t> clocked;   // Those whose `ingest_ms` it compares with the time.
 
   // Why what it gives depends on where its windows fall, as in "count(DISTINCT …)". Empty if it does not.
   std::string per_window;
@@ -33,11 +34,13 @@ struct TaskForm {
   // Whether it stays right when a row of a keyed table comes into its window again, and when one leaves the table.
   bool takes_updates = true;
   bool takes_deletes = true;
+  // An update may take a row out of its source, or to another key, and so strand what it wrote of that row.
+  bool may_strand = false;
 
   bool reads_target = false;  // Beyond what a MERGE matches.
   bool reads_clock = false;
-  bool filters_on_tick = false;
-  bool is_repeatable = true;  // Given the same tables and time, it writes the same.
+  bool needs_each_tick = false;  // A run for the latest would not make up for those before it.
+  bool is_repeatable = true;     // Given the same tables and time, it writes the same.
 };
 
 // Binds nothing, and so fails only if the statement does not parse.

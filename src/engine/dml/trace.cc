@@ -234,7 +234,8 @@ MadeOf TraceRowsOfRuns(Engine& engine, const PastWrite& last, std::span<const Pa
                          .origin_row = "origin_row",
                          .has_row_ids = true});
   }
-  ChangeBuilder builder = {session, planner, extended, last.request.default_columns, std::nullopt, false};
+  ChangeBuilder builder = {session,      planner, last.request.sql, extended, last.request.default_columns,
+                           std::nullopt, false};
   builder.default_columns.emplace_back(kCommitColumn);
   QueryPtr changes = PlanChanges(builder, std::move(statement));
   // Each run saw these two at a version of its own.

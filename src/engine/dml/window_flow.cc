@@ -66,34 +66,34 @@ void ForEachItem(const duckdb::TableRef& ref, const std::function<void(const duc
   ForEachItem(*ref.Cast<duckdb::JoinRef>().right, visit);
 }
 
-bool HasTick(const ParsedExpression& expression) {
-  return Contains(expression, [](const ParsedExpression& part) { return IsParameter(part, kScheduledTime); });
+// The `ingest_ms` that a condition compares with the tick or with now(). Null if there is none.
+const duckdb::ColumnRefExpression* ClockedBy(const ParsedExpression& term) {
+  const duckdb::ColumnRefExpression* version = nullptr;
+  const auto is_time = [](const ParsedExpression& part) {
+    return IsParameter(part, kScheduledTime) || ReadsClock(part);
+  };
+  if (As<duckdb::ConjunctionExpression>(term) == nullptr && Contains(term, is_time))
+    Contains(term, [&](const ParsedExpression& part) { return (version = AsVersionColumn(part)) != nullptr; });
+  return version;
 }
 
-// A tick that is only written into the rows is their label. Anywhere else it may choose them.
-bool FiltersOnTick(const duckdb::SelectNode& node, bool is_inner) {
-  std::vector<const ParsedExpression*> terms = FiltersOf(node);
-  for (const ExpressionPtr* clause : {&node.having, &node.qualify}) {
-    if (*clause) terms.push_back(clause->get());
+// A comma binds less than JOIN, but in `orders, unnest(items) JOIN prices` the function's rows are the orders'.
+void JoinFunctionFirst(duckdb::JoinRef& join) {
+  if (join.ref_type != duckdb::JoinRefType::CROSS || join.right->type != TableReferenceType::JOIN) return;
+  const duckdb::TableRef* first = join.right.get();
+  for (; first->type == TableReferenceType::JOIN; first = first->Cast<duckdb::JoinRef>().left.get()) {
+    if (!std::ranges::contains(std::array{JoinType::INNER, JoinType::LEFT}, first->Cast<duckdb::JoinRef>().type))
+      return;
   }
-  ForEachItem(*node.from_table, [&](const duckdb::TableRef& ref) {
-    if (ref.type == TableReferenceType::JOIN && ref.Cast<duckdb::JoinRef>().condition)
-      terms.push_back(ref.Cast<duckdb::JoinRef>().condition.get());
-  });
-  const auto is_chosen_by_tick = [&](const ExpressionPtr& item) {
-    const bool has_column =
-        Contains(*item, [](const ParsedExpression& part) { return As<duckdb::ColumnRefExpression>(part) != nullptr; });
-    const bool is_named_in_filter = std::ranges::any_of(terms, [&](const ParsedExpression* term) {
-      return Contains(*term, [&](const ParsedExpression& part) {
-        const auto* column = As<duckdb::ColumnRefExpression>(part);
-        return column != nullptr && EqualsIgnoringCase(column->GetColumnName(), item->GetAlias());
-      });
-    });
-    const bool may_be_joined = node.from_table->type == TableReferenceType::EMPTY_FROM && is_inner;
-    return HasTick(*item) && (has_column || is_named_in_filter || may_be_joined);
-  };
-  return std::ranges::any_of(terms, [&](const ParsedExpression* term) { return HasTick(*term); }) ||
-         std::ranges::any_of(node.select_list, is_chosen_by_tick);
+  if (first->type != TableReferenceType::TABLE_FUNCTION) return;
+  auto& other = join.right->Cast<duckdb::JoinRef>();
+  std::swap(join.type, other.type);
+  std::swap(join.ref_type, other.ref_type);
+  std::swap(join.condition, other.condition);
+  std::swap(join.using_columns, other.using_columns);
+  std::swap(other.left, other.right);
+  std::swap(other.left, join.left);
+  std::swap(join.left, join.right);
 }
 
 bool KeepsRowsApart(duckdb::SelectNode& select, PlanHost& host) {
@@ -117,6 +117,11 @@ void AddFlow(Flow& all, const Flow& more) {
 }
 
 }  // namespace
+
+Places::value_type PlaceOf(const ParsedExpression& expression) {
+  const duckdb::optional_idx location = expression.GetQueryLocation();
+  return {expression.GetExpressionClass(), location.IsValid() ? location.GetIndex() : 0};
+}
 
 Part Flow::PartNamed(const std::string& name) const {
   const auto found = parts.find(Lower(name));
@@ -147,6 +152,12 @@ WindowFlows::WindowFlows(Session& session, SqlText sql)
   const Names names = {.ctes = &statement_.ctes};
   auto* insert = std::get_if<Insert>(&statement_.body);
   rows_ = insert != nullptr ? OfQuery(*insert->rows, {&names}) : OfMerge(std::get<Merge>(statement_.body), {&names});
+  // The window names what to compute again. Its rows are among those that are joined, and may lack a partner there.
+  for (auto& [table_id, found] : whole_joins_) {
+    if (!form_.windowed.contains(table_id) || table_id == target_->id || found.tables.contains(table_id)) continue;
+    form_.partners.insert(found.tables.begin(), found.tables.end());
+    lookup_joins_.push_back(found);
+  }
 }
 
 bool WindowFlows::looks_back() const {
@@ -166,7 +177,7 @@ Flow WindowFlows::OfMerge(Merge& merge, const Place& place) {
     if (expression) OfExpression(*expression, place, flow);
   };
   if (!filters) visit(merge.condition);
-  form_.filters_on_tick |= merge.condition && HasTick(*merge.condition);
+  reads_rows_ = true;
   for (auto& clause : std::views::values(merge.clauses) | std::views::join) {
     visit(clause->condition);
     std::ranges::for_each(clause->update_info ? clause->update_info->expressions : clause->expressions, visit);
@@ -183,7 +194,13 @@ Flow WindowFlows::OfQuery(duckdb::QueryNode& query, Place place) {
   Flow flow;
   if (query.type == duckdb::QueryNodeType::SET_OPERATION_NODE) {
     auto& operation = query.Cast<duckdb::SetOperationNode>();
-    for (const QueryPtr& side : operation.children) AddFlow(flow, OfQuery(*side, place));
+    bool has_other_rows = false;
+    for (const QueryPtr& side : operation.children) {
+      const Flow of_side = OfQuery(*side, place);
+      has_other_rows |= !of_side.is_of_window;
+      AddFlow(flow, of_side);
+    }
+    is_unsure_ |= flow.is_of_window && has_other_rows;
     const bool is_union = operation.setop_type == duckdb::SetOperationType::UNION ||
                           operation.setop_type == duckdb::SetOperationType::UNION_BY_NAME;
     if (is_union && operation.setop_all && query.modifiers.empty()) return flow;
@@ -226,11 +243,11 @@ void WindowFlows::FindFilters(Select& select) {
     } else if (const auto* partly = FilterWithin(*term, /*is_any=*/true)) {
       select.bypassed.insert(AliasFiltered(select, QualifierOf(*partly), true));
     }
+    if (const auto* column = ClockedBy(*term)) select.clocked.insert(AliasFiltered(select, QualifierOf(*column), true));
     if (WindowFilterOn(*term) != nullptr ||
         BoundedBy(*term, ExpressionType::COMPARE_LESSTHANOREQUALTO, kCurrentVersion) != nullptr)
       understood_.insert(term);
   }
-  form_.filters_on_tick |= FiltersOnTick(node, queries_ > 1);
   if (!select.place.is_filtered || !KeepsRowsApart(node, session_)) return;
   std::string qualifier;
   for (const ExpressionPtr& item : node.select_list) {
@@ -267,20 +284,20 @@ Flow WindowFlows::OfFrom(duckdb::TableRef& ref, Select& select) {
     const auto* call = As<duckdb::FunctionExpression>(*ref.Cast<duckdb::TableFunctionRef>().function);
     form_.is_repeatable &= call == nullptr || !EqualsIgnoringCase(call->function_name, "read_jsonl");
   }
-  ForEachExpression(ref, [&](ExpressionPtr& expression) {
-    const bool is_written = ref.type == TableReferenceType::EXPRESSION_LIST && queries_ == 1;
-    form_.filters_on_tick |= !is_written && HasTick(*expression);
-    OfExpression(*expression, select.place, flow);
-  });
+  reads_rows_ |= ref.type == TableReferenceType::BASE_TABLE || ref.type == TableReferenceType::TABLE_FUNCTION;
+  ForEachExpression(ref, [&](ExpressionPtr& expression) { OfExpression(*expression, select.place, flow); });
   if (!ref.column_name_alias.empty()) flow.aggregates.clear();
   if (ref.sample && flow.is_of_window) NotePerWindow(select, "a sample");
   form_.is_repeatable &= !ref.sample;
+  if (select.clocked.contains(alias) && flow.tables.size() == 1) form_.clocked.insert(*flow.tables.begin());
   select.items.push_back({alias, TableNamedBy(ref, place.names), flow.is_of_window, !flow.tables.empty()});
   return flow;
 }
 
 Flow WindowFlows::OfJoin(duckdb::JoinRef& join, Select& select) {
+  JoinFunctionFirst(join);
   const bool only_selects = join.type == JoinType::SEMI || join.type == JoinType::ANTI;
+  const size_t first_item = select.items.size();
   const Flow left = OfFrom(*join.left, select);
   const size_t left_items = select.items.size();
   const bool outer_only_selects = std::exchange(select.place.only_selects, select.place.only_selects || only_selects);
@@ -300,13 +317,24 @@ Flow WindowFlows::OfJoin(duckdb::JoinRef& join, Select& select) {
   }
   if (left.is_of_window || right.is_of_window) flow.whole.clear();
   if (join.condition) OfExpression(*join.condition, select.place, flow);
-  if (only_selects || (!left.is_of_window && !right.is_of_window)) return flow;
+  if (only_selects) return flow;
+  if (!left.is_of_window && !right.is_of_window) {
+    for (size_t index = first_item; index < select.items.size() && join.type == JoinType::INNER; ++index) {
+      const Item& item = select.items[index];
+      const bool is_left = index < left_items;
+      LookupJoin found = JoinFound(join, is_left, (is_left ? right : left).tables, select);
+      found.filtered_alias = item.alias;
+      if (item.table != nullptr && !found.tables.empty() && !select.place.only_selects)
+        whole_joins_.emplace(item.table->id, std::move(found));
+    }
+    return flow;
+  }
   if (left.is_of_window && right.is_of_window) {
     NotePerWindow(select, "a join");
     return flow;
   }
   const Flow& window = left.is_of_window ? left : right;
-  std::set<int64_t> others = (left.is_of_window ? right : left).tables;
+  const std::set<int64_t>& others = (left.is_of_window ? right : left).tables;
   const bool keeps_window_side =
       join.type == JoinType::INNER || join.type == (left.is_of_window ? JoinType::LEFT : JoinType::RIGHT);
   const bool is_by_place = join.ref_type == duckdb::JoinRefType::POSITIONAL ||
@@ -316,15 +344,21 @@ Flow WindowFlows::OfJoin(duckdb::JoinRef& join, Select& select) {
   const bool names_keys =
       (window.is_grouped || window.is_distinct) &&
       std::ranges::any_of(window.tables, [&](int64_t table_id) { return others.contains(table_id); });
-  others.erase(target_->id);
-  if (join.type != JoinType::INNER || is_by_place || names_keys || others.empty() || select.place.only_selects)
+  LookupJoin found = JoinFound(join, left.is_of_window, others, select);
+  if (join.type != JoinType::INNER || is_by_place || names_keys || found.tables.empty() || select.place.only_selects)
     return flow;
-  form_.partners.insert(others.begin(), others.end());
-  LookupJoin& found = lookup_joins_.emplace_back(&select.node, &join, left.is_of_window, others);
+  form_.partners.insert(found.tables.begin(), found.tables.end());
+  lookup_joins_.push_back(std::move(found));
+  return flow;
+}
+
+LookupJoin WindowFlows::JoinFound(duckdb::JoinRef& join, bool is_window_left, std::set<int64_t> others,
+                                  const Select& select) const {
+  others.erase(target_->id);
+  LookupJoin found = {&select.node, &join, is_window_left, std::move(others), {}, select.filtered_outside};
   for (const Names* names = select.place.names; names != nullptr; names = names->outer)
     found.ctes.push_back(names->ctes);
-  found.filtered_alias = select.filtered_outside;
-  return flow;
+  return found;
 }
 
 Flow WindowFlows::OfName(duckdb::BaseTableRef& named, const Place& place, Select& select) {
@@ -364,7 +398,6 @@ Flow WindowFlows::OfTable(const Table& table, duckdb::BaseTableRef& named, bool 
   if (is_bypassed && !is_filtered) form_.bypassed.insert(table.id);
   is_unsure_ |= has_all_versions || is_as_of(kParentVersion) ||
                 (named.at_clause && named.at_clause->Unit().ends_with(kAtPrevious));
-  form_.filters_on_tick |= is_as_of(kScheduledTime);
   // A rebuild gives its rows other versions.
   form_.is_repeatable &= !named.at_clause;
   if (is_filtered) {

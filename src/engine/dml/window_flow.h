@@ -12,6 +12,7 @@ namespace ingot {
 enum class Part {
   kNone,     // No aggregate of it.
   kSum,      // Or a count: the parts of several windows add up.
+  kBent,     // Made of a sum, so that the parts no longer add up.
   kExtreme,  // A minimum or a maximum.
   kOther,
 };
@@ -38,8 +39,12 @@ struct LookupJoin {
   bool is_window_left;
   std::set<int64_t> tables;                                   // Of the other side.
   std::vector<const duckdb::CommonTableExpressionMap*> ctes;  // That the SELECT may name, innermost first.
-  std::optional<std::string> filtered_alias;                  // If the window filter stands outside the SELECT.
+  std::optional<std::string> filtered_alias;                  // If the SELECT has no window filter of its own.
 };
+
+// Where some expressions stand in a statement's text.
+using Places = std::set<std::pair<duckdb::ExpressionClass, duckdb::idx_t>>;
+Places::value_type PlaceOf(const duckdb::ParsedExpression& expression);
 
 // Follows the rows of a window through a task's statement, with its views and CTEs. It binds nothing, and so goes by
 // names: what it cannot tell makes it unsure.
@@ -66,6 +71,14 @@ class WindowFlows {
   // How it drops repeats among the window's rows, as in "DISTINCT". Empty if it does not.
   const std::string& deduplication() const { return deduplication_; }
   bool aggregates_distinct_rows() const { return aggregates_distinct_rows_; }
+  bool reads_rows() const { return reads_rows_; }  // Of a table, or of a function.
+
+  // For a value in a clause of its MERGE.
+  Part PartOfWritten(const duckdb::ParsedExpression& value) { return PartOf(value, nullptr, rows_); }
+  const std::string& bend() const { return bend_; }  // What made the last kBent, as in "ceil(…) of a sum".
+  // The window's sums that are added to one another, and its casts of sums.
+  const Places& added_sums() const { return added_sums_; }
+  const Places& cast_sums() const { return cast_sums_; }
 
  private:
   // The CTEs that a query may name.
@@ -92,6 +105,7 @@ class WindowFlows {
     Place place;
     std::set<std::string> filtered;  // The aliases whose rows a window filter keeps.
     std::set<std::string> bypassed;
+    std::set<std::string> clocked;
     std::optional<std::string> filtered_outside;
     std::vector<Item> items;
   };
@@ -104,6 +118,8 @@ class WindowFlows {
   std::string AliasFiltered(const Select& select, const std::string& qualifier, bool prefers_table) const;
   Flow OfFrom(duckdb::TableRef& ref, Select& select);
   Flow OfJoin(duckdb::JoinRef& join, Select& select);
+  LookupJoin JoinFound(duckdb::JoinRef& join, bool is_window_left, std::set<int64_t> others,
+                       const Select& select) const;
   Flow OfName(duckdb::BaseTableRef& named, const Place& place, Select& select);
   Flow OfTable(const Table& table, duckdb::BaseTableRef& named, bool is_filtered, bool is_bypassed);
   void OfExpression(duckdb::ParsedExpression& expression, const Place& place, Flow& flow);
@@ -112,7 +128,8 @@ class WindowFlows {
   // window_parts.cc
   void FindParts(const Select& select, Flow& flow);
   void FindWindowFunctions(const Select& select, Flow& flow);
-  Part PartOf(const duckdb::ParsedExpression& value, const Select& select, const Flow& input);
+  Part PartOf(const duckdb::ParsedExpression& value, const Select* select, const Flow& input);
+  void NoteAddedSums(const duckdb::ParsedExpression& value, const Flow& input);
   Part PartOfAggregate(const duckdb::FunctionExpression& call, const Select& select, const Flow& input);
   static bool IsOfWindowAlone(const duckdb::ParsedExpression& value, const Select& select);
   void NotePerWindow(const Select& select, const std::string& reason);
@@ -128,7 +145,13 @@ class WindowFlows {
   TaskForm form_;
   Flow rows_;
   std::vector<LookupJoin> lookup_joins_;
+  // Inner joins of whole tables, each by the id of one that it names. That may turn out to be the window's.
+  std::multimap<int64_t, LookupJoin> whole_joins_;
   std::string deduplication_;
+  std::string bend_;
+  Places added_sums_;
+  Places cast_sums_;
+  bool reads_rows_ = false;
   bool is_unsure_ = false;
   bool names_commit_ = false;
   bool reads_keyed_table_ = false;

@@ -24,6 +24,25 @@ bool Subtracts(std::string_view function) {
                                function);
 }
 
+// What an operation does to sums so that they no longer add up, as in "ceil(…) of a sum". Empty if it is not known to.
+std::string BendOf(const duckdb::ParsedExpression& value, const std::vector<Part>& operands) {
+  constexpr auto kCurves = std::to_array<std::string_view>(
+      {"%",     "**",       "//",    "^",          "abs",          "ceil",  "ceiling", "exp",
+       "floor", "greatest", "least", "ln",         "log",          "log10", "log2",    "mod",
+       "pow",   "power",    "round", "round_even", "roundbankers", "sign",  "sqrt",    "trunc"});
+  const auto sums = std::ranges::count(operands, Part::kSum);
+  if (sums == 0) return "";
+  if (As<duckdb::ComparisonExpression>(value) != nullptr || As<duckdb::BetweenExpression>(value) != nullptr)
+    return "a comparison of a sum";
+  const auto* call = As<duckdb::FunctionExpression>(value);
+  const std::string function = call != nullptr ? Lower(call->function_name) : "";
+  if (function == "*" && sums > 1) return "a product of sums";
+  if ((function == "+" || function == "-") && std::ranges::contains(operands, Part::kNone))
+    return "a fixed amount beside a sum";
+  if (!std::ranges::contains(kCurves, function)) return "";
+  return std::format("{}{} of a sum", function, call->is_operator ? "" : "(…)");
+}
+
 bool IsRanking(const duckdb::ParsedExpression& window) {
   using Type = duckdb::ExpressionType;
   return std::ranges::contains(std::array{Type::WINDOW_ROW_NUMBER, Type::WINDOW_RANK, Type::WINDOW_RANK_DENSE},
@@ -48,11 +67,11 @@ void WindowFlows::FindParts(const Select& select, Flow& flow) {
   }
   bool has_aggregate = false;
   for (const ExpressionPtr& item : node.select_list) {
-    const Part part = PartOf(*item, select, input);
+    const Part part = PartOf(*item, &select, input);
     names_commit_ |= aggregates && NamesCommitColumn(*item);
     if (part == Part::kNone) continue;
     has_aggregate = true;
-    flow.has_sums |= part == Part::kSum;
+    flow.has_sums |= part == Part::kSum || part == Part::kBent;
     const auto* column = As<duckdb::ColumnRefExpression>(*item);
     const std::string name =
         Lower(item->GetAlias().empty() && column != nullptr ? column->GetColumnName() : item->GetAlias());
@@ -67,7 +86,8 @@ void WindowFlows::FindParts(const Select& select, Flow& flow) {
                                        [](const ExpressionPtr& group) { return NamesCommitColumn(*group); });
   aggregates_distinct_rows_ |= input.is_distinct && flow.has_sums;
   is_unsure_ |= node.having || node.groups.grouping_sets.size() > 1;
-  if (node.having && PartOf(*node.having, select, input) == Part::kSum) NotePerWindow(select, "HAVING");
+  const Part of_having = node.having ? PartOf(*node.having, &select, input) : Part::kNone;
+  if (of_having == Part::kSum || of_having == Part::kBent) NotePerWindow(select, "HAVING");
   if (has_aggregate) {
     flow.is_grouped = true;
   } else {
@@ -98,29 +118,62 @@ void WindowFlows::FindWindowFunctions(const Select& select, Flow& flow) {
   if (select.node.sample) NotePerWindow(select, "a sample");
 }
 
-Part WindowFlows::PartOf(const duckdb::ParsedExpression& value, const Select& select, const Flow& input) {
-  if (const auto* column = As<duckdb::ColumnRefExpression>(value)) return input.PartNamed(column->GetColumnName());
+Part WindowFlows::PartOf(const duckdb::ParsedExpression& value, const Select* select, const Flow& input) {
+  if (const auto* column = As<duckdb::ColumnRefExpression>(value)) {
+    const bool is_of_target =
+        select == nullptr && EqualsIgnoringCase(QualifierOf(*column), std::get<Merge>(statement_.body).target_alias);
+    return is_of_target ? Part::kNone : input.PartNamed(column->GetColumnName());
+  }
   const auto* call = As<duckdb::FunctionExpression>(value);
-  if (call != nullptr && !call->is_operator && session_.IsAggregate(call->function_name))
-    return PartOfAggregate(*call, select, input);
+  if (select != nullptr && call != nullptr && !call->is_operator && session_.IsAggregate(call->function_name))
+    return PartOfAggregate(*call, *select, input);
   std::vector<Part> operands;
   duckdb::ParsedExpressionIterator::EnumerateChildren(
       value, [&](const duckdb::ParsedExpression& operand) { operands.push_back(PartOf(operand, select, input)); });
   const std::string function = call != nullptr ? Lower(call->function_name) : "";
-  if (Subtracts(function) && std::ranges::count(operands, Part::kExtreme) > 1)
-    NotePerWindow(select, "the difference of a maximum and a minimum");
-  if ((function == "/" || function == "//") && operands.back() == Part::kSum)
-    NotePerWindow(select, "a division by a sum or a count");
+  if (select != nullptr && Subtracts(function) && std::ranges::count(operands, Part::kExtreme) > 1)
+    NotePerWindow(*select, "the difference of a maximum and a minimum");
+  if (select != nullptr && (function == "/" || function == "//") && operands.back() == Part::kSum)
+    NotePerWindow(*select, "a division by a sum or a count");
+  if (std::ranges::contains(operands, Part::kBent)) return Part::kBent;
+  if (std::string bend = BendOf(value, operands); !bend.empty()) {
+    bend_ = std::move(bend);
+    return Part::kBent;
+  }
+  const auto sums = std::ranges::count(operands, Part::kSum);
+  if (select != nullptr && sums == 2 && (function == "+" || function == "-")) NoteAddedSums(value, input);
+  if (sums == 1 && As<duckdb::CastExpression>(value) != nullptr) cast_sums_.insert(PlaceOf(value));
   std::erase(operands, Part::kNone);
   if (operands.empty()) return Part::kNone;
   return std::ranges::count(operands, operands.front()) == std::ssize(operands) ? operands.front() : Part::kOther;
+}
+
+void WindowFlows::NoteAddedSums(const duckdb::ParsedExpression& value, const Flow& input) {
+  const auto* column = As<duckdb::ColumnRefExpression>(value);
+  const auto* call = As<duckdb::FunctionExpression>(value);
+  if (column != nullptr ? input.PartNamed(column->GetColumnName()) == Part::kSum
+                        : call != nullptr && std::ranges::contains(kSummingFunctions, Lower(call->function_name))) {
+    added_sums_.insert(PlaceOf(value));
+  } else if ((call != nullptr && call->is_operator) || As<duckdb::CastExpression>(value) != nullptr) {
+    duckdb::ParsedExpressionIterator::EnumerateChildren(
+        value, [&](const duckdb::ParsedExpression& operand) { NoteAddedSums(operand, input); });
+  }
 }
 
 Part WindowFlows::PartOfAggregate(const duckdb::FunctionExpression& call, const Select& select, const Flow& input) {
   const std::string function = Lower(call.function_name);
   if (!IsOfWindowAlone(call, select) || PicksOrCollects(function)) return Part::kOther;
   if (function == "min" || function == "max") return input.is_grouped ? Part::kOther : Part::kExtreme;
-  if (std::ranges::contains(kSummingFunctions, function) && !call.distinct) return Part::kSum;
+  if (std::ranges::contains(kSummingFunctions, function) && !call.distinct) {
+    const Part of_groups = call.children.empty() ? Part::kNone : PartOf(*call.children.front(), &select, input);
+    if (of_groups == Part::kBent) return Part::kBent;
+    // It counts each group once, as it would after DISTINCT.
+    if (input.is_grouped && of_groups != Part::kSum && !select.place.only_selects) {
+      aggregates_distinct_rows_ = true;
+      deduplication_ = "GROUP BY";
+    }
+    return Part::kSum;
+  }
   NotePerWindow(select, std::format("{}({}…)", function, call.distinct ? "DISTINCT " : ""));
   return Part::kOther;
 }

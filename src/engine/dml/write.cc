@@ -2,8 +2,10 @@
 
 #include "base/core/text.h"
 #include "engine/dml/change_sink.h"
+#include "engine/dml/exact_totals.h"
 #include "engine/dml/keys.h"
 #include "engine/dml/reject_copies.h"
+#include "engine/dml/running_totals.h"
 #include "engine/dml/unmatched.h"
 #include "engine/dml/write_passes.h"
 
@@ -44,6 +46,9 @@ class WriteExecution {
     input_.replay_rows =
         AddReplayRows(session, session.snapshot().definitions->GetTable(input_.table_id), request.replayed);
     input_.replay_beside_version = request.replay_beside_version;
+    const WriteStatement statement = ParseWrite(request.sql);
+    const auto* merge = std::get_if<Merge>(&statement.body);
+    input_.overwrites = merge != nullptr && OnlyOverwrites(*merge);
   }
 
   const InputHandling& input() const { return input_; }
@@ -143,6 +148,7 @@ class WriteExecution {
     for (const Reject& reject : request_.replayed) inputs.rejects.push_back(reject.id);
     inputs.retried_beside_version = request_.replay_beside_version;
     inputs.lookups = context_.lookups;
+    if (context_.window) inputs.hindsight = context_.window->hindsight;
     inputs.now_ms = context_.now_ms.value();
     inputs.waits_for_partners = request_.waits_for_partners;
     // The commit's parent version says what was read of the target.
@@ -179,7 +185,8 @@ class WriteExecution {
       throw Error(failures.IsFull() ? ErrorKind::kLimit : error.kind(), error.what(), error.position());
     }
     for (const std::string& error : std::views::values(failures.set_aside())) {
-      if (!request_.rejects_bad_rows && !IsWaiting(error)) throw Error(ErrorKind::kData, error);
+      if ((!request_.rejects_bad_rows && !IsWaiting(error)) || IsOfRoundedTotal(error))
+        throw Error(ErrorKind::kData, error);
     }
   }
 
@@ -242,7 +249,8 @@ WriteResult ExecuteWrite(Engine& engine, const Snapshot& snapshot, const WriteRe
 ChangeBuilder BuilderFor(Session& session, Planner& planner, const WriteRequest& request,
                          const WriteStatement& statement, bool may_execute) {
   const Table& target = Target(*session.snapshot().definitions, statement);
-  ChangeBuilder builder = {session, planner, target, request.default_columns, statement.target_position, may_execute};
+  ChangeBuilder builder = {session,    planner, request.sql, target, request.default_columns, statement.target_position,
+                           may_execute};
   if (request.default_columns.empty()) {
     for (const Column& column : target.columns) builder.default_columns.push_back(column.name);
   }

@@ -21,6 +21,7 @@ using Arguments = std::map<std::string, std::string>;
 struct TaskWindow {
   int64_t table_id = 0;
   VersionRange versions;  // The table reads as of its end, and the two parameters are bound to it.
+  Hindsight hindsight;
 };
 
 // What a statement means beyond its text.

@@ -9,55 +9,92 @@
 namespace ingot {
 
 std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const ReadPoint& point) {
-  const TableState state = host_.snapshot().StateOf(table.id);
-  const bool in_window = context_.window && context_.window->table_id == table.id;
-  const bool replays = input_.table_id == table.id && !input_.replay_rows.empty();
-  const auto lookup = in_window ? context_.lookups.end() : context_.lookups.find(table.id);
-  const int64_t pinned = std::min(VisibleVersion(host_.snapshot(), table.id),
-                                  lookup != context_.lookups.end() ? lookup->second : INT64_MAX);
-  const int64_t latest = in_window ? context_.window->versions.up_to : pinned;
-  const int64_t version = point.previous ? PreviousVersion(host_.database(), {table.id, state.generation}, latest)
+  const int64_t generation = host_.snapshot().StateOf(table.id).generation;
+  const TaskWindow* window = WindowOn(table);
+  const int64_t latest = window != nullptr ? window->versions.up_to : PinnedVersion(table);
+  const int64_t version = point.previous ? PreviousVersion(host_.database(), {table.id, generation}, latest)
                                          : std::min(point.version.value_or(latest), latest);
-  const int64_t stored_version = std::min(version, replays ? input_.replay_beside_version : pinned);
+  if (point.version || point.previous) WarnOfLosses(table, point.previous ? version : *point.version);
+  const int64_t stored_version = StoredVersion(table, version);
+  const int64_t after = std::clamp<int64_t>(window != nullptr ? window->versions.after : point.needed_after.value_or(0),
+                                            0, std::max<int64_t>(0, stored_version));
+  facts_.tables.push_back(table.id);
+  facts_.inputs.tables.insert({table.id, generation, {after, stored_version}});
 
-  const auto window = in_window ? std::optional(context_.window->versions) : std::nullopt;
+  std::string sql;
+  if (window != nullptr && input_.reads_replaced) {
+    sql =
+        ReplacedSql(table, RowsSql(table, {}, window->versions.after), host_.AddScan(table, latest), window->versions);
+  } else if (window != nullptr && window->hindsight.version != 0 && !point.all_versions) {
+    const int64_t known = window->hindsight.version;
+    facts_.inputs.tables.insert({table.id, generation, {known - 1, known}});
+    sql = RowsInHindsightSql(table, point, version);
+  } else {
+    sql = RowsSql(table, point, version);
+  }
+  if (const auto tail = table.IsLanding() && !point.is_named ? host_.AddTailScan(table) : std::nullopt)
+    sql = std::format("({} UNION ALL FROM {})", sql.starts_with('(') ? sql : "FROM " + sql, *tail);
+  return {InternalTableRef(sql), ShapeOf(table, IsGuarded(table))};
+}
+
+const TaskWindow* TableResolver::WindowOn(const Table& table) const {
+  return context_.window && context_.window->table_id == table.id ? &*context_.window : nullptr;
+}
+
+int64_t TableResolver::PinnedVersion(const Table& table) const {
+  const auto lookup = WindowOn(table) != nullptr ? context_.lookups.end() : context_.lookups.find(table.id);
+  return std::min(VisibleVersion(host_.snapshot(), table.id),
+                  lookup != context_.lookups.end() ? lookup->second : INT64_MAX);
+}
+
+int64_t TableResolver::StoredVersion(const Table& table, int64_t version) const {
+  return std::min(version, Replays(table) ? input_.replay_beside_version : PinnedVersion(table));
+}
+
+std::string TableResolver::RowsSql(const Table& table, const ReadPoint& point, int64_t version) {
+  const TaskWindow* window = WindowOn(table);
+  const int64_t stored_version = StoredVersion(table, version);
+  const bool replays = Replays(table);
   TableRead read = {.table = &table,
-                    .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version, window,
+                    .visibility = VisibilityOf(host_.database(), host_.snapshot(), table, version,
+                                               window != nullptr ? std::optional(window->versions) : std::nullopt,
                                                stored_version, point.needed_after.value_or(0)),
                     .all_versions = point.all_versions,
-                    .has_serials = point.with_serials};
+                    .has_serials = point.with_serials,
+                    .has_row_ids = IsGuarded(table) || input_.traced};
   // Retried rows are not stored where they are read, so they have no links.
   const bool may_follow_links = read.visibility.hides_old_versions && !point.all_versions && !replays;
   const auto current = may_follow_links ? host_.AddCurrentScan(table, stored_version) : std::nullopt;
   if (current) read.visibility.hides_old_versions = false;
   // Elsewhere DuckDB takes the query's own filter down to the scan.
   if (read.visibility.hides_old_versions) read.after_version = point.needed_after;
-  const bool guarded = input_.table_id == table.id && input_.guarded;
-  read.has_row_ids = guarded || input_.traced;
   const bool may_be_fresh = point.needed_after && !read.has_row_ids && !replays;
   const auto fresh = may_be_fresh ? host_.AddFreshScan(table, {*point.needed_after, stored_version}) : std::nullopt;
   read.scan = fresh ? *fresh : current.value_or("");
   if (read.scan.empty()) read.scan = host_.AddScan(table, stored_version);
   if (fresh) read.visibility.up_to_version.reset();
-  if (context_.reads_in_place) ReadReplacementsInPlace(state, {point.needed_after.value_or(0), stored_version}, read);
-  if (point.version || point.previous) WarnOfLosses(table, point.previous ? version : *point.version);
+  if (context_.reads_in_place)
+    ReadReplacementsInPlace(host_.snapshot().StateOf(table.id), {point.needed_after.value_or(0), stored_version}, read);
   if (replays) {
     read.replay_rows = input_.replay_rows;
-    read.replay_version = latest;
+    read.replay_version = context_.window.value().versions.up_to;
     read.up_to_version = version;
+    read.skips_outdated = table.has_key() && (!point.all_versions || input_.overwrites);
+    for (const Loss& loss : LossesOf(host_.database(), table.id)) {
+      if (loss.cause == kRebuild && loss.version <= host_.snapshot().rewound_version)
+        read.rebuilt_version = std::max(read.rebuilt_version, loss.version);
+    }
   }
+  const std::string sql = TableSourceSql(read);
+  return sql.empty() ? read.scan : std::format("({})", sql);
+}
 
-  facts_.tables.push_back(table.id);
-  const int64_t after =
-      std::clamp<int64_t>(in_window ? context_.window->versions.after : point.needed_after.value_or(0), 0,
-                          std::max<int64_t>(0, stored_version));
-  facts_.inputs.tables.insert({table.id, state.generation, {after, stored_version}});
-
-  std::string sql = TableSourceSql(read);
-  if (const auto tail = table.IsLanding() && !point.is_named ? host_.AddTailScan(table) : std::nullopt) {
-    sql = std::format("{} UNION ALL FROM {}", sql.empty() ? "FROM " + read.scan : sql, *tail);
-  }
-  return {InternalTableRef(sql.empty() ? read.scan : std::format("({})", sql)), ShapeOf(table, guarded)};
+std::string TableResolver::RowsInHindsightSql(const Table& table, const ReadPoint& point, int64_t version) {
+  const auto [known, has_updates] = WindowOn(table)->hindsight;
+  const std::string stored = host_.AddScan(table, known);
+  if (!has_updates) return NotDeletedSql(table, RowsSql(table, point, version), stored, {version, known});
+  return AsInsertedSql(table, RowsSql(table, {}, std::max(version, known)), stored,
+                       {point.needed_after.value_or(0), version});
 }
 
 void TableResolver::ReadReplacementsInPlace(const TableState& state, VersionRange versions, TableRead& read) {

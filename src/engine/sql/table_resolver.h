@@ -17,6 +17,8 @@ struct InputHandling {
   bool traced = false;      // Every table's rows have ids, and each row of the result lists those that it is made of.
   std::string replay_rows;  // See TableRead. They arrive at the end of the context's window.
   int64_t replay_beside_version = 0;  // The rows that the table has beside them are those up to this version.
+  bool overwrites = false;            // So even under ALL VERSIONS, none of them may come after a later version.
+  bool reads_replaced = false;        // The window's table has only the rows that the window's updates replace.
 };
 
 // The moment and the rows that a table is read at.
@@ -40,6 +42,15 @@ class TableResolver {
   std::pair<TableRefPtr, Shape> Resolve(const Table& table, const ReadPoint& point);
 
  private:
+  const TaskWindow* WindowOn(const Table& table) const;
+  bool IsGuarded(const Table& table) const { return input_.table_id == table.id && input_.guarded; }
+  bool Replays(const Table& table) const { return input_.table_id == table.id && !input_.replay_rows.empty(); }
+  int64_t PinnedVersion(const Table& table) const;
+  // Up to which its stored rows count, for a read as of a version.
+  int64_t StoredVersion(const Table& table, int64_t version) const;
+  // These two give an item of FROM.
+  std::string RowsSql(const Table& table, const ReadPoint& point, int64_t version);
+  std::string RowsInHindsightSql(const Table& table, const ReadPoint& point, int64_t version);
   void ReadReplacementsInPlace(const TableState& state, VersionRange versions, TableRead& read);
   void WarnOfLosses(const Table& table, int64_t version);
   Shape ShapeOf(const Table& table, bool guarded) const;

@@ -61,20 +61,36 @@ std::string Pairwise(const std::vector<std::string>& columns, std::string_view c
   return Join(columns | std::views::transform(pair), " AND ");
 }
 
+std::string KeyList(const Table& table) { return Join(table.key | std::views::transform(QuoteName), ", "); }
+
+std::string Within(VersionRange versions) {
+  return std::format("ingest_ms > {} AND ingest_ms <= {}", versions.after, versions.up_to);
+}
+
 std::string WithReplay(const TableRead& read, const std::string& stored) {
   std::vector<std::string> columns;
-  for (const Column& column : read.table->StoredColumns()) columns.push_back(column.name);
+  for (const Column& column : read.table->StoredColumns()) {
+    if (column.name != "ingest_ms" && column.name != "last_tid") columns.push_back(column.name);
+  }
+  const std::string is_alike = Pairwise(columns, "IS NOT DISTINCT FROM");
+  const std::string is_same =
+      std::format("{} AND stored.ingest_ms BETWEEN replayed.ingest_ms AND greatest(replayed.ingest_ms, {})", is_alike,
+                  read.rebuilt_version);
   std::string replayed = read.replay_rows + " AS replayed";
-  if (read.table->has_key() && !read.all_versions) {
-    // A version that has been replaced since must not come back.
-    replayed += std::format(" ANTI JOIN {} AS stored ON {} AND stored.ingest_ms > replayed.ingest_ms", stored,
-                            Pairwise(read.table->key, "="));
+  if (read.skips_outdated) {
+    const std::string has_key = Pairwise(read.table->key, "=");
+    replayed += std::format(
+        " ANTI JOIN (SELECT *, count(*) OVER of_key > 1 AS __ingot_has_changed FROM {0} AS stored SEMI JOIN {1} AS "
+        "replayed ON {2} WINDOW of_key AS (PARTITION BY {3}) QUALIFY ingest_ms = max(ingest_ms) OVER of_key) AS stored "
+        "ON {2} AND stored.ingest_ms > replayed.ingest_ms AND (stored.ingest_ms > {4} OR (__ingot_has_changed AND NOT "
+        "({5})))",
+        stored, read.replay_rows, has_key, KeyList(*read.table), read.rebuilt_version, is_alike);
   }
   return std::format(
       "(SELECT * FROM {} AS stored ANTI JOIN {} AS replayed ON {} "
       "UNION ALL SELECT * {} REPLACE (CAST({} AS BIGINT) AS ingest_ms) FROM {})",
-      stored, read.replay_rows, Pairwise(columns, "IS NOT DISTINCT FROM"),
-      read.has_row_ids ? "" : std::format("EXCLUDE ({})", kRowId), read.replay_version, replayed);
+      stored, read.replay_rows, is_same, read.has_row_ids ? "" : std::format("EXCLUDE ({})", kRowId),
+      read.replay_version, replayed);
 }
 
 }  // namespace
@@ -90,7 +106,7 @@ std::string TableSourceSql(const TableRead& read) {
   const bool current_rows = read.table->has_key() && !read.all_versions;
   if (current_rows && read.visibility.hides_old_versions) {
     from = std::format("(SELECT * FROM {}{} QUALIFY row_number() OVER (PARTITION BY {} ORDER BY ingest_ms DESC) = 1)",
-                       from, Where(conditions), Join(read.table->key | std::views::transform(QuoteName), ", "));
+                       from, Where(conditions), KeyList(*read.table));
     conditions = {"NOT deleted"};
   }
   if (read.has_row_ids) conditions.push_back(std::format("NOT {}({})", kRejectedFunction, kRowId));
@@ -101,6 +117,29 @@ std::string TableSourceSql(const TableRead& read) {
   return std::format("SELECT *{}{} FROM {}{}",
                      excluded.empty() ? "" : std::format(" EXCLUDE ({})", Join(excluded, ", ")),
                      read.has_row_ids ? std::format(", [{}] AS {}", kRowId, kRowIds) : "", from, Where(conditions));
+}
+
+// A row keeps its origin until it is deleted. Joining on that also lets the bounds of `tid` prune.
+std::string AsInsertedSql(const Table& table, const std::string& rows, const std::string& stored,
+                          VersionRange versions) {
+  return std::format(
+      "(SELECT latest.* REPLACE (__ingot_inserted AS ingest_ms) FROM {0} AS latest JOIN (SELECT {1}, tid, origin_row, "
+      "min(ingest_ms) AS __ingot_inserted FROM {2} WHERE tid IN (SELECT tid FROM {2} WHERE {3}) GROUP BY ALL HAVING "
+      "__ingot_inserted > {4} AND __ingot_inserted <= {5}) USING ({1}, tid, origin_row))",
+      rows, KeyList(table), stored, Within(versions), versions.after, versions.up_to);
+}
+
+std::string NotDeletedSql(const Table& table, const std::string& rows, const std::string& stored,
+                          VersionRange versions) {
+  return std::format("(FROM {0} ANTI JOIN (SELECT {1} FROM {2} WHERE deleted AND {3}) USING ({1}))", rows,
+                     KeyList(table), stored, Within(versions));
+}
+
+std::string ReplacedSql(const Table& table, const std::string& rows, const std::string& stored, VersionRange versions) {
+  return std::format(
+      "(SELECT * REPLACE (CAST({4} AS BIGINT) AS ingest_ms) FROM {0} SEMI JOIN (SELECT {1} FROM {2} WHERE NOT deleted "
+      "AND {3}) USING ({1}))",
+      rows, KeyList(table), stored, Within(versions), versions.up_to);
 }
 
 std::string RowIdSql() { return std::format("({} << {}) + {}", kSegmentColumn, kSegmentRowBits, kSegmentRowColumn); }

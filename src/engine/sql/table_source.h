@@ -41,10 +41,25 @@ struct TableRead {
   // before. Empty if there are none.
   std::string replay_rows;
   int64_t replay_version = 0;
+  bool skips_outdated = false;  // Those of which a keyed table has a later version.
+  int64_t rebuilt_version = 0;  // Of the table's last rebuild, which may have given them other versions.
 };
 
 // SQL for the rows and columns that users see. Empty if the scan is just that.
 std::string TableSourceSql(const TableRead& read);
+
+// These take and give an item of FROM with a keyed table's rows. `stored` is a scan of all its versions.
+
+// Those that were inserted within some versions, each with that version as its `ingest_ms`.
+std::string AsInsertedSql(const Table& table, const std::string& rows, const std::string& stored,
+                          VersionRange versions);
+
+// Those whose key is not deleted within some versions.
+std::string NotDeletedSql(const Table& table, const std::string& rows, const std::string& stored,
+                          VersionRange versions);
+
+// Those that are replaced within some versions, as if they had arrived at their end.
+std::string ReplacedSql(const Table& table, const std::string& rows, const std::string& stored, VersionRange versions);
 
 // SQL for the kRowId of a scan's row.
 std::string RowIdSql();

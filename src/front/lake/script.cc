@@ -145,7 +145,7 @@ class ScriptRunner {
     }
   }
 
-  void StoreDefinitions(size_t begin, size_t end) {
+  std::optional<Definer> Define(size_t begin, size_t end) {
     std::optional<Definer> definer;
     for (size_t index = begin; index < end; ++index) {
       const auto* definition = std::get_if<Definition>(&statements_[index].body);
@@ -153,7 +153,25 @@ class ScriptRunner {
       if (!definer) definer.emplace(engine_, lake_.catalog().Pin());
       Located(index, [&] { definer->Apply(*definition); });
     }
-    if (!definer) return;
+    return definer;
+  }
+
+  // FROM NOW comes after all that was acknowledged, and after what a task that it takes over from has yet to do.
+  void SettleBefore(const Definer& definer) {
+    const std::shared_ptr<const Definitions> before = lake_.catalog().Pin().definitions;
+    for (const auto& [table_id, target_id] : definer.started_now()) {
+      if (before->FindTable(table_id) == nullptr) continue;
+      Settle([&] { return std::vector{table_id}; }, definer.snapshot().definitions->GetTable(target_id));
+      if (before->FindTable(target_id) != nullptr) tasks_.RunDue({table_id});
+    }
+  }
+
+  void StoreDefinitions(size_t begin, size_t end) {
+    std::optional<Definer> first = Define(begin, end);
+    if (!first) return;
+    const bool starts_now = !first->started_now().empty();
+    if (starts_now) SettleBefore(*first);
+    std::optional<Definer> definer = starts_now ? Define(begin, end) : std::move(first);
     // Earlier stages may leave something broken that a later one mends; the rehearsal has checked the outcome.
     if (stage_ends_.size() == 1) definer->CheckDependents();
     definer->Store();

@@ -209,11 +209,15 @@ class Landing {
       recognition_ = {.state = FileState::kUnchanged};
       return false;
     }
+    if (state == FileState::kRotated && options_.replace_edited && !ShowsRotation()) {
+      state = FileState::kEdited;
+      recognition_.known = recognition_.latest;
+    }
     const bool is_chosen = options_.layout.encoding || options_.layout.splitting;
     if (landed_.wanted_layout && is_chosen && options_.replace_edited && state != FileState::kRenamed) {
       recognition_.layout = *std::exchange(landed_.wanted_layout, std::nullopt);
       state = FileState::kEdited;
-    } else if (state == FileState::kEdited && file_.is_piped() && !WasRetracted(*known)) {
+    } else if (state == FileState::kEdited && file_.is_piped() && !options_.replace_edited && !WasRetracted(*known)) {
       return true;
     }
     if (state == FileState::kUnchanged) RememberMarks();
@@ -231,6 +235,13 @@ class Landing {
     landed_.refused = state == FileState::kTwin || (state == FileState::kEdited && !options_.append_edited);
     return !landed_.refused && state != FileState::kUnchanged && state != FileState::kCopy &&
            state != FileState::kCopying;
+  }
+
+  // Beyond its other first line, which an edit may give it too.
+  bool ShowsRotation() const {
+    const Source& latest = recognition_.latest.value();
+    return latest.continued || attempt_.context.is_watched ||
+           !SkippedCopiesOf(engine_.catalog().database(), latest).empty();
   }
 
   // For a file that turns out not to be the source that it looks like.

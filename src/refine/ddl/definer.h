@@ -48,6 +48,9 @@ class Definer {
   // The tables whose triggers were named, directly or by their task, and may now have work.
   const std::set<int64_t>& tables_to_fire() const { return tables_to_fire_; }
 
+  // The triggers that begin FROM NOW, each by its table and its task's target.
+  const std::vector<std::pair<int64_t, int64_t>>& started_now() const { return started_now_; }
+
  private:
   // definer.cc
   void Define(const CreateTable& statement);
@@ -75,6 +78,7 @@ class Definer {
   Snapshot snapshot_;  // Shows definitions_.
   std::vector<Change> changes_;
   std::set<int64_t> tables_to_fire_;
+  std::vector<std::pair<int64_t, int64_t>> started_now_;
   bool order_matters_ = false;
 };
 

@@ -94,6 +94,7 @@ void Definer::OpenWindow(const CreateTrigger& statement, const Trigger& trigger)
            definitions_->GetTable(task.target_id).name, task.name, statement.table->text);
   }
   order_matters_ |= statement.start == TriggerStart::kNow;
+  if (statement.start == TriggerStart::kNow) started_now_.emplace_back(trigger.table_id, task.target_id);
   snapshot_.windows[key].version =
       statement.start == TriggerStart::kNow ? snapshot_.StateOf(trigger.table_id).version : 0;
 }

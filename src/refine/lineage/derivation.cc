@@ -151,7 +151,7 @@ class Deriver::Commit {
     std::set<int64_t> ids;
     for (const std::vector<int64_t>& of_row : std::views::values(made_of))
       ids.insert(std::ranges::upper_bound(of_row, 0), of_row.end());
-    std::map<int64_t, StoredRow> inputs = RowsOfRejects(retried);
+    std::map<int64_t, StoredRow> inputs = RowsOfRejects(write, retried);
     for (StoredRow& row : deriver_.ReadById(ids)) inputs[row.id] = row;
 
     std::vector<size_t> left;
@@ -172,18 +172,23 @@ class Deriver::Commit {
   }
 
   // By the ids that they have when they are retried.
-  std::map<int64_t, StoredRow> RowsOfRejects(const std::vector<Reject>& retried) {
+  std::map<int64_t, StoredRow> RowsOfRejects(const RunRecord& write, const std::vector<Reject>& retried) {
     std::map<int64_t, StoredRow> rows;
     if (retried.empty()) return rows;
     std::vector<Origin> origins;
     origins.reserve(retried.size());
     for (const Reject& reject : retried) origins.emplace_back(reject.origin_tid, reject.origin_row);
     std::multimap<Origin, StoredRow> stored;
-    for (StoredRow& row : deriver_.Read(retried.front().table_id, {.origins = origins}))
-      stored.emplace(row.origin, row);
+    Generation generation = deriver_.snapshot_.GenerationOf(retried.front().table_id);
+    for (const TableInput& input : write.inputs().tables) {
+      if (input.table_id == generation.table_id) generation = deriver_.generations_.Holding(input).value_or(generation);
+    }
+    for (StoredRow& row : deriver_.Read(generation, {.origins = origins})) stored.emplace(row.origin, row);
     for (size_t index = 0; index < retried.size(); ++index) {
       for (auto [at, end] = stored.equal_range(origins[index]); at != end; ++at) {
-        if (retried[index].input.contains(std::format(R"("ingest_ms":"{}")", at->second.version)))
+        // A rebuild may have given it another version while it waited.
+        if (stored.count(origins[index]) == 1 ||
+            retried[index].input.contains(std::format(R"("ingest_ms":"{}")", at->second.version)))
           rows[-1 - static_cast<int64_t>(index)] = at->second;
       }
     }
@@ -259,6 +264,17 @@ std::vector<StoredRow> Deriver::Read(Generation generation, const RowChoice& cho
     rows.push_back(std::move(row));
   });
   return rows;
+}
+
+std::vector<StoredRow> Deriver::ReadWithPast(int64_t table_id, const RowChoice& choice) {
+  std::vector<StoredRow> rows = Read(table_id, choice);
+  for (const Generation generation : generations_.Of(table_id))
+    std::ranges::move(Read(generation, choice), std::back_inserter(rows));
+  return rows;
+}
+
+bool Deriver::IsPast(const StoredRow& row) {
+  return !generations_.empty() && generations_.OfRow(row.id) != snapshot_.GenerationOf(row.table_id);
 }
 
 std::vector<StoredRow> Deriver::ReadById(const std::set<int64_t>& ids) {
@@ -340,7 +356,7 @@ PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) 
   const VersionRange window = {number(kParentVersion), number(kCurrentVersion)};
   const auto read = std::ranges::find(inputs.tables, window, &TableInput::versions);
   if (write.is_task() && (!retried.empty() || read != inputs.tables.end())) {
-    request.context.window = {retried.empty() ? read->table_id : retried.front().table_id, window};
+    request.context.window = {retried.empty() ? read->table_id : retried.front().table_id, window, inputs.hindsight};
   }
   return past;
 }

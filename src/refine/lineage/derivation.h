@@ -49,6 +49,9 @@ class Deriver {
     return Read(snapshot_.GenerationOf(table_id), choice);
   }
   std::vector<StoredRow> Read(Generation generation, const RowChoice& choice);
+  // Also from the generations that have been replaced, and are kept.
+  std::vector<StoredRow> ReadWithPast(int64_t table_id, const RowChoice& choice);
+  bool IsPast(const StoredRow& row);
   std::vector<StoredRow> ReadById(const std::set<int64_t>& ids);
 
  private:

@@ -208,8 +208,8 @@ class Spread {
     if (commits.empty() || (origins && origins->empty())) return {};
     const auto [first, last] = std::ranges::minmax(commits);
     if (first == last) commits.clear();
-    return deriver_.Read(table_id,
-                         {.versions = {first - 1, last}, .origins = std::move(origins), .commits = std::move(commits)});
+    return deriver_.ReadWithPast(
+        table_id, {.versions = {first - 1, last}, .origins = std::move(origins), .commits = std::move(commits)});
   }
 
   void TakeOwnRows(int64_t table_id, const std::map<int64_t, const RunRecord*>& runs) {
@@ -324,11 +324,13 @@ class Spread {
   void Touch(StoredRow row, bool is_certain) {
     RequireTraceable(ids_.size());
     Touched& touched = touched_[row.table_id];
-    touched.is_exact &= is_certain;
     touched.versions.insert(row.version);
-    ++touched_runs_[row.last_tid];
     ids_[row.id] = is_certain;
     origins_.insert(row.origin);
+    // It counts only for what was made of it.
+    if (deriver_.IsPast(row)) return;
+    touched.is_exact &= is_certain;
+    ++touched_runs_[row.last_tid];
     touched.rows.push_back(std::move(row));
   }
 

@@ -54,7 +54,7 @@ class Deriver::Joint {
 
   bool IsPlainSql(const RunRecord& write) {
     if (!write.has_recorded_inputs() || write.kind() == RunKind::kUpload || !write.Variable("engine").empty() ||
-        !write.inputs().rejects.empty())
+        !write.inputs().rejects.empty() || write.inputs().hindsight.version != 0)
       return false;
     const auto is_gone = [&](const TableInput& input) {
       return deriver_.snapshot_.definitions->FindTable(input.table_id) == nullptr ||
@@ -237,10 +237,7 @@ class Deriver::Joint {
 
 std::vector<std::optional<Derivation>> Deriver::DeriveJointly(std::span<const StoredRow> rows,
                                                               const ReplacedVersions* replaced) {
-  const auto is_past = [&](const StoredRow& row) {
-    return generations_.OfRow(row.id) != snapshot_.GenerationOf(row.table_id);
-  };
-  if (!generations_.empty() && std::ranges::any_of(rows, is_past))
+  if (std::ranges::any_of(rows, [&](const StoredRow& row) { return IsPast(row); }))
     return std::vector<std::optional<Derivation>>(rows.size());
   return Joint(*this, rows, replaced).Derive();
 }

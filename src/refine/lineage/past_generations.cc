@@ -17,6 +17,14 @@ std::optional<Generation> PastGenerations::Holding(const TableInput& input) {
   return kept != kept_.end() ? std::optional(kept->generation) : std::nullopt;
 }
 
+std::vector<Generation> PastGenerations::Of(int64_t table_id) const {
+  std::vector<Generation> generations;
+  for (const KeptGeneration& kept : kept_) {
+    if (kept.generation.table_id == table_id) generations.push_back(kept.generation);
+  }
+  return generations;
+}
+
 Generation PastGenerations::OfRow(int64_t row_id) {
   const auto [known, is_new] = of_segments_.try_emplace(SegmentOfRow(row_id));
   if (is_new) known->second = GenerationOfSegment(database_, known->first);

@@ -20,6 +20,7 @@ class PastGenerations {
   // The one that now has what a run read. Nothing if that has been replaced, and not kept.
   std::optional<Generation> Holding(const TableInput& input);
 
+  std::vector<Generation> Of(int64_t table_id) const;
   Generation OfRow(int64_t row_id);
 
   // Makes a snapshot read a table from one.

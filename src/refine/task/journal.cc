@@ -45,6 +45,7 @@ void Journal::ReadOn(const Snapshot& snapshot) {
 
 std::optional<JournalEntry> Journal::EntryOf(const Row& run) {
   const RunKind kind = KindOfRun(run);
+  if (kind == RunKind::kRebuild) rebuild_versions_.insert(run.Int(RunColumn::kCommitVersion));
   const RunOutputs outputs = DecodeOutputs(run.cells[RunColumn::kOutputs]);
   if ((kind != RunKind::kTask && kind != RunKind::kSql && kind != RunKind::kUpload) || outputs.empty())
     return std::nullopt;
@@ -78,6 +79,13 @@ std::optional<JournalEntry> Journal::EntryOf(const Row& run) {
   if (entry.inputs.moment.arrival == 0) entry.inputs.moment = MomentOfOwnTime(entry);
   if (entry.inputs.now_ms == 0 && entry.is_late()) entry.inputs.now_ms = run.Int(RunColumn::kStarted);
   return entry;
+}
+
+bool Journal::IsOverruled(const JournalEntry& entry) {
+  return std::ranges::any_of(LossesOf(entry.table_id), [&](const Loss& loss) {
+    return loss.cause == kRebuild && rebuild_versions_.contains(loss.version) && loss.generation > entry.generation &&
+           loss.intact_version < entry.version;
+  });
 }
 
 const Loss* Journal::ReplacementOf(int64_t table_id, int64_t generation, int64_t version) {

@@ -51,6 +51,8 @@ class Journal {
   bool IsCurrent(const JournalEntry& entry) {
     return ReplacementOf(entry.table_id, entry.generation, entry.version) == nullptr;
   }
+  // Whether a rebuild with the SQL of its day has replaced that, and not only retractions.
+  bool IsOverruled(const JournalEntry& entry);
   const Loss* ReplacementOf(int64_t table_id, int64_t generation, int64_t version);
 
  private:
@@ -62,6 +64,7 @@ class Journal {
   std::deque<JournalEntry> entries_;
   std::map<std::string, std::string> texts_;  // By hash.
   std::map<int64_t, std::vector<Loss>> losses_;
+  std::set<int64_t> rebuild_versions_;  // Of their swaps.
 };
 
 }  // namespace ingot

@@ -20,7 +20,7 @@ TaskForm FormOrNone(Engine& engine, const Snapshot& snapshot, const Task& task) 
     }
   };
   if (std::optional<TaskForm> form = unless_broken([&] { return FormOf(engine, snapshot, task.sql); })) return *form;
-  TaskForm form = {.uses_window = UsesWindow(task), .filters_on_tick = true};
+  TaskForm form = {.uses_window = UsesWindow(task), .needs_each_tick = true};
   const std::optional<PlanFacts> facts = unless_broken([&] { return CheckTask(engine, snapshot, task); });
   if (facts) form.lookups = {facts->tables.begin(), facts->tables.end()};
   form.lookups.erase(task.target_id);
@@ -63,6 +63,14 @@ std::string RefusalOf(const Definitions& definitions, const TaskNode& node) {
           "together. For a result over all rows, write a materialized view:\n  {}\n  For one result for each commit, "
           "say WITH (per_commit = true)",
           task.name, form.per_window, ViewMeantBy(definitions, task));
+    }
+    for (const int64_t table_id : form.clocked) {
+      if (!std::ranges::contains(std::views::values(definitions.tasks), table_id, &Task::target_id)) continue;
+      return std::format(
+          "task {0} compares the ingest_ms of {1} with the time, but that tells when a task wrote a row, which a "
+          "backlog or a rebuild changes. Filter on a time that the rows carry, or take those that are new at each "
+          "tick, with ingest_ms > :parent_version and ON SCHEDULE '…' OVER {1}",
+          task.name, NameInSql(name_of(table_id)));
     }
     if (task.RunsOnTrino() && node.waits_for_partners()) {
       return std::format(
@@ -116,7 +124,7 @@ TaskNode NodeOf(Engine& engine, const Snapshot& snapshot, const Task& task) {
   for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) node.triggers.push_back(*trigger);
   node.refusal = RefusalOf(*snapshot.definitions, node);
   node.goes_by_commit = node.form.joining == Joining::kNever || task.options.is_per_commit;
-  node.runs_each_tick = node.form.filters_on_tick || !node.form.per_window.empty();
+  node.runs_each_tick = node.form.needs_each_tick || !node.form.per_window.empty();
   return node;
 }
 

@@ -31,9 +31,8 @@ class Rebuilder {
 
   std::vector<TableChange> Run() {
     if (request_.land_hidden) {
-      source_move_ = request_.land_hidden();
+      source_move_ = request_.land_hidden(request_.retraction.value());
       if (!source_move_) return {};
-      request_.retraction.value().replacement = source_move_->part.version;
     }
     Stage(services_.catalog.Pin());
     Replay replay(services_, engine_, reporter_, plan_, [this] { return Staged(); });
@@ -149,11 +148,12 @@ class Rebuilder {
                              readers[table_id]});
       for (const TaskNode* node : plan_.TasksOf(table_id)) swap.tables.back().task_ids.push_back(node->task.id);
     }
-    const RunStart record = {.kind = request_.retraction ? RunKind::kRetract : RunKind::kRebuild,
+    const RunStart record = {.kind = plan_.keeps_code() ? RunKind::kRetract : RunKind::kRebuild,
                              .instance = {{"table", root_.name}, {kGenerationVariable, std::to_string(generation_)}}};
     ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
       run.commit().edits.emplace_back(swap);
-      if (request_.retraction) run.commit().edits.emplace_back(RetractLandings{root_.id, *request_.retraction});
+      if (request_.retraction)
+        run.commit().edits.emplace_back(RetractLandings{root_.id, *request_.retraction, plan_.tables()});
       run.commit().source = source_move_;
     });
   }

@@ -26,8 +26,8 @@ struct RebuildRequest {
   // are made again, each with the SQL that it had. Otherwise all are, with today's.
   std::optional<int64_t> changed_table_id;
   std::optional<Retraction> retraction;  // From that table. It takes effect with the swap.
-  // Lands the retraction's replacement, hidden. See Lander::replace.
-  std::function<std::optional<SourceMove>()> land_hidden;
+  // Lands the retraction's replacement, hidden, and adds it to that. See Lander::replace.
+  std::function<std::optional<SourceMove>(Retraction&)> land_hidden;
   bool reports = true;
 };
 

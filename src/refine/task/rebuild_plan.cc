@@ -126,7 +126,9 @@ const TaskNode* RebuildPlan::HeirOf(const JournalEntry& entry) const {
 }
 
 bool RebuildPlan::IsCorrection(const JournalEntry& entry) {
-  if (!entry.task.empty() || entry.sql == nullptr || !definitions_.GetTable(entry.table_id).has_key()) return false;
+  if (!entry.task.empty() || entry.sql == nullptr) return false;
+  // Today's tasks may write by themselves what had to be added by hand, and only a key would show that.
+  if (!keeps_code() && !definitions_.GetTable(entry.table_id).has_key()) return false;
   const auto [known, is_new] = repeatable_.try_emplace(entry.sql);
   if (is_new) known->second = FormOf(engine_, start_, *entry.sql).is_repeatable;
   return known->second;
@@ -135,12 +137,16 @@ bool RebuildPlan::IsCorrection(const JournalEntry& entry) {
 std::optional<std::string> RebuildPlan::WhyNotReplayed(const JournalEntry& entry) {
   if (IsCorrection(entry)) return std::nullopt;
   if (entry.task.empty() || entry.sql == nullptr) {
-    const bool is_of_key = entry.sql != nullptr && definitions_.GetTable(entry.table_id).has_key();
-    return is_of_key ? "were written by hand, by a statement that need not give the same again"
+    const bool is_unsure = entry.sql != nullptr && (keeps_code() || definitions_.GetTable(entry.table_id).has_key());
+    return is_unsure ? "were written by hand, by a statement that need not give the same again"
                      : "were written by hand";
   }
-  if (!definitions_.tasks.contains(entry.task)) return "were written by a task that has been dropped";
-  if (HeirOf(entry) == nullptr)
+  const TaskNode* heir = HeirOf(entry);
+  if (!definitions_.tasks.contains(entry.task) && (heir == nullptr || !SameSql(heir->task.sql, *entry.sql))) {
+    return "were written by a task that has been dropped" +
+           (heir != nullptr ? std::format(", unless task {} writes them in its place", heir->task.name) : "");
+  }
+  if (heir == nullptr)
     return std::format("were written by task {}, which now needs other arguments, has no trigger, or writes elsewhere",
                        entry.task);
   const auto is_gone = [&](int64_t id) { return !FindReject(database_, id); };

@@ -28,6 +28,7 @@ class RebuildPlan {
     return entry.is_of_rebuild && arrival <= since_version_;
   }
   int64_t since_version() const { return since_version_; }
+  const Definitions& definitions() const { return definitions_; }
   int64_t start_version() const { return start_version_; }
 
   const std::vector<int64_t>& tables() const { return tables_; }  // Those replaced, each after all that feed it.

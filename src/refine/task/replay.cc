@@ -5,13 +5,14 @@
 
 #include "base/core/text.h"
 #include "base/core/time.h"
+#include "refine/task/changed_input.h"
 #include "storage/catalog/definition_rows.h"
 
 namespace ingot {
 namespace {
 
 // The first that was run for an arrival, or for a later one. Null if there is none.
-const JournalEntry* StepFor(std::span<const JournalEntry* const> steps, int64_t arrival) {
+const JournalEntry* FirstFor(std::span<const JournalEntry* const> steps, int64_t arrival) {
   const auto found =
       std::ranges::lower_bound(steps, arrival, {}, [](const JournalEntry* step) { return step->moment().last_input; });
   return found == steps.end() ? nullptr : *found;
@@ -82,6 +83,7 @@ void Replay::Pass(const Snapshot& live) {
     return std::ranges::any_of(strand.node->fed_back, [&](int64_t table_id) { return plan_.Replaces(table_id); });
   });
   for (const auto tables : plan_.tables() | std::views::chunk(is_interleaved ? std::ssize(plan_.tables()) : 1)) {
+    for (const int64_t table_id : tables) FindHindsight(table_id);
     while (true) {
       if (const Cancellation* cancellation = engine_.cancellation()) cancellation->FailIfCancelled();
       Snapshot snapshot = Staged();
@@ -100,15 +102,29 @@ void Replay::TakeUpEntries() {
   std::map<int64_t, std::vector<int64_t>> retried_ids;  // By task id.
   for (const JournalEntry& entry : plan_.journal().entries() | std::views::drop(entries_taken_)) {
     ++entries_taken_;
-    if (!plan_.journal().IsCurrent(entry)) continue;
+    if (!plan_.journal().IsCurrent(entry)) {
+      const TaskNode* heir = plan_.keeps_code() && plan_.Replaces(entry.table_id) ? plan_.HeirOf(entry) : nullptr;
+      if (heir != nullptr && entry.window && !entry.moment().is_timed && !entry.is_retry &&
+          !plan_.journal().IsOverruled(entry))
+        strands_.at(heir->task.id).retracted.push_back(&entry);
+      continue;
+    }
     const bool is_timed = entry.moment().is_timed;
     const bool reads_replaced = std::ranges::any_of(
         plan_.tables(), [&](int64_t table_id) { return entry.table_id == table_id || entry.Read(table_id); });
-    if (reads_replaced && (is_timed || entry.moment().is_whole)) cuts_.insert(entry.moment().last_input);
+    // A later replay of a table that stays must find the bounds of its runs in the new commits.
+    if (reads_replaced && (is_timed || entry.moment().is_whole || !plan_.Replaces(entry.table_id)))
+      cuts_.insert(entry.moment().last_input);
     if (!plan_.Drops(entry)) continue;
     const TaskNode* heir = plan_.HeirOf(entry);
     if (heir == nullptr) {
-      if (plan_.IsCorrection(entry)) timed_[entry.table_id].push_back(&entry);
+      if (!plan_.IsCorrection(entry)) continue;
+      timed_[entry.table_id].push_back(&entry);
+      // It may have gone ahead of a backlog.
+      for (const TaskNode* node : plan_.TasksOf(entry.table_id)) {
+        const std::vector<const JournalEntry*>& steps = strands_.at(node->task.id).steps;
+        if (!steps.empty()) cuts_.insert(steps.back()->moment().last_input);
+      }
       continue;
     }
     std::vector<const JournalEntry*>& steps = strands_.at(heir->task.id).steps;
@@ -128,9 +144,45 @@ void Replay::TakeUpEntries() {
       cuts_.insert(last->moment().last_input);
     steps.push_back(&entry);
   }
-  for (const auto& [task_id, strand] : strands_)
+  for (const auto& [task_id, strand] : strands_) {
+    if (!strand.retracted.empty() && !strand.steps.empty()) cuts_.insert(strand.steps.back()->moment().last_input);
     StageOlderRejects(database_, task_id, retried_ids[task_id], plan_.KeptVersionOf(strand.node->task.target_id),
                       plan_.settled_arrival());
+  }
+}
+
+// Only a task that starts from nothing can be given more of it.
+void Replay::FindHindsight(int64_t table_id) {
+  for (const TaskNode* node : plan_.TasksOf(table_id)) {
+    std::optional<int64_t>& hindsight_ms = strands_.at(node->task.id).hindsight_ms;
+    const int64_t input_id = node->window_table_id();
+    if (hindsight_ms || input_id == 0 || plan_.keeps_code() || node->task.RunsOnTrino() ||
+        plan_.starts().at({node->task.id, input_id}).version != 0)
+      continue;
+    const Snapshot snapshot = Staged();
+    const int64_t changed =
+        LastUnseenChange(engine_, worker_.chain(), snapshot, *node,
+                         {snapshot.WindowOf(node->triggers.front()).version, snapshot.StateOf(input_id).version});
+    hindsight_ms = changed != 0 ? worker_.chain().ArrivalOf(snapshot, input_id, changed) : 0;
+  }
+}
+
+// The step whose SQL and lookups are those for the commits of an arrival. Null if the task has not come so far.
+const JournalEntry* Replay::StepFor(const Strand& strand, int64_t arrival) const {
+  const auto next = std::ranges::lower_bound(strand.steps, arrival, {},
+                                             [](const JournalEntry* step) { return step->moment().last_input; });
+  const JournalEntry* step = next == strand.steps.end() ? nullptr : *next;
+  if (step != nullptr && (step->moment().is_timed || step->moment().first_input <= arrival)) return step;
+  // Their rows were retracted when the steps were made, and are coming back.
+  const JournalEntry* before = next == strand.steps.begin() ? nullptr : *std::prev(next);
+  const int64_t input_id = strand.node->window_table_id();
+  if (before != nullptr && before->window && before->window->up_to >= arrival && !before->moment().is_timed &&
+      input_id != 0 && plan_.definitions().GetTable(input_id).IsLanding())
+    return before;
+  for (const JournalEntry* old : strand.retracted | std::views::reverse) {
+    if (old->moment().first_input <= arrival && arrival <= old->moment().last_input) return old;
+  }
+  return step;
 }
 
 void Replay::FindLimits(const Snapshot& live) {
@@ -158,6 +210,7 @@ Snapshot Replay::Staged() {
     window.version = start_arrival > 0
                          ? std::max(position, worker_.chain().VersionAt(snapshot, key.table_id, start_arrival))
                          : position;
+    window.hindsight_ms = strands_.at(key.task_id).hindsight_ms.value_or(window.hindsight_ms);
     window.tried_ms =
         strands_.at(key.task_id).node->waits_for_partners() ? StagedTriedMs(database_, key.task_id) : std::nullopt;
   }
@@ -187,7 +240,7 @@ std::vector<Replay::Next> Replay::NextOf(const Snapshot& snapshot, int64_t table
       if (!event) continue;
       event->trigger = nullptr;
       const bool is_commits = event->kind == Event::Kind::kCommits;
-      const JournalEntry* step = StepFor(is_commits ? strand.steps : strand.runs, event->arrival);
+      const JournalEntry* step = is_commits ? StepFor(strand, event->arrival) : FirstFor(strand.runs, event->arrival);
       const bool is_left_to_timed =
           step != nullptr ? step->moment().is_timed : std::ranges::all_of(node->triggers, &Trigger::IsScheduled);
       if (event->arrival > strand.last_arrival || (is_commits && is_left_to_timed)) continue;
@@ -221,6 +274,11 @@ void Replay::TakeCommits(const Snapshot& snapshot, const TaskNode& node, const N
   const RunPlan plan = PlanOf(node, step, arrival);
   const auto cut = cuts_.lower_bound(arrival);
   last_arrival = std::min({last_arrival, next.strand->last_arrival, cut != cuts_.end() ? *cut : INT64_MAX});
+  // The cuts are those of the present steps.
+  if (step != nullptr && !plan_.journal().IsCurrent(*step))
+    last_arrival = std::min(last_arrival, step->moment().last_input);
+  if (step != nullptr && step->moment().last_input < arrival)
+    last_arrival = std::min(last_arrival, step->window.value().up_to);
   const int64_t whole_up_to = step != nullptr && step->moment().is_whole ? step->moment().last_input : 0;
   if (!node.form.uses_window) {
     const int64_t of_one = std::max({arrival, whole_up_to, step == nullptr ? plan.moment.floor_ms : 0});
@@ -228,11 +286,11 @@ void Replay::TakeCommits(const Snapshot& snapshot, const TaskNode& node, const N
   }
   const Reach reach = {
       .last_arrival = std::max(arrival, std::min(last_arrival, worker_.LastAlike(snapshot, node, plan))),
-      .settled_ms = plan_.keeps_code() ? whole_up_to : INT64_MAX};
+      .settled_ms = node.task.RunsOnTrino() && !plan_.keeps_code() ? INT64_MAX : whole_up_to};
   bytes_done_ += worker_
                      .RunWindow(snapshot, node, reach,
                                 [&](const TakenCommits& taken) {
-                                  const JournalEntry* last = StepFor(next.strand->steps, taken.last_arrival);
+                                  const JournalEntry* last = StepFor(*next.strand, taken.last_arrival);
                                   RunPlan placed = plan;
                                   if (last != nullptr && last->is_late())
                                     placed.moment.arrival = last->moment().arrival;
@@ -249,17 +307,17 @@ void Replay::MakeTimed(const JournalEntry& step) {
     Snapshot snapshot = Staged();
     const TaskNode& node = AsItWas(*heir, &step, step.moment().last_input, snapshot);
     more = worker_.RunTimed(snapshot, node, PlanOf(node, &step, step.moment().last_input),
-                            plan_.keeps_code() && !step.moment().is_whole ? 0 : step.moment().last_input);
+                            step.moment().is_whole ? step.moment().last_input : 0);
   }
 }
 
 void Replay::RetryByHand(const JournalEntry& step, const TaskNode& heir) {
   std::set<std::pair<std::string, int64_t>> origins;
   for (const int64_t id : step.inputs.rejects) {
-    if (const std::optional<Reject> reject = FindReject(database_, id))
+    if (const std::optional<Reject> reject = step.moment().is_whole ? std::nullopt : FindReject(database_, id))
       origins.emplace(reject->origin_tid, reject->origin_row);
   }
-  // A task that aggregates a whole table does not say which they were.
+  // None are named by a retry of all, whose rows may have other origins by now, or of a whole table's aggregate.
   const auto is_other = [&](const Reject& reject) {
     return !origins.empty() && !origins.contains({reject.origin_tid, reject.origin_row});
   };
@@ -341,6 +399,7 @@ RunPlan Replay::PlanOf(const TaskNode& node, const JournalEntry* step, int64_t a
     moment.floor_ms = step->moment().floor_ms;
     moment.floors = step->moment().floors;
     moment.is_timed = step->moment().is_timed;
+    moment.is_whole = step->is_retry && step->moment().is_whole;
     if (moment.is_timed || step->is_late()) moment.arrival = step->moment().arrival;
     plan.clock_floor_ms = ClockFloorOf(*step);
     for (const std::string& name : OwnParameters(node.task)) {
@@ -393,7 +452,8 @@ std::vector<SwapTables::HandedWindow> Replay::Windows(const Snapshot& live) {
         window.start_version == 0 || (positions_.contains(key) && plan_.starts().at(key).arrival == 0);
     const int64_t start_version =
         is_replaced && !starts_at_first ? in_staged(window.start_version) : window.start_version;
-    handed.push_back({key, has_read_all ? std::nullopt : std::optional(version), starts_at_first ? 0 : start_version});
+    handed.push_back({key, has_read_all ? std::nullopt : std::optional(version), starts_at_first ? 0 : start_version,
+                      staged.windows.at(key).hindsight_ms});
   }
   return handed;
 }

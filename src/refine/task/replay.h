@@ -35,7 +35,10 @@ class Replay {
     const TaskNode* node = nullptr;
     std::vector<const JournalEntry*> steps;  // But for retries.
     std::vector<const JournalEntry*> runs;   // With them.
-    int64_t last_arrival = 0;                // Of the events that the live task has taken.
+    // The steps that earlier retractions did away with, and that no rebuild has overruled since.
+    std::vector<const JournalEntry*> retracted;
+    std::optional<int64_t> hindsight_ms;  // Of its window, once that is known.
+    int64_t last_arrival = 0;             // Of the events that the live task has taken.
   };
   // The next thing to do for a table.
   struct Next {
@@ -52,7 +55,9 @@ class Replay {
 
   void TakeUpEntries();
   void FindLimits(const Snapshot& live);
+  void FindHindsight(int64_t table_id);
   Snapshot Staged();
+  const JournalEntry* StepFor(const Strand& strand, int64_t arrival) const;
   std::vector<Next> NextOf(const Snapshot& snapshot, int64_t table_id);
   void Make(Snapshot snapshot, const Next& next, int64_t last_arrival);
   void MakeTimed(const JournalEntry& step);

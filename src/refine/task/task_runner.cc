@@ -206,9 +206,10 @@ void TaskRunner::Execute(const std::string& task_name, const Arguments& argument
 int64_t TaskRunner::RetryRejects(const std::string& task_name, RejectIds ids) {
   const Task known = catalog_.Pin().definitions->GetTask(task_name);
   Database& database = catalog_.database();
+  const bool takes_all = ids.first == 0 && ids.last == INT64_MAX;
   ids.last = std::min(ids.last, LastRejectId(database));
   const int64_t now_ms = TakeVersion(database);
-  const RunPlan plan = {.moment = {.arrival = now_ms, .last_input = now_ms, .is_timed = true}};
+  const RunPlan plan = {.moment = {.arrival = now_ms, .last_input = now_ms, .is_timed = true, .is_whole = takes_all}};
   int64_t retried = 0;
   for (std::vector<Reject> rejects; !(rejects = OpenRejects(database, {.task_id = known.id, .ids = ids})).empty();) {
     // They are read once, unless another process closes some meanwhile.

@@ -5,6 +5,7 @@
 
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
+#include "refine/task/changed_input.h"
 
 namespace ingot {
 namespace {
@@ -14,35 +15,6 @@ bool HasRowsFor(const Task& task, const Retractions& retractions, const ChainCom
   if (!task.RunsOnTrino() && retractions.IsPlace(commit.version)) return true;
   if (!task.RunsOnTrino() && retractions.places.contains(commit.version)) return false;
   return !retractions.Hides(commit.version) && commit.rows > retractions.CountRowsOf(commit.version);
-}
-
-// The last of some commits of a keyed table that changes a row in a way that the task cannot follow. Zero if none does.
-int64_t LastUnseenChange(Engine& engine, const Snapshot& snapshot, const TaskNode& node, VersionRange versions) {
-  const int64_t table_id = node.window_table_id();
-  if (node.form.takes_updates && node.form.takes_deletes) return 0;
-  if (snapshot.StateOf(table_id).first_replacement.value_or(INT64_MAX) > versions.up_to) return 0;
-  if (!node.form.takes_updates)
-    return LastReplacement(engine.catalog().database(), snapshot.GenerationOf(table_id), versions);
-  Engine whole_lake = engine.LimitedTo({});
-  return QueryInteger(
-      whole_lake, snapshot,
-      std::format("SELECT coalesce(max(ingest_ms), 0) FROM {} ALL VERSIONS WHERE deleted AND ingest_ms > {} AND "
-                  "ingest_ms <= {}",
-                  NameInSql(snapshot.definitions->GetTable(table_id).name), versions.after, versions.up_to));
-}
-
-std::string RefusalOfChange(const Snapshot& snapshot, const TaskNode& node) {
-  const std::string input = NameInSql(snapshot.definitions->GetTable(node.window_table_id()).name);
-  const std::string target = NameInSql(snapshot.definitions->GetTable(node.task.target_id).name);
-  const std::string harm =
-      node.form.takes_updates
-          ? std::format("rows have been deleted from {}, and would stay in {}", input, target)
-          : std::format("rows of {} have been updated or deleted, and {} would have them twice or keep them", input,
-                        target);
-  return std::format(
-      "{0}. A materialized view follows such changes. So does a task that reads {1} ALL VERSIONS, with its column "
-      "deleted. To start again from the present rows: ingot rebuild {2}",
-      harm, input, target);
 }
 
 // How many of the first rejects can go in one run.
@@ -108,10 +80,12 @@ TakenCommits TaskWorker::Take(const Snapshot& snapshot, const TaskNode& node, co
 TakenCommits TaskWorker::RunWindow(const Snapshot& snapshot, const TaskNode& node, Reach reach,
                                    const std::function<RunPlan(const TakenCommits&)>& plan_for) {
   const Trigger& trigger = node.triggers.front();
-  const bool is_first = snapshot.WindowOf(trigger).version == 0;
+  const int64_t position = snapshot.WindowOf(trigger).version;
+  const bool is_first = position == 0;
+  const Hindsight hindsight = HindsightOf(chain_, snapshot, node, position);
   if (is_first && !reach.is_whole && snapshot.StateOf(trigger.table_id).first_replacement) {
-    const int64_t changed =
-        LastUnseenChange(engine_, snapshot, node, {0, chain_.VersionAt(snapshot, trigger.table_id, reach.settled_ms)});
+    const int64_t changed = LastUnseenChange(engine_, chain_, snapshot, node,
+                                             {0, chain_.VersionAt(snapshot, trigger.table_id, reach.settled_ms)});
     if (changed > 0) reach = {.last_arrival = chain_.ArrivalOf(snapshot, trigger.table_id, changed), .is_whole = true};
   }
   for (WindowSize& size = sizes_[node.task.id];;) {
@@ -123,10 +97,11 @@ TakenCommits TaskWorker::RunWindow(const Snapshot& snapshot, const TaskNode& nod
     if (!moment.is_timed) moment.last_input = taken.last_arrival;
     if (!moment.is_timed) moment.arrival = std::max(moment.arrival, taken.last_arrival);
     if (!taken.is_all) plan.tick.reset();
-    if (taken.has_replacements && !is_first && LastUnseenChange(engine_, snapshot, node, taken.versions) > 0)
+    const VersionRange unknown = {std::max(position, hindsight.version), taken.versions.up_to};
+    if (taken.has_replacements && !is_first && LastUnseenChange(engine_, chain_, snapshot, node, unknown) > 0)
       plan.refusal = RefusalOfChange(snapshot, node);
     TaskRun planned = Prepare(snapshot, node, std::move(plan));
-    planned.request.context.window = {trigger.table_id, taken.versions};
+    planned.request.context.window = {trigger.table_id, taken.versions, hindsight};
     planned.request.window_rows = taken.rows;
     planned.outcome.windows = {{trigger.table_id, taken.versions}};
     planned.is_empty = taken.commits == 0 && !planned.moment.is_timed;

@@ -32,11 +32,12 @@ void ReadStates(Database& database, const Snapshot* last, Snapshot& snapshot) {
   }
   constexpr std::string_view kWindows = R"(
       SELECT task_id, table_id, version, last_run_ms, tick_ms, start_version,
-             (SELECT min(tried_ms) FROM rejects WHERE task_id = windows.task_id AND state = 'open' AND tried_ms IS NOT NULL)
+             (SELECT min(tried_ms) FROM rejects WHERE task_id = windows.task_id AND state = 'open' AND tried_ms IS NOT NULL),
+             hindsight_ms
         FROM windows)";
   for (const Row& row : database.Query(kWindows, {}))
-    snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4), row.Int(5),
-                                                  row.OptionalInt(6)};
+    snapshot.windows[{row.Int(0), row.Int(1)}] = {row.Int(2), row.OptionalInt(3), row.Int(4),
+                                                  row.Int(5), row.OptionalInt(6), row.Int(7)};
 }
 
 }  // namespace
@@ -119,9 +120,10 @@ void RequireDefinitions(Database& database, int64_t revision) {
   }
 }
 
-void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version) {
-  database.Query("UPDATE windows SET version = $3, start_version = $4 WHERE task_id = $1 AND table_id = $2",
-                 {key.task_id, key.table_id, version, start_version});
+void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version, int64_t hindsight_ms) {
+  database.Query(
+      "UPDATE windows SET version = $3, start_version = $4, hindsight_ms = $5 WHERE task_id = $1 AND table_id = $2",
+      {key.task_id, key.table_id, version, start_version, hindsight_ms});
 }
 
 void DeleteExpiredPins(Database& database) {

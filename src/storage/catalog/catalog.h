@@ -45,6 +45,7 @@ struct Window {
   int64_t start_version = 0;  // Above zero if it began FROM NOW.
   // If rows of the task wait for a partner: the earliest time as of which one was last tried.
   std::optional<int64_t> tried_ms;
+  int64_t hindsight_ms = 0;  // The arrival of its Hindsight's version, which a rebuild sets.
 };
 
 struct WindowKey {
@@ -110,7 +111,7 @@ class Catalog {
 
 // Inside a transaction. The first fails with kConflict if the definitions have changed.
 void RequireDefinitions(Database& database, int64_t revision);
-void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version);
+void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version, int64_t hindsight_ms);
 
 void DeleteExpiredPins(Database& database);
 

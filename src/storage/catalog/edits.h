@@ -63,6 +63,7 @@ struct SwapTables {
     WindowKey key;
     std::optional<int64_t> version;  // Nothing stands for the swap's own.
     int64_t start_version = 0;
+    int64_t hindsight_ms = 0;
   };
 
   int64_t definitions_revision = 0;
@@ -74,6 +75,7 @@ struct SwapTables {
 struct RetractLandings {
   int64_t table_id = 0;
   Retraction change;
+  std::vector<int64_t> rebuilt_ids;  // The tables that have been derived again with it.
 };
 
 // Goes with the landing of a file's new content, which a later RetractLandings puts in the place of the old.

@@ -1,5 +1,7 @@
 #include "storage/catalog/losses.h"
 
+#include "storage/catalog/rejects.h"
+
 #include <ranges>
 
 #include "base/core/error.h"
@@ -76,6 +78,8 @@ void Apply(const RetractLandings& edit, const EditScope& in) {
   StoreRetraction(in.database, edit.table_id, change, in.version);
   ForgetCounts(in.database, edit.table_id);
   if (change.undoes) return;
+  CloseRetractedRejects(in.database, edit.table_id, change);
+  for (const int64_t table_id : edit.rebuilt_ids) CloseRetractedRejects(in.database, table_id, change);
   const int64_t first = change.versions.empty() ? std::ranges::min(change.rows).version : change.versions.front();
   RecordLoss(in.database, edit.table_id, {kRetraction, in.version, first - 1, in.version});
 }

@@ -1,5 +1,7 @@
 #include "storage/catalog/rejects.h"
 
+#include <set>
+
 #include "base/core/error.h"
 #include "base/core/hash.h"
 #include "base/core/limits.h"
@@ -124,6 +126,24 @@ int64_t DismissRejects(Database& database, int64_t task_id, RejectIds ids) {
   return dismissed;
 }
 
+std::vector<int64_t> DismissedLines(Database& database, const std::string& origin_tid) {
+  std::vector<int64_t> lines;
+  for (const Row& row :
+       database.Query("SELECT origin_row FROM rejects WHERE origin_tid = $1 AND state = 'dismissed'", {origin_tid}))
+    lines.push_back(row.Int(0));
+  return lines;
+}
+
+void CopyDismissals(Database& database, const RetractedRow& from, const RetractedRow& to) {
+  constexpr std::string_view kCopy = R"(
+      INSERT INTO rejects (task_id, table_id, run_tid, state, error, input, input_hash, origin_tid, origin_row, source,
+                           line, rejected_ms, version, input_version)
+      SELECT task_id, table_id, run_tid, state, error, input, input_hash, $3, $4, source, line, rejected_ms, version,
+             input_version
+        FROM rejects WHERE origin_tid = $1 AND origin_row = $2 AND state = 'dismissed')";
+  database.Query(kCopy, {from.tid, from.origin_row, to.tid, to.origin_row});
+}
+
 std::optional<SourceLine> OriginOf(Database& database, const Reject& reject) {
   return FindOrigin(database, reject.origin_tid, reject.origin_row).or_else([&] { return reject.line; });
 }
@@ -182,6 +202,20 @@ void SwapRejects(Database& database, int64_t task_id, int64_t kept_version) {
   database.Query("DELETE FROM rejects WHERE task_id = $1 AND state = 'open' AND tried_ms IS NOT NULL", {task_id});
   database.Query("UPDATE rejects SET state = 'retried' WHERE task_id = $1 AND state = 'staged_retried'", {task_id});
   database.Query("UPDATE rejects SET state = 'open' WHERE task_id = $1 AND state = 'staged'", {task_id});
+}
+
+void CloseRetractedRejects(Database& database, int64_t table_id, const Retraction& retraction) {
+  constexpr std::string_view kOpen = R"(
+      SELECT rejects.id, origin_tid, origin_row, source_parts.version
+        FROM rejects LEFT JOIN source_parts ON source_parts.tid = origin_tid
+       WHERE state = 'open' AND rejects.table_id = $1)";
+  std::set<std::pair<std::string, int64_t>> origins;
+  for (const RetractedRow& row : retraction.rows) origins.emplace(row.tid, row.origin_row);
+  for (const Row& row : database.Query(kOpen, {table_id})) {
+    if (origins.contains({row.Text(1), row.Int(2)}) ||
+        std::ranges::binary_search(retraction.versions, row.OptionalInt(3).value_or(0)))
+      database.Query("UPDATE rejects SET state = 'rebuilt' WHERE id = $1", {row.Int(0)});
+  }
 }
 
 void CloseSupersededRejects(Database& database, const std::string& origin_tid, int64_t origin_row) {

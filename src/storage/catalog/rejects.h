@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/core/limits.h"
+#include "storage/catalog/retractions.h"
 #include "storage/catalog/sources.h"
 #include "storage/db/database.h"
 
@@ -75,6 +76,12 @@ int64_t CountRejectsAfterSwap(Database& database, int64_t task_id, int64_t kept_
 // Returns how many were open.
 int64_t DismissRejects(Database& database, int64_t task_id, RejectIds ids = {});
 
+// The `origin_row` of each dismissed reject that came from a landing.
+std::vector<int64_t> DismissedLines(Database& database, const std::string& origin_tid);
+
+// Makes what has been dismissed of one line so for another too.
+void CopyDismissals(Database& database, const RetractedRow& from, const RetractedRow& to);
+
 std::optional<SourceLine> OriginOf(Database& database, const Reject& reject);
 
 // The rest are for the commit.
@@ -97,6 +104,9 @@ void StoreRejects(Database& database, const RejectingRun& run, std::span<const R
 
 // Puts a rebuild's rejects in the place of those that a task has set aside after a version.
 void SwapRejects(Database& database, int64_t task_id, int64_t kept_version);
+
+// Closes those of a table's rows that came from retracted lines. Tasks that were not replayed still have them.
+void CloseRetractedRejects(Database& database, int64_t table_id, const Retraction& retraction);
 
 // Closes the rejects that came from a line which has been superseded.
 void CloseSupersededRejects(Database& database, const std::string& origin_tid, int64_t origin_row);

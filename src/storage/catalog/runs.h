@@ -75,12 +75,18 @@ struct Moment {
   int64_t floor_ms = 0;
   std::map<int64_t, int64_t> floors;  // By table id, where they differ.
   bool is_timed = false;              // A tick or a person set it off, and not a commit.
-  bool is_whole = false;              // It was meant to take its commits together.
+  bool is_whole = false;              // It was meant to take its commits together, or to retry all rejects.
 
   bool operator==(const Moment&) const = default;
 
   int64_t FloorOf(int64_t table_id) const { return floors.contains(table_id) ? floors.at(table_id) : floor_ms; }
   int64_t SeenMs(int64_t table_id) const { return std::max(last_input, FloorOf(table_id)); }
+};
+
+// Later changes of a keyed table that a task cannot follow, and so reads as if they had always been there.
+struct Hindsight {
+  int64_t version = 0;       // Those up to here. A row that has been deleted by then is never read.
+  bool has_updates = false;  // Each other row is read once, where it was inserted, with the values that it had by then.
 };
 
 // With its SQL and parameters, all that is needed to run it again.
@@ -99,6 +105,7 @@ struct RunInputs {
   std::map<int64_t, int64_t> lookups;  // By table id: the version that it took for the present one.
   int64_t now_ms = 0;
   bool waits_for_partners = false;
+  Hindsight hindsight;
 };
 
 // The bytes that a run wrote, by table id. A table that it only meant to write has none.

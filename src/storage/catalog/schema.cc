@@ -321,6 +321,7 @@ Migration Version6() {
       "ALTER TABLE tasks ADD COLUMN timeout_ms BIGINT",
       "ALTER TABLE tasks ADD COLUMN defined_ms BIGINT NOT NULL DEFAULT 0",
       "UPDATE tasks SET defined_ms = (SELECT version FROM lake)",
+      "ALTER TABLE windows ADD COLUMN hindsight_ms BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE commits ADD COLUMN arrival BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE commits ADD COLUMN is_stretch BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE commits ADD COLUMN received_ms BIGINT",

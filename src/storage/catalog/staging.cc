@@ -85,8 +85,8 @@ void SwapTable(const SwapTables::Replaced& replaced, Generation staged, const Ed
 
 void Apply(const SwapTables& edit, const EditScope& in) {
   RequireDefinitions(in.database, edit.definitions_revision);
-  for (const auto& [key, version, start_version] : edit.windows)
-    SetWindow(in.database, key, version.value_or(in.version), start_version);
+  for (const auto& [key, version, start_version, hindsight_ms] : edit.windows)
+    SetWindow(in.database, key, version.value_or(in.version), start_version, hindsight_ms);
   for (const SwapTables::Replaced& table : edit.tables) SwapTable(table, {table.live.table_id, edit.generation}, in);
 }
 
