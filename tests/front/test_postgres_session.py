@@ -109,7 +109,7 @@ def test_unpublished_rows_are_read_and_warnings_are_notices(server: Server, db: 
     assert (db.execute("FROM bodies SELECT b").fetchall(), notices) == ([("just now",)], [])
     db.execute("""CREATE TABLE numbers (n INT);
                   CREATE TASK t AS INSERT INTO numbers SELECT b FROM bodies WHERE ingest_ms > :parent_version;
-                  CREATE TRIGGER g ON bodies EXECUTE t""")
+                  CREATE TRIGGER g ON bodies EXECUTE t FROM BEGINNING""")
     assert [notice[:32] for notice in notices] == ["WARNING: task t rejected 1 row: "]
     db.execute("SET client_min_messages = error; INSERT INTO bodies VALUES ('no number either')")
     assert len(notices) == 1

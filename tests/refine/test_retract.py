@@ -10,6 +10,8 @@ from pipelines import answers, numbers_file, numbers_in
 from rebuilding import CHAIN, catalog_state, expire_all, land, latest_version, maintain, retract, running_totals
 from serving import Serve
 
+UNREPEATABLE = "INSERT INTO gold SELECT 99 WHERE random() < 2"
+
 
 @pytest.fixture
 def wrong(lake: Lake) -> Path:
@@ -161,8 +163,14 @@ def test_rows_from_before_the_file_need_no_force(lake: Lake) -> None:
     assert numbers_in(lake, "gold") == [[2, 99]]
 
 
-def test_later_rows_written_by_hand_need_force(lake: Lake, wrong: Path) -> None:
+def test_later_rows_written_by_hand_stay(lake: Lake, wrong: Path) -> None:
     lake.sql("INSERT INTO gold VALUES (99)")
+    retract(lake, wrong)
+    assert numbers_in(lake, "gold") == [[2, 4, 99]]
+
+
+def test_later_rows_that_cannot_be_written_again_need_force(lake: Lake, wrong: Path) -> None:
+    lake.sql(UNREPEATABLE)
     before = catalog_state(lake)
     assert "gold would lose rows" in lake.run("retract", "raw", wrong, status=1).stderr
     assert catalog_state(lake) == before
@@ -186,8 +194,13 @@ def test_replace_lands_an_edited_file_in_place_of_its_old_rows(lake: Lake, wrong
 
 def test_replace_retracts_nothing_of_a_file_that_grew_or_was_rotated(lake: Lake, wrong: Path) -> None:
     assert land_state(lake, numbers_file(lake, str(wrong), 100, 101, "many", 6), "--replace") == ("grown", 1)
-    assert land_state(lake, numbers_file(lake, str(wrong), 8), "--replace") == ("rotated", 1)
+    wrong.rename(f"{wrong}.1")
+    lake.land("raw", numbers_file(lake, str(wrong), 8), "--replace")
     assert_numbers(lake, 2, 4, 6, 8, 100, 101)
+
+    assert "without --replace" in lake.land("raw", numbers_file(lake, str(wrong), 9), "--replace", status=1).stderr
+    assert land_state(lake, wrong) == ("rotated", 1)
+    assert_numbers(lake, 2, 4, 6, 8, 9, 100, 101)
 
 
 def test_replace_keeps_the_old_rows_if_the_new_file_is_damaged(lake: Lake, wrong: Path) -> None:
@@ -198,7 +211,7 @@ def test_replace_keeps_the_old_rows_if_the_new_file_is_damaged(lake: Lake, wrong
 
 
 def test_replace_that_would_lose_rows_is_refused(lake: Lake, wrong: Path) -> None:
-    lake.sql("INSERT INTO gold VALUES (99)")
+    lake.sql(UNREPEATABLE)
     error = lake.land("raw", numbers_file(lake, str(wrong), 100, 6), "--replace", status=1).stderr
     assert "gold would lose rows" in error
     assert numbers_in(lake, "gold") == [[2, 4, 99, 100, 101]]

@@ -243,6 +243,17 @@ def test_a_retraction_changes_nothing_but_what_came_from_its_lines(lake: Lake) -
     assert charges(lake) == [(1, 10), (2, 41), (3, 15), (9, 90)]
 
 
+def test_why_sees_the_lines_that_were_retracted_after_a_run(lake: Lake) -> None:
+    lake.sql(TABLES + "CREATE TABLE invoices (n BIGINT);" + triggered("rate", "raw", RATE))
+    set_price(lake, "api", 10)
+    path = lake.land_lines("raw", [{"meter": "api", "n": n} for n in (1, 2, 4)])
+    for n in (1, 2):
+        lake.run("retract", "raw", "--where", f"entry->>'n' = '{n}'")
+        lake.sql("INSERT INTO invoices SELECT sum(amount) FROM charges")
+    retract(lake, path)
+    assert [values_behind(why_one(lake, "invoices", f"n = {n}")) for n in (60, 40)] == [[2, 4], [4]]
+
+
 PRICE_FILE = "CREATE BRONZE TABLE price_csv;" + triggered(
     "load_prices",
     "price_csv",

@@ -23,10 +23,10 @@ bool TryReadLanded(Engine& engine, const Table& table, const Source& source, int
   }
 }
 
-std::unordered_set<std::string> RecordsAfterBanner(LineReader input, const Layout& layout) {
+std::unordered_set<std::string> RecordsNearStart(LineReader input, const Layout& layout, bool skips_first) {
   RecordReader records(std::move(input), layout);
   std::unordered_set<std::string> texts;
-  records.Next();
+  if (skips_first) records.Next();
   while (const auto record = records.input().offset() < kSampleBytes ? records.Next() : std::nullopt) {
     if (!record->text.empty() && !(texts.empty() && record->text.starts_with('#'))) texts.emplace(record->text);
   }
@@ -72,12 +72,13 @@ bool IsStartOf(const Digest& file, Engine& engine, const Table& table, const Sou
          hasher.Digest() == file.hash;
 }
 
-bool SharesOnlyBanner(const InputFile& file, Engine& engine, const Table& table, const Source& source) {
+bool SharesOnlyBanner(const InputFile& file, Engine& engine, const Table& table, const Source& source,
+                      bool has_same_first) {
   std::string start;
   if (!TryReadLanded(engine, table, source, kSampleBytes, [&](std::string_view piece) { start += piece; }))
     return false;
-  const auto landed = RecordsAfterBanner(LineReader(OpenBytes(start, Compression::kNone)), source.layout);
-  return std::ranges::none_of(RecordsAfterBanner(file.Lines(), source.layout),
+  const auto landed = RecordsNearStart(LineReader(OpenBytes(start, Compression::kNone)), source.layout, has_same_first);
+  return std::ranges::none_of(RecordsNearStart(file.Lines(), source.layout, has_same_first),
                               [&](const std::string& text) { return landed.contains(text); });
 }
 

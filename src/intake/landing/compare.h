@@ -25,7 +25,8 @@ bool IsStartOf(const InputFile& file, const InputFile& other);
 bool IsStartOf(const Digest& file, Engine& engine, const Table& table, const Source& source);
 
 // Whether the file has, near its start, none of the records that the source has there, but for a banner: the first
-// record, and the comments that follow it. False if the table no longer has them.
-bool SharesOnlyBanner(const InputFile& file, Engine& engine, const Table& table, const Source& source);
+// record if that is the same, and the comments at the top. False if the table no longer has them.
+bool SharesOnlyBanner(const InputFile& file, Engine& engine, const Table& table, const Source& source,
+                      bool has_same_first);
 
 }  // namespace ingot

@@ -22,6 +22,10 @@ constexpr auto kEditedError =
 
 std::string RefusalOf(const LandedFile& landed) {
   if (landed.state == FileState::kEdited) return kEditedError;
+  if (landed.state == FileState::kRotated) {
+    return "it is nothing like what was landed under its name, so it may be the next file of a log, and not an edit. "
+           "If so, land it without --replace. To replace all the same, pipe it in with --source-name and --replace";
+  }
   return std::format(
       "it {} {}, and nothing shows whether it is the same file. --copies skip takes it for the same, and --copies land "
       "for another",

@@ -1,5 +1,7 @@
 #include "intake/landing/land_file.h"
 
+#include "intake/landing/compare.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -209,7 +211,10 @@ class Landing {
       recognition_ = {.state = FileState::kUnchanged};
       return false;
     }
-    if (state == FileState::kRotated && options_.replace_edited && !ShowsRotation()) {
+    if (state == FileState::kRotated && options_.replace_edited && MayBeEdited()) {
+      landed_.refused = !file_.is_piped() &&
+                        SharesOnlyBanner(file_, engine_, table_, recognition_.latest.value(), /*has_same_first=*/false);
+      if (landed_.refused) return false;
       state = FileState::kEdited;
       recognition_.known = recognition_.latest;
     }
@@ -237,11 +242,11 @@ class Landing {
            state != FileState::kCopying;
   }
 
-  // Beyond its other first line, which an edit may give it too.
-  bool ShowsRotation() const {
+  // For one with another first line: whether that is all that speaks for a rotation.
+  bool MayBeEdited() {
     const Source& latest = recognition_.latest.value();
-    return latest.continued || attempt_.context.is_watched ||
-           !SkippedCopiesOf(engine_.catalog().database(), latest).empty();
+    return !latest.continued && !attempt_.context.is_watched && !WasRetracted(latest) &&
+           SkippedCopiesOf(engine_.catalog().database(), latest).empty();
   }
 
   // For a file that turns out not to be the source that it looks like.

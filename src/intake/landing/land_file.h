@@ -39,7 +39,7 @@ struct LandAttempt {
 struct LandedFile {
   FileState state = FileState::kNew;
   int64_t source_version = 1;
-  bool refused = false;  // It was edited or is a twin, and the options do not say what to do.
+  bool refused = false;  // It was or may have been edited, or is a twin, and the options do not say what to do.
   int64_t lines = 0;     // Added, as are the bytes, which are uncompressed.
   int64_t bytes = 0;
   std::optional<Source> known;  // That its state is about.

@@ -330,7 +330,8 @@ class Recognizer {
     // An editor may save a file as another, so it takes more than that to show a rotation.
     const bool may_be_rotated = (file_.is_local() && !source->file.id.empty() && source->file.id != file_.marks().id) ||
                                 !SkippedCopiesOf(database_, *source).empty();
-    if (may_be_rotated && !expects_edits && SharesOnlyBanner(file_, engine_, table_, *source)) return false;
+    if (may_be_rotated && !expects_edits && SharesOnlyBanner(file_, engine_, table_, *source, /*has_same_first=*/true))
+      return false;
     return Is(FileState::kEdited, source);
   }
 

@@ -309,6 +309,16 @@ std::optional<std::string> Deriver::LostInput(const RunRecord& write, bool by_ex
   return std::nullopt;
 }
 
+std::optional<int64_t> Deriver::SwapVersionOf(const RunRecord& write) {
+  for (const int64_t table_id : std::views::keys(write.outputs())) {
+    for (const Loss& loss : LossesOn(table_id)) {
+      if (loss.cause == kRebuild && std::to_string(loss.generation) == write.Variable(kGenerationVariable))
+        return loss.version;
+    }
+  }
+  return std::nullopt;
+}
+
 // It points into `write` and `retried`.
 PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) {
   Database& database = engine_.catalog().database();
@@ -323,6 +333,12 @@ PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) 
   for (const TableInput& input : inputs.tables) {
     if (const std::optional<Generation> holding = generations_.Holding(input))
       generations_.Show(*holding, past.snapshot);
+    const TableState present = snapshot_.StateOf(input.table_id);
+    if (present.retractions_version == 0) continue;
+    const int64_t seen_version = SwapVersionOf(write).value_or(past.snapshot.rewound_version);
+    if (present.retractions_version <= seen_version) continue;
+    past.snapshot.tables[input.table_id].retractions = std::make_shared<const Retractions>(
+        RetractionsAsOf(database, input.table_id, *present.retractions, present.retractions_version, seen_version));
   }
 
   WriteRequest& request = past.request;

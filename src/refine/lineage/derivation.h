@@ -65,6 +65,8 @@ class Deriver {
 
   // Why what a run read can no longer be read as it was, if so.
   std::optional<std::string> LostInput(const RunRecord& write, bool by_expiry);
+  // For a rebuild's run, which saw the retractions as its swap was to leave them.
+  std::optional<int64_t> SwapVersionOf(const RunRecord& write);
   PastWrite Recall(const RunRecord& write, std::vector<Reject>& retried);
   const TraceFacts& FactsOf(const RunRecord& write);
 

@@ -66,6 +66,8 @@ Replay::Replay(const RunServices& services, Engine& engine, Reporter& reporter, 
     for (const TaskNode* node : plan.TasksOf(table_id)) {
       strands_[node->task.id] = {node};
       if (!node->refusal.empty() && !plan.keeps_code()) Fail(ErrorKind::kInvalid, "{}", node->refusal);
+      if (node->task.RunsOnTrino() && engine.options().trino_url.empty() && !plan.keeps_code())
+        Fail(ErrorKind::kInvalid, "task {} runs on Trino, so it needs --trino URL", node->task.name);
     }
   }
   const Snapshot live = services.catalog.Pin();

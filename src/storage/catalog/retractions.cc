@@ -49,7 +49,25 @@ Retractions ReadRetractions(Database& database, int64_t table_id) {
   return found.empty() ? Retractions() : DecodeRetractions(found.front().Text(0));
 }
 
+Retractions RetractionsAsOf(Database& database, int64_t table_id, Retractions present, int64_t present_version,
+                            int64_t version) {
+  constexpr std::string_view kLater = R"(
+      SELECT changed, undoes, replacement FROM retraction_changes
+       WHERE table_id = $1 AND version > $2 AND version <= $3 ORDER BY version DESC)";
+  for (const Row& row : database.Query(kLater, {table_id, version, present_version})) {
+    const Retractions changed = DecodeRetractions(row.Text(0));
+    present = present.With({changed.versions, changed.rows, row.Int(1) == 0});
+    if (row.IsNull(2)) continue;
+    present = present.With({.versions = {row.Int(2)}});
+    present.places.erase(row.Int(2));
+  }
+  return present;
+}
+
 void StoreRetraction(Database& database, int64_t table_id, const Retraction& change, int64_t version) {
+  database.Query("INSERT INTO retraction_changes VALUES ($1, $2, $3, $4, $5)",
+                 {table_id, version, EncodeRetractions({change.versions, change.rows}), int64_t{change.undoes ? 1 : 0},
+                  Nullable(change.replacement)});
   database.Query(
       "INSERT INTO retractions VALUES ($1, $2, $3) ON CONFLICT (table_id) DO UPDATE SET version = $2, hidden = $3",
       {table_id, version, EncodeRetractions(ReadRetractions(database, table_id).With(change))});

@@ -59,6 +59,10 @@ Retractions DecodeRetractions(const std::string& text);
 
 Retractions ReadRetractions(Database& database, int64_t table_id);
 
+// As they were at a version of the lake, given the `present` ones of `present_version`.
+Retractions RetractionsAsOf(Database& database, int64_t table_id, Retractions present, int64_t present_version,
+                            int64_t version);
+
 // For the commit of `version`.
 void StoreRetraction(Database& database, int64_t table_id, const Retraction& change, int64_t version);
 

@@ -336,6 +336,13 @@ Migration Version6() {
            hidden TEXT NOT NULL))",
       R"(INSERT INTO retractions
          SELECT id, 1, '{"versions":[' || retracted || '],"rows":[],"places":[]}' FROM tables WHERE retracted <> '')",
+      R"(CREATE TABLE retraction_changes (
+           table_id BIGINT NOT NULL,
+           version BIGINT NOT NULL,
+           changed TEXT NOT NULL,  -- What it hid, or showed again.
+           undoes BIGINT NOT NULL,
+           replacement BIGINT,
+           PRIMARY KEY (table_id, version)))",
       "ALTER TABLE tables DROP COLUMN retracted",
       R"(CREATE TABLE kept_generations (
            table_id BIGINT NOT NULL,

@@ -35,7 +35,7 @@ void Apply(const PurgeTable& edit, const EditScope& in) {
   ForgetKeptGenerations(database, table_id);
   // Rejects are copies of its rows.
   for (const char* records : {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "retractions",
-                              "losses", "broken_links", "rejects"}) {
+                              "retraction_changes", "losses", "broken_links", "rejects"}) {
     database.Query(std::format("DELETE FROM {} WHERE table_id = $1", records), {table_id});
   }
 }
