@@ -8,7 +8,17 @@ from faults.clock import Clock
 from harness import Lake
 from pipelines import IN_WINDOW, numbers_file, numbers_in, numbers_pipeline, triggered
 from provenance import values_behind, why_one
-from rebuilding import CHAIN, assert_no_segment_is_left_over, fix, land, maintain, moment, rebuild, retract, running_totals
+from rebuilding import (
+    CHAIN,
+    assert_no_segment_is_left_over,
+    fix,
+    land,
+    maintain,
+    moment,
+    rebuild,
+    retract,
+    running_totals,
+)
 
 INVOICES = "CREATE TABLE invoices (n BIGINT);"
 

@@ -21,7 +21,9 @@ def merge(source, value):
 TOTAL = merge(f"SELECT 0 AS id, sum(n) AS n FROM events WHERE {W}", "t.n + s.n")
 COPY = merge(f"FROM events WHERE {W}", "s.n")
 FILTERED = merge(f"FROM events WHERE {W} AND n > 20", "s.n")
-BY_VALUE = merge(f"SELECT n AS id, sum(n) AS n FROM events WHERE n IN (SELECT n FROM events WHERE {W}) GROUP BY 1", "s.n")
+BY_VALUE = merge(
+    f"SELECT n AS id, sum(n) AS n FROM events WHERE n IN (SELECT n FROM events WHERE {W}) GROUP BY 1", "s.n"
+)
 APPEND = f"INSERT INTO plain FROM events WHERE {W}"
 
 
@@ -31,7 +33,14 @@ def total(lake):
 
 @pytest.mark.parametrize(
     ("statement", "change", "right"),
-    [(TOTAL, UPDATE, 60), (TOTAL, DELETE, 100), (APPEND, UPDATE, 60), (COPY, DELETE, 100), (FILTERED, UPDATE, 50), (BY_VALUE, UPDATE, 60)],
+    [
+        (TOTAL, UPDATE, 60),
+        (TOTAL, DELETE, 100),
+        (APPEND, UPDATE, 60),
+        (COPY, DELETE, 100),
+        (FILTERED, UPDATE, 50),
+        (BY_VALUE, UPDATE, 60),
+    ],
     ids=["updated total", "deleted total", "updated row", "deleted row", "left the filter", "changed its group"],
 )
 @pytest.mark.parametrize("tasks", ["each", "end"])

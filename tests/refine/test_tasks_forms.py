@@ -184,7 +184,10 @@ def test_a_sum_that_would_be_rounded_stops_its_total(lake: Lake, value: str, fir
     error = lake.fails(f"INSERT INTO src VALUES (1, {first}); INSERT INTO src VALUES (1, 1)", "--tasks", "each")
 
     assert "would round the sum 0.4" in error
-    assert (lake.value("SELECT sum(v) FROM keyed"), status_of(lake, "t", "rejects")) == (2 if first == 5 else None, (0,))
+    assert (lake.value("SELECT sum(v) FROM keyed"), status_of(lake, "t", "rejects")) == (
+        2 if first == 5 else None,
+        (0,),
+    )
     lake.sql(f"CREATE OR REPLACE TASK t AS {merge(grouped('sum(round(v * 0.4))'))}")
     assert status_of(lake, "t", "state") == ("ok",)
 

@@ -123,7 +123,9 @@ def through_silver(key):
     return (
         f"{TABLES} CREATE TABLE silver (n BIGINT {key}, meter VARCHAR);"
         + triggered("load", "raw", f"INSERT INTO silver SELECT {N}, {METER} FROM raw r WHERE {W}")
-        + triggered("rate", "silver", f"INSERT INTO charges SELECT n, price FROM silver r JOIN prices USING (meter) WHERE {W}")
+        + triggered(
+            "rate", "silver", f"INSERT INTO charges SELECT n, price FROM silver r JOIN prices USING (meter) WHERE {W}"
+        )
     )
 
 

@@ -217,8 +217,9 @@ class TimedLake {
       Faults& faults = process_.faults();
       faults.commits_before_hook = chance.Below(6);
       (chance.Below(2) == 0 ? faults.before_commit : faults.after_commit) = [] {
-        throw Killed();
-      };  // NOLINT(bugprone-std-exception-baseclass)
+        // Nothing can be thrown through the recording of a run's failure.
+        if (!std::current_exception()) throw Killed();  // NOLINT(bugprone-std-exception-baseclass)
+      };
       try {
         TaskRunner(process_.lake().Tasks(), process_.lake().reporter())
             .RunOne(task.id, TaskRunner::Present(process_.lake().catalog().Pin()));
