@@ -6,7 +6,7 @@ import pytest
 
 from harness import Argument, Lake
 from log_files import append
-from pipelines import IN_WINDOW, PER_COMMIT, copier, numbers_pipeline, triggered
+from pipelines import copier, numbers_pipeline, triggered
 from provenance import UNKNOWN_TID, Json, ask, finish, run_of, services, start_job, tids_of, upload
 from rebuilding import CHAIN, N, fix, land, maintain, rebuild, retract, running_totals, second_feeder
 from serving import NEVER_PUBLISH, Serve

@@ -1,10 +1,14 @@
 """Input that changes after a task has read it: keys that are updated or deleted, and lines that grow."""
 
+import json
+import os
+import random
+
 import pytest
 
 from harness import Lake
-from pipelines import status_of, triggered
-from provenance import why_one
+from pipelines import answers, status_of, triggered
+from provenance import ask, why_one
 from rebuilding import rebuild, retract
 
 W = "ingest_ms > :parent_version"
@@ -106,6 +110,97 @@ def test_a_rebuild_takes_a_changed_row_where_it_first_came_and_leaves_all_else(l
     retract(lake, later)
     assert state() == ([(1, 997), (2, 17)], [(1020,), (None,)])
     lake.run("status", "--check")
+
+
+UPSERTS = (
+    "CREATE BRONZE TABLE raw;"
+    + TABLES
+    + triggered("load", "raw", merge(f"SELECT (entry->>'id')::INT id, (entry->>'n')::INT n FROM raw WHERE {W}", "s.n"))
+    + triggered("t", "keyed", f"INSERT INTO plain FROM keyed WHERE {W}")
+)
+
+
+def upsert(lake, key, n, status=0):
+    path = lake.write(f"{key}-{n}.log", json.dumps({"id": key, "n": n}) + "\n")
+    lake.land("raw", path, status=status)
+    return path
+
+
+@pytest.mark.parametrize("is_rebuilt", [True, False])
+def test_retractions_and_their_undoing_reach_rows_that_were_changed(lake: Lake, is_rebuilt: bool) -> None:
+    lake.sql(UPSERTS)
+    first, correction = upsert(lake, 1, 5), upsert(lake, 1, 6, status=1)
+    if is_rebuilt:
+        rebuild(lake, "plain")
+    retract(lake, correction)
+    upsert(lake, 3, 100)
+
+    for file, flags, n in ((correction, ["--undo"], 6), (first, [], 6), (first, ["--undo"], 6), (correction, [], 5)):
+        retract(lake, file, *flags)
+        assert lake.rows("SELECT id, n FROM plain ORDER BY id") == [(1, n), (3, 100)]
+        lake.run("status", "--check")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("INGOT_CHANGE_SEEDS", "2"))))
+def test_tables_below_random_changes_agree_with_their_input_or_stop(lake: Lake, seed: int) -> None:
+    rng = random.Random(seed)
+    into = "MERGE INTO {} t USING ({}) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = {} WHEN NOT MATCHED THEN INSERT *"
+    below = {
+        "sums": ("SELECT id % 2 AS id, sum(n) AS n FROM keyed WHERE {} GROUP BY 1", "t.n + s.n"),
+        "large": ("SELECT id, n FROM keyed WHERE {} AND n > 50", "s.n"),
+        "mirror": ("SELECT id, n FROM keyed WHERE {}", "s.n"),
+    }
+    script = UPSERTS
+    for name, (query, value) in below.items():
+        script += f"CREATE TABLE {name} (id BIGINT PRIMARY KEY, n BIGINT);"
+        script += triggered(f"to_{name}", "keyed", into.format(name, query.format(W), value))
+    lake.sql(script)
+    queries = {name: query.format("true") for name, (query, _) in below.items()} | {"plain": "SELECT id, n FROM keyed"}
+    retracted = {}
+
+    for step in range(14):
+        choice = rng.randrange(8) if retracted else 0
+        if choice < 4:
+            lines = (json.dumps({"id": key, "n": rng.randrange(100), "step": step}) for key in rng.sample(range(7), 2))
+            path = lake.write(f"{step}.log", "\n".join(lines) + "\n")
+            retracted[path] = False
+            command = ["land", "raw", path, "--tasks", rng.choice(["end", "none"])]
+        elif choice == 4:
+            command = ["sql", f"DELETE FROM keyed WHERE id = {rng.randrange(7)}"]
+        else:
+            path = rng.choice(list(retracted))
+            command = ["retract", "raw", path, *["--undo"] * retracted[path]]
+            retracted[path] = not retracted[path]
+        said = lake.run(*command, status=None).stderr
+        assert "error" not in said or "had always been as it is now" in said
+        if rng.randrange(3) == 0:
+            continue
+        if lake.run("maintain", "--grace", "0s", status=None).returncode != 0:
+            rebuild(lake, rng.choice(["raw", "keyed"]))
+        lake.run("status", "--check")
+        differences = (f"(SELECT id, n FROM {name} EXCEPT ALL {query}) UNION ALL ({query} EXCEPT ALL SELECT id, n FROM {name})" for name, query in queries.items())
+        assert answers(lake, *differences) == [[]] * len(queries), (step, command)
+
+
+def test_impact_follows_each_correction_to_the_row_that_it_changed(lake: Lake) -> None:
+    lake.sql(UPSERTS)
+    corrections = []
+    for key in (1, 2):
+        upsert(lake, key, 5)
+        corrections.append(upsert(lake, key, 6, status=1))
+        rebuild(lake, "plain")
+    for path in corrections:
+        assert {table["table"]: table["rows"] for table in ask(lake, "impact", path)["tables"]}["plain"] == 1
+
+
+def test_a_rebuild_needs_to_know_when_a_changed_row_first_came(lake: Lake) -> None:
+    lake.sql(BILLING)
+    lake.land_lines("raw", [{"id": 1, "n": 5}])
+    lake.fails("UPDATE events SET n = 6")
+    rebuild(lake, "plain")
+    lake.run("table", "retention", "set", "events", "1ms")
+    lake.run("maintain", "--grace", "0s")
+    assert "have expired" in lake.run("rebuild", "plain", status=1).stderr
 
 
 def test_a_deletion_leaves_a_copy_the_history_of_its_other_rows(lake: Lake) -> None:

@@ -101,7 +101,7 @@ def test_an_overwritten_version_ends_the_chain_and_a_deleted_one_too(lake: Lake)
     statement = f"""MERGE INTO t USING (SELECT 1 AS k, max(v) AS v FROM {NEW}) AS s USING (k)
                     WHEN MATCHED AND s.v = 0 THEN DELETE
                     WHEN MATCHED AND s.v = 9 THEN UPDATE SET v = s.v, seen = NULL {ADD}"""
-    lake.sql(TABLES + triggered("keep", "silver", statement))
+    lake.sql(TABLES + triggered("keep", "silver", statement, PER_COMMIT))
     files = []
     for values, behind in (([1, 1, 1, 9, 1, 1, 1], [3, 4, 5, 6]), ([0, 1, 1, 1], [8, 9, 10])):
         for v in values:

@@ -19,7 +19,7 @@ bool IsTakenAsSum(const duckdb::ParsedExpression& value, const Flow& source) {
   });
 }
 
-bool IsWindowBound(const duckdb::ParsedExpression* term) {
+bool NamesWindow(const duckdb::ParsedExpression* term) {
   return Contains(*term, [](const duckdb::ParsedExpression& part) {
     return IsParameter(part, kParentVersion) || IsParameter(part, kCurrentVersion);
   });
@@ -30,7 +30,7 @@ bool CopiesKeys(const Merge& merge, const std::map<std::string, std::string>& ma
   const duckdb::SelectNode* select = SelectOf(*merge.source);
   if (select == nullptr || select->from_table->type != duckdb::TableReferenceType::BASE_TABLE ||
       DottedName(select->from_table->Cast<duckdb::BaseTableRef>()) != input.name ||
-      !std::ranges::all_of(FiltersOf(*select), IsWindowBound))
+      !std::ranges::all_of(FiltersOf(*select), NamesWindow))
     return false;
   return std::ranges::all_of(std::views::values(matched), [&](const std::string& name) {
     return std::ranges::contains(input.key, name, Lower) &&
@@ -56,7 +56,7 @@ class FormFinder {
     // Dropping a window's repeats is right if the statement drops those of earlier windows too.
     const bool needs_memory = !has_key_ || accumulates_ || flows_.aggregates_distinct_rows();
     if (needs_memory && !flows_.has_memory()) PerWindow(flows_.deduplication());
-    if (is_bent_ && !form_.reads_target && !flows_.looks_back()) PerWindow(flows_.bend());
+    if (!form_.reads_target && !flows_.looks_back()) PerWindow(bend_);
     if (flows_.names_commit()) form_.per_window.clear();
     if (has_key_ && !accumulates_ && !adds_rows_) form_.bypassed.clear();
     if ((accumulates_ || adds_rows_) && !form_.reads_target && !form_.reads_clock && !flows_.names_commit())
@@ -80,7 +80,7 @@ class FormFinder {
   void OfInsert(const Insert& insert) {
     appends_ = !insert.skips_conflicts;
     adds_rows_ = appends_ && !rows_.is_grouped;
-    is_bent_ = std::ranges::contains(std::views::values(rows_.parts), Part::kBent);
+    if (std::ranges::contains(std::views::values(rows_.parts), Part::kBent)) bend_ = flows_.bend();
     if (insert.skips_conflicts && rows_.has_sums) PerWindow("a total that ON CONFLICT DO NOTHING writes once");
     form_.is_row_for_row = IsPlain() && !rows_.is_grouped && form_.lookups.empty();
     form_.appends_aggregates = rows_.is_of_window && rows_.is_grouped;
@@ -88,6 +88,21 @@ class FormFinder {
     form_.takes_deletes = false;
     if (!IsPlain() || rows_.is_grouped) return;
     form_.joining = !has_key_ ? Joining::kFree : form_.partners.empty() ? Joining::kIfKeysDiffer : Joining::kNever;
+  }
+
+  // How a term of a total's new value keeps the windows' parts from adding up. Empty if it is not known to.
+  std::string BendIn(const Merge& merge, const duckdb::ParsedExpression& term, bool is_added) {
+    if (!ReadsOldRow(merge, *target_, term)) {
+      const Part part = flows_.PartOfWritten(term);
+      if (part == Part::kExtreme && is_added) return "a sum of minima or maxima";
+      return part == Part::kBent ? flows_.bend() : "";
+    }
+    const auto* call = As<duckdb::FunctionExpression>(term);
+    const std::string function = call != nullptr ? Lower(call->function_name) : "";
+    const auto is_sum = [&](const ExpressionPtr& operand) { return flows_.PartOfWritten(*operand) == Part::kSum; };
+    const bool rounds = std::ranges::contains(std::array{"ceil", "ceiling", "floor", "round", "trunc"}, function);
+    const bool picks = (function == "greatest" || function == "least") && std::ranges::any_of(call->children, is_sum);
+    return picks || (rounds && IsTakenAsSum(term, rows_)) ? function + "(…) of a sum" : "";
   }
 
   void OfMerge(const Merge& merge) {
@@ -102,7 +117,7 @@ class FormFinder {
         if (!BuildsOnOldValue(merge, column, *value)) continue;
         accumulates_ = true;
         ForEachTerm(value, [&](const ExpressionPtr& term) {
-          is_bent_ |= !ReadsOldRow(merge, *target_, *term) && flows_.PartOfWritten(*term) == Part::kBent;
+          if (bend_.empty()) bend_ = BendIn(merge, *term, /*is_added=*/&term != &value);
         });
       }
     }
@@ -141,14 +156,15 @@ class FormFinder {
   bool accumulates_ = false;  // An update builds on the old value.
   bool appends_ = false;
   bool adds_rows_ = false;  // One for each row that it reads.
-  bool is_bent_ = false;    // It adds or appends what is made of a sum, and does not add up.
+  std::string bend_;        // Why what it adds or appends does not add up, if it does not.
 };
 
 // The tokens of `[alias.]ingest_ms > :parent_version` and its like that end at `last`. Zero if they are not that.
 size_t LengthOfBound(std::span<const Token> tokens, size_t last) {
   size_t first = last;
   while (first > 0 && tokens[first - 1].kind == TokenKind::kSymbol) --first;
-  if (first == 0 || !tokens[--first].Is("ingest_ms")) return 0;
+  if (first == 0 || !tokens[first - 1].Is("ingest_ms")) return 0;
+  --first;
   return last + 1 - first + (first >= 2 && tokens[first - 1].Is(".") ? 2 : 0);
 }
 

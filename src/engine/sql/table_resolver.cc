@@ -27,7 +27,7 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
         ReplacedSql(table, RowsSql(table, {}, window->versions.after), host_.AddScan(table, latest), window->versions);
   } else if (window != nullptr && window->hindsight.version != 0 && !point.all_versions) {
     const int64_t known = window->hindsight.version;
-    facts_.inputs.tables.insert({table.id, generation, {known - 1, known}});
+    if (known > version) facts_.inputs.tables.insert({table.id, generation, {version, known}});
     sql = RowsInHindsightSql(table, point, version);
   } else {
     sql = RowsSql(table, point, version);
@@ -91,10 +91,10 @@ std::string TableResolver::RowsSql(const Table& table, const ReadPoint& point, i
 
 std::string TableResolver::RowsInHindsightSql(const Table& table, const ReadPoint& point, int64_t version) {
   const auto [known, has_updates] = WindowOn(table)->hindsight;
-  const std::string stored = host_.AddScan(table, known);
-  if (!has_updates) return NotDeletedSql(table, RowsSql(table, point, version), stored, {version, known});
-  return AsInsertedSql(table, RowsSql(table, {}, std::max(version, known)), stored,
-                       {point.needed_after.value_or(0), version});
+  const int64_t last = std::max(version, known);
+  const std::string stored = host_.AddScan(table, last);
+  if (!has_updates) return NotDeletedSql(table, RowsSql(table, point, version), stored, {version, last});
+  return AsInsertedSql(table, RowsSql(table, {}, last), stored, {point.needed_after.value_or(0), version});
 }
 
 void TableResolver::ReadReplacementsInPlace(const TableState& state, VersionRange versions, TableRead& read) {

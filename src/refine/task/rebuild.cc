@@ -33,6 +33,7 @@ class Rebuilder {
     if (request_.land_hidden) {
       source_move_ = request_.land_hidden(request_.retraction.value());
       if (!source_move_) return {};
+      request_.land_hidden = [move = source_move_](Retraction& /*complete*/) { return move; };
     }
     Stage(services_.catalog.Pin());
     Replay replay(services_, engine_, reporter_, plan_, [this] { return Staged(); });
@@ -215,8 +216,18 @@ std::vector<TableChange> Rebuild(const RunServices& services, Engine& engine, Re
   if (!lock) Fail(ErrorKind::kBusy, "another rebuild or retraction is running; there is one at a time");
   DiscardStaging(database);
   try {
-    Rebuilder rebuilder(services, engine, reporter, request, services.catalog.Pin());
-    std::vector<TableChange> changes = rebuilder.Run();
+    const auto rebuild = [&] {
+      Rebuilder rebuilder(services, engine, reporter, request, services.catalog.Pin());
+      return rebuilder.Run();
+    };
+    std::vector<TableChange> changes;
+    try {
+      changes = rebuild();
+    } catch (const NeedsWholeHistory&) {
+      DiscardStaging(database);
+      request.options.since_version = 0;
+      changes = rebuild();
+    }
     DiscardStaging(database);
     // What it staged has no grace period, and all else keeps its own.
     if (request.options.dry_run) DeleteUnusedSegments(services, INT64_MAX);

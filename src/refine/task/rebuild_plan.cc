@@ -69,6 +69,12 @@ bool RebuildPlan::IsAffected(const JournalEntry& entry) const {
   const auto may_have_missed = [&](int64_t table_id) {
     return is_changed(table_id) && entry.Read(table_id) && entry.moment().SeenMs(table_id) > since_version_;
   };
+  // Its rows are as they were to be at a later time.
+  const auto task = definitions_.tasks.find(entry.task);
+  const TaskNode* node = task != definitions_.tasks.end() ? pipeline_.Find(task->second.id) : nullptr;
+  if (node != nullptr && node->window_table_id() != 0 && is_changed(node->window_table_id()) &&
+      start_.WindowOf(node->triggers.front()).hindsight_ms > since_version_)
+    return true;
   return entry.moment().arrival > since_version_ || std::ranges::any_of(entry.inputs.tables, has_read_it) ||
          std::ranges::any_of(tables_, may_have_missed) || may_have_missed(request_.changed_table_id.value_or(0));
 }
@@ -204,6 +210,10 @@ void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& nod
         risks.insert(std::format(
             "{} may change, as the versions of {} that task {} read have expired; --lookups now takes today's", target,
             input.name, node.task.name));
+      const bool is_placed = !node.form.lookups.empty() || node.form.reads_clock || pipeline_.OrderCounts(input_id);
+      if (is_window && is_placed && expired > starts_.at({node.task.id, input_id}).version)
+        risks.insert(std::format("{} may change, as the versions of {} that told when its rows came have expired",
+                                 target, input.name));
       continue;
     }
     const Start start = is_window ? starts_.at({node.task.id, input_id}) : Start();

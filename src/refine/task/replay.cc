@@ -153,19 +153,25 @@ void Replay::TakeUpEntries() {
   }
 }
 
-// Only a task that starts from nothing can be given more of it.
+// Only a task that starts from nothing can be given more of it. A retraction leaves alone what has stopped a live task.
 void Replay::FindHindsight(int64_t table_id) {
   for (const TaskNode* node : plan_.TasksOf(table_id)) {
-    std::optional<int64_t>& hindsight_ms = strands_.at(node->task.id).hindsight_ms;
+    Strand& strand = strands_.at(node->task.id);
     const int64_t input_id = node->window_table_id();
-    if (hindsight_ms || input_id == 0 || plan_.keeps_code() || node->task.RunsOnTrino() ||
-        plan_.starts().at({node->task.id, input_id}).version != 0)
-      continue;
+    if (strand.hindsight_ms || input_id == 0 || node->task.RunsOnTrino()) continue;
     const Snapshot snapshot = Staged();
-    const int64_t changed =
-        LastUnseenChange(engine_, worker_.chain(), snapshot, *node,
-                         {snapshot.WindowOf(node->triggers.front()).version, snapshot.StateOf(input_id).version});
-    hindsight_ms = changed != 0 ? worker_.chain().ArrivalOf(snapshot, input_id, changed) : 0;
+    const Window window = snapshot.WindowOf(node->triggers.front());
+    const bool starts_from_nothing = plan_.starts().at({node->task.id, input_id}).version == 0;
+    const bool starts_afresh = starts_from_nothing && !plan_.keeps_code();
+    strand.hindsight_ms = starts_afresh ? 0 : window.hindsight_ms;
+    if (!starts_afresh && !plan_.keeps_code()) continue;
+    CommitChain& chain = worker_.chain();
+    const VersionRange unknown = {std::max(window.version, chain.VersionAt(snapshot, input_id, *strand.hindsight_ms)),
+                                  chain.VersionAt(snapshot, input_id, starts_afresh ? INT64_MAX : strand.last_arrival)};
+    const int64_t changed = LastUnseenChange(engine_, chain, snapshot, *node, unknown);
+    if (changed == 0) continue;
+    if (!starts_from_nothing) throw NeedsWholeHistory(node->task.name);
+    strand.hindsight_ms = chain.ArrivalOf(snapshot, input_id, changed);
   }
 }
 
@@ -262,7 +268,7 @@ void Replay::Make(Snapshot snapshot, const Next& next, int64_t last_arrival) {
     timed_[next.step->table_id].pop_front();
     return MakeTimed(*next.step);
   }
-  const TaskNode& node = AsItWas(*next.strand->node, next.step, next.event->arrival, snapshot);
+  const TaskNode& node = AsItWas(next.strand->node->task.id, next.step, next.event->arrival, snapshot);
   reporter_.Progress(node.task.name, bytes_done_, bytes_total_);
   if (next.event->kind == Event::Kind::kCommits) return TakeCommits(snapshot, node, next, last_arrival);
   // What was tried as of a later time has no such event, so no floor applies.
@@ -307,7 +313,7 @@ void Replay::MakeTimed(const JournalEntry& step) {
   if (step.is_retry) return RetryByHand(step, *heir);
   for (bool more = true; more;) {
     Snapshot snapshot = Staged();
-    const TaskNode& node = AsItWas(*heir, &step, step.moment().last_input, snapshot);
+    const TaskNode& node = AsItWas(heir->task.id, &step, step.moment().last_input, snapshot);
     more = worker_.RunTimed(snapshot, node, PlanOf(node, &step, step.moment().last_input),
                             step.moment().is_whole ? step.moment().last_input : 0);
   }
@@ -329,7 +335,7 @@ void Replay::RetryByHand(const JournalEntry& step, const TaskNode& heir) {
     std::erase_if(rejects, is_other);
     for (std::span<const Reject> rest = rejects; !rest.empty();) {
       Snapshot snapshot = Staged();
-      const TaskNode& node = AsItWas(heir, &step, step.moment().last_input, snapshot);
+      const TaskNode& node = AsItWas(heir.task.id, &step, step.moment().last_input, snapshot);
       rest = rest.subspan(worker_.Retry(snapshot, node, PlanOf(node, &step, step.moment().last_input), rest));
     }
   }
@@ -370,7 +376,8 @@ void Replay::Correct(const JournalEntry& step) {
   }
 }
 
-const TaskNode& Replay::AsItWas(const TaskNode& heir, const JournalEntry* step, int64_t arrival, Snapshot& snapshot) {
+const TaskNode& Replay::AsItWas(int64_t task_id, const JournalEntry* step, int64_t arrival, Snapshot& snapshot) {
+  const TaskNode& heir = *strands_.at(task_id).node;
   if (step == nullptr || step->task != heir.task.name || step->inputs.revision == 0) return heir;
   if (!plan_.keeps_code() && !plan_.IsBeforeSince(*step, arrival)) return heir;
   std::string key = std::format("{} {} {} {}", heir.task.id, step->inputs.revision, step->inputs.waits_for_partners,

@@ -12,6 +12,13 @@
 
 namespace ingot {
 
+// What a retraction's replay fails with if it brings a change that a task cannot follow, to rows that it has kept.
+struct NeedsWholeHistory : Error {
+  explicit NeedsWholeHistory(std::string_view task)
+      : Error(ErrorKind::kInvalid,
+              std::format("task {} cannot follow the changes that this makes to its input", task)) {}
+};
+
 // Fills a rebuild's staged tables. It takes the same events in the same order as the live tasks did, and gives each
 // run what the journal says its original saw.
 class Replay {
@@ -64,7 +71,7 @@ class Replay {
   void TakeCommits(const Snapshot& snapshot, const TaskNode& node, const Next& next, int64_t last_arrival);
   void RetryByHand(const JournalEntry& step, const TaskNode& heir);
   void Correct(const JournalEntry& step);
-  const TaskNode& AsItWas(const TaskNode& heir, const JournalEntry* step, int64_t arrival, Snapshot& snapshot);
+  const TaskNode& AsItWas(int64_t task_id, const JournalEntry* step, int64_t arrival, Snapshot& snapshot);
   RunPlan PlanOf(const TaskNode& node, const JournalEntry* step, int64_t arrival) const;
   void NoteRun(const Snapshot& snapshot, const TaskNode& node, const TaskRun& run);
 
