@@ -49,9 +49,12 @@ int64_t LastUnseenChange(Engine& engine, CommitChain& chain, const Snapshot& sna
 
 Hindsight HindsightOf(CommitChain& chain, const Snapshot& snapshot, const TaskNode& node, int64_t after) {
   const int64_t hindsight_ms = snapshot.WindowOf(node.triggers.front()).hindsight_ms;
-  const int64_t version = hindsight_ms != 0 ? chain.VersionAt(snapshot, node.window_table_id(), hindsight_ms) : 0;
-  if (version <= after) return {};
-  return {version, !node.form.takes_updates || node.form.may_strand};
+  if (hindsight_ms == 0) return {};
+  std::optional<ChainCommit> next = chain.FirstAfter(snapshot, node.window_table_id(), after);
+  while (next && next->rows == 0) next = chain.FirstAfter(snapshot, node.window_table_id(), next->version);
+  if (!next || next->arrival > hindsight_ms) return {};
+  return {chain.VersionAt(snapshot, node.window_table_id(), hindsight_ms),
+          !node.form.takes_updates || node.form.may_strand};
 }
 
 std::string RefusalOfChange(const Snapshot& snapshot, const TaskNode& node) {

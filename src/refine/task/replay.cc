@@ -161,7 +161,8 @@ void Replay::FindHindsight(int64_t table_id) {
     if (strand.hindsight_ms || input_id == 0 || node->task.RunsOnTrino()) continue;
     const Snapshot snapshot = Staged();
     const Window window = snapshot.WindowOf(node->triggers.front());
-    const bool starts_from_nothing = plan_.starts().at({node->task.id, input_id}).version == 0;
+    const bool starts_from_nothing =
+        plan_.since_version() == 0 || plan_.starts().at({node->task.id, input_id}).version == 0;
     const bool starts_afresh = starts_from_nothing && !plan_.keeps_code();
     strand.hindsight_ms = starts_afresh ? 0 : window.hindsight_ms;
     if (!starts_afresh && !plan_.keeps_code()) continue;
