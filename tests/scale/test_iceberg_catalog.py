@@ -133,7 +133,7 @@ def test_files_stay_for_the_stated_time_and_then_go(lake: Lake, serve: Serve, cl
     maintain(lake, clock.ahead(hours=7))
     assert stored_objects(lake) > live_objects(lake)
     assert rows_in(loaded.scan(selected_fields=("n",)).to_arrow()) == [(1,), (2,)]
-    assert len(metadata_files(lake)) == 3
+    assert len(metadata_files(lake)) in (3, 4)  # One name in 256 ends a manifest.
 
     maintain(lake, clock.ahead(hours=10))
     assert metadata_files(lake) == set()
