@@ -12,9 +12,13 @@ std::vector<ChainCommit> CommitChain::After(const Snapshot& snapshot, int64_t ta
                                             int64_t count_max) {
   const Generation generation = snapshot.GenerationOf(table_id);
   const int64_t last_version = snapshot.StateOf(table_id).version;
+  if (newest_ && newest_->generation == generation && newest_->versions == VersionRange{version, last_version})
+    return newest_->commits;
   std::vector<ChainCommit> commits = FirstCommits(database_, generation, {version, last_version}, count_max);
   if (commits.empty() || !commits.front().is_stretch) {
     commits.erase(std::ranges::find_if(commits, &ChainCommit::is_stretch), commits.end());
+    if (commits.size() == 1 && commits.front().version == last_version)
+      newest_ = {generation, {version, last_version}, commits};
     return commits;
   }
   const std::vector<ChainCommit>& all = CommitsOf(generation, commits.front());

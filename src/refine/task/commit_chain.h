@@ -38,6 +38,7 @@ class CommitChain {
   Engine& engine_;
   Database& database_ = engine_.catalog().database();
   std::map<int64_t, Stretch> stretches_;  // The last that was read of each table.
+  std::optional<Stretch> newest_;         // The one commit that a task was behind by, which its run asks for again.
 };
 
 }  // namespace ingot

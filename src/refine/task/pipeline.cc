@@ -120,7 +120,10 @@ std::set<int64_t> TaskNode::Inputs() const {
 }
 
 TaskNode NodeOf(Engine& engine, const Snapshot& snapshot, const Task& task) {
-  TaskNode node = {.task = task, .form = FormOrNone(engine, snapshot, task), .code_revision = task.revision};
+  TaskNode node = {.task = task,
+                   .form = FormOrNone(engine, snapshot, task),
+                   .own_parameters = OwnParameters(task),
+                   .code_revision = task.revision};
   for (const Trigger* trigger : snapshot.definitions->TriggersOf(task)) node.triggers.push_back(*trigger);
   node.refusal = RefusalOf(*snapshot.definitions, node);
   node.goes_by_commit = node.form.joining == Joining::kNever || task.options.is_per_commit;

@@ -16,6 +16,7 @@ namespace ingot {
 struct TaskNode {
   Task task;
   TaskForm form;
+  std::vector<std::string> own_parameters;
   std::vector<Trigger> triggers;
   int64_t code_revision = 0;  // Of its SQL. Only a replay has another than the task's.
   std::string refusal;        // Why its triggers cannot run it. Empty if they can.

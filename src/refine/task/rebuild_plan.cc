@@ -122,7 +122,7 @@ const TaskNode* RebuildPlan::HeirOf(const JournalEntry& entry) const {
     const auto is_given = [&](const std::string& name) {
       return name == kScheduledTime || entry.arguments.contains(name) || entry.is_retry;
     };
-    return keeps_code() || std::ranges::all_of(OwnParameters(node->task), is_given) ? node : nullptr;
+    return keeps_code() || std::ranges::all_of(node->own_parameters, is_given) ? node : nullptr;
   }
   for (const TaskNode* node :
        definitions_.tasks.contains(entry.task) || entry.moment().is_timed ? std::vector<const TaskNode*>() : nodes) {

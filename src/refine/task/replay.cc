@@ -412,7 +412,7 @@ RunPlan Replay::PlanOf(const TaskNode& node, const JournalEntry* step, int64_t a
     moment.is_whole = step->is_retry && step->moment().is_whole;
     if (moment.is_timed || step->is_late()) moment.arrival = step->moment().arrival;
     plan.clock_floor_ms = ClockFloorOf(*step);
-    for (const std::string& name : OwnParameters(node.task)) {
+    for (const std::string& name : node.own_parameters) {
       if (step->arguments.contains(name)) plan.arguments[name] = step->arguments.at(name);
     }
   } else if (arrival <= node.task.defined_ms) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -14,33 +16,42 @@ struct RunCancelled : Error {
   using Error::Error;
 };
 
-// Ends a task's run from another thread: at its time limit, when it is cancelled, when its task is dropped or replaced,
-// and soon after its process has been asked to stop. Any process may do the first three, so it looks in the catalog.
+// Ends a task's runs from another thread: at their time limit, when they are cancelled, when the task is dropped or
+// replaced, and soon after its process has been asked to stop. Any process may do the first three, so it looks in the
+// catalog. The thread lasts for as long as runs follow one another, as starting one would cost a small run a tenth.
 class RunWatch {
  public:
   // All must outlive it. `stop` may be null.
-  RunWatch(Database& database, const Task& task, const std::string& tid, Cancellation& run, const Cancellation* stop);
+  RunWatch(Database& database, Cancellation& runs, const Cancellation* stop)
+      : database_(database), runs_(runs), stop_(stop) {}
   RunWatch(const RunWatch&) = delete;
   RunWatch& operator=(const RunWatch&) = delete;
-  ~RunWatch() { End(); }
+  ~RunWatch();
 
-  // If it has ended the run, fails with the reason.
-  void FailIfEnded();
+  // One run at a time. If that fails since this has ended it, it fails with the reason.
+  void Watch(const Task& task, const std::string& tid, const std::function<void()>& run);
 
  private:
+  struct Watched {
+    const Task& task;
+    const std::string& tid;
+    int64_t started_ms = SteadyMs();
+    std::optional<int64_t> stopped_ms;
+    std::exception_ptr reason;
+  };
+
+  void Begin(Watched& run);
   void End();
-  void Look();
+  void Look(Watched& run);
 
   Database& database_;
-  const Task& task_;
-  const std::string& tid_;
-  Cancellation& run_;
+  Cancellation& runs_;
   const Cancellation* stop_;
-  int64_t started_ms_ = SteadyMs();
-  std::optional<int64_t> stopped_ms_;
-  std::exception_ptr reason_;  // The thread's, until it has ended.
   Cancellation done_;
   std::thread thread_;
+  std::mutex mutex_;  // Guards the rest.
+  Watched* watched_ = nullptr;
+  bool is_looking_ = false;
 };
 
 }  // namespace ingot

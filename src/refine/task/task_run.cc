@@ -2,7 +2,6 @@
 
 #include "base/core/text.h"
 #include "engine/sql/location.h"
-#include "refine/task/run_watch.h"
 #include "scale/trino/write.h"
 
 namespace ingot {
@@ -60,17 +59,20 @@ WriteResult ExecuteWatched(const RunServices& services, Engine& engine, const Sn
     passed_on.emplace(*of_caller, [&] { kept.cancellation.Cancel("the caller has left"); });
     of_caller->FailIfCancelled();
   }
-  std::optional<RunWatch> watch;
-  if (engine.options().uses_spare_threads)
-    watch.emplace(services.catalog.database(), node.task, run.tid(), kept.cancellation, stop);
-  try {
+  if (!kept.watch && engine.options().uses_spare_threads)
+    kept.watch.emplace(services.catalog.database(), kept.cancellation, stop);
+  WriteResult result;
+  const auto execute = [&] {
     Engine watched = engine.CancelledBy(kept.cancellation);
-    return ExecuteStatement(services, watched, snapshot, node, request, kept.insert, run);
+    result = ExecuteStatement(services, watched, snapshot, node, request, kept.insert, run);
+  };
+  try {
+    kept.watch ? kept.watch->Watch(node.task, run.tid(), execute) : execute();
   } catch (const Error&) {
-    if (watch) watch->FailIfEnded();
     if (of_caller != nullptr) of_caller->FailIfCancelled();
     throw;
   }
+  return result;
 }
 
 bool MayPassInParts(const Error& error) {

@@ -5,6 +5,7 @@
 
 #include "engine/dml/row_wise_insert.h"
 #include "refine/task/pipeline.h"
+#include "refine/task/run_watch.h"
 #include "refine/task/task_request.h"
 
 namespace ingot {
@@ -36,6 +37,7 @@ struct WindowTooWide : Error {
 struct KeptPlan {
   Cancellation cancellation;
   RowWiseInsert insert;
+  std::optional<RunWatch> watch;
 };
 
 // Commits the run's outcome with its rows and rejects. `kept` is made or dropped as needed. `stop` may be null.

@@ -38,21 +38,19 @@ TaskRunner::TaskRunner(const TaskServices& services, Reporter& reporter, const R
                      const WriteResult& result) { AddToTotals(snapshot, node, result); }) {}
 
 void TaskRunner::RunDue(const std::set<int64_t>& tables) {
-  std::optional<Snapshot> snapshot = catalog_.Pin();
-  if (!MayHaveEvents(*snapshot)) return;
-  const Goal goal = Present(*snapshot);
-  std::set<int64_t> task_ids = services_.pipelines.Of(services_.engine, *snapshot)->TasksBelow(tables);
-  snapshot.reset();
-  Drain(std::move(task_ids), goal, Urge::kNone);
+  Snapshot snapshot = catalog_.Pin();
+  if (!MayHaveEvents(snapshot)) return;
+  const Goal goal = Present(snapshot);
+  std::set<int64_t> task_ids = services_.pipelines.Of(services_.engine, snapshot)->TasksBelow(tables);
+  Drain(std::move(task_ids), goal, Urge::kNone, std::move(snapshot));
 }
 
 void TaskRunner::RunAllDue(const Goal& goal) {
-  std::optional<Snapshot> snapshot = catalog_.Pin();
+  Snapshot snapshot = catalog_.Pin();
   std::set<int64_t> task_ids;
-  if (!MayHaveEvents(*snapshot)) return;
-  for (const Task& task : std::views::values(snapshot->definitions->tasks)) task_ids.insert(task.id);
-  snapshot.reset();
-  Drain(std::move(task_ids), goal, Urge::kNone);
+  if (!MayHaveEvents(snapshot)) return;
+  for (const Task& task : std::views::values(snapshot.definitions->tasks)) task_ids.insert(task.id);
+  Drain(std::move(task_ids), goal, Urge::kNone, std::move(snapshot));
 }
 
 bool TaskRunner::RunOne(int64_t task_id, Goal goal, int running_tasks) {
@@ -64,10 +62,10 @@ bool TaskRunner::RunOne(int64_t task_id, Goal goal, int running_tasks) {
   return node != nullptr && Attempt(snapshot, *node, goal, Urge::kNone).has_run;
 }
 
-void TaskRunner::Drain(std::set<int64_t> task_ids, Goal goal, Urge urge) {
+void TaskRunner::Drain(std::set<int64_t> task_ids, Goal goal, Urge urge, std::optional<Snapshot> snapshot) {
   std::set<int64_t> begun;  // A throttle does not stop a task half way.
-  for (bool again = true; std::exchange(again, false);) {
-    std::optional<Snapshot> snapshot = catalog_.Pin();
+  for (bool again = true; std::exchange(again, false); snapshot.reset()) {
+    if (!snapshot) snapshot = catalog_.Pin();
     const std::shared_ptr<const Pipeline> pipeline = services_.pipelines.Of(services_.engine, *snapshot);
     bool has_run = false;
     bool has_waited = false;

@@ -99,7 +99,7 @@ RunPlan TaskRunner::PlanFor(const Snapshot& snapshot, const TaskNode& node, cons
     plan.moment.last_input = timeline.SeenAtTick(node, event.arrival);
     plan.moment.is_timed = true;
     plan.tick = {event.trigger->table_id, snapshot.WindowOf(*event.trigger).tick_ms, event.arrival};
-    if (!OwnParameters(node.task).empty()) plan.arguments[kScheduledTime] = TimestampInSql(event.arrival);
+    if (!node.own_parameters.empty()) plan.arguments[kScheduledTime] = TimestampInSql(event.arrival);
   } else if (event.arrival <= defined_ms) {
     // Rows that are older than the task meet the lake as it was left by the script that defined it.
     plan.moment.floor_ms = !back_off_ && defined_ms >= began_ms_
@@ -148,7 +148,7 @@ bool TaskRunner::Take(const Snapshot& snapshot, const TaskNode& node, const Even
 void TaskRunner::RunTimedNow(const TaskNode& known, const Arguments& arguments) {
   RunPlan plan = {.moment = {.is_timed = true}, .arguments = arguments};
   plan.moment.arrival = plan.moment.last_input = TakeVersion(catalog_.database());
-  if (std::ranges::contains(OwnParameters(known.task), kScheduledTime))
+  if (std::ranges::contains(known.own_parameters, kScheduledTime))
     plan.arguments.try_emplace(kScheduledTime, TimestampInSql(catalog_.database().NowMs()));
   const auto run_next = [&](const Snapshot& snapshot, const Pipeline& /*pipeline*/, const TaskNode& node) {
     const auto check_fragments = [&](const TakenCommits& taken) {

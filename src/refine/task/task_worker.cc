@@ -20,7 +20,7 @@ bool HasRowsFor(const Task& task, const Retractions& retractions, const ChainCom
 // How many of the first rejects can go in one run.
 size_t CountTogether(const TaskNode& node, std::span<const Reject> rejects, bool keeps_order) {
   const Reject& first = rejects.front();
-  const bool has_arguments = !OwnParameters(node.task).empty();
+  const bool has_arguments = !node.own_parameters.empty();
   return std::ranges::find_if(rejects,
                               [&](const Reject& reject) {
                                 return reject.table_id != first.table_id ||
@@ -206,8 +206,9 @@ void TaskWorker::Refuse(const Snapshot& snapshot, const TaskNode& node, const st
 TaskRun TaskWorker::Prepare(const Snapshot& snapshot, const TaskNode& node, RunPlan plan) {
   Moment& moment = plan.moment;
   // A commit cannot go before one that its table already has.
-  moment.arrival = std::max(moment.arrival, LastArrival(database_, snapshot.GenerationOf(node.task.target_id)));
-  if (std::ranges::contains(OwnParameters(node.task), kScheduledTime))
+  if (moment.arrival < snapshot.StateOf(node.task.target_id).version)
+    moment.arrival = std::max(moment.arrival, LastArrival(database_, snapshot.GenerationOf(node.task.target_id)));
+  if (std::ranges::contains(node.own_parameters, kScheduledTime))
     plan.arguments.try_emplace(kScheduledTime, TimestampInSql(moment.arrival));
   TaskRun planned = {.request = RequestFor(node.task, std::move(plan.arguments)),
                      .outcome = {.tick = plan.tick, .tried_ms = INT64_MAX, .is_staged = is_staged_},
@@ -230,7 +231,7 @@ TaskRun TaskWorker::Prepare(const Snapshot& snapshot, const TaskNode& node, RunP
 TaskRun TaskWorker::PrepareRetry(const Snapshot& snapshot, const TaskNode& node, RunPlan plan,
                                  std::span<const Reject> rejects) {
   const Reject& first = rejects.front();
-  const std::vector<std::string> parameters = OwnParameters(node.task);
+  const std::vector<std::string>& parameters = node.own_parameters;
   plan.arguments.clear();
   for (const auto& [key, value] : InstanceOfRun(database_, first.run_tid)) {
     const std::string name = key.substr(kArgumentMark.size());

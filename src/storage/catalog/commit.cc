@@ -43,8 +43,8 @@ void ApplyWrite(Database& database, const TableWrite& write, const Commit& commi
   if (IsArchive(write.table_id)) return;
   const int64_t received_ms = commit.totals.inputs.received_ms;
   const int64_t said = commit.totals.inputs.moment.arrival;
-  const int64_t arrival =
-      said == 0 ? version : std::clamp(said, LastArrival(database, {write.table_id, write.generation}), version);
+  int64_t arrival = said == 0 ? version : std::min(said, version);
+  if (arrival < parent) arrival = std::max(arrival, LastArrival(database, {write.table_id, write.generation}));
   database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)",
                  {write.table_id, write.generation, version, parent, commit.writer_tid(), write.rows,
                   write.replaced_rows, write.bytes, arrival, received_ms != 0 ? Cell(received_ms) : Cell()});

@@ -44,8 +44,14 @@ std::vector<ChainCommit> FirstCommits(Database& database, Generation generation,
 }
 
 std::optional<ChainCommit> FirstCommitArrivingAfter(Database& database, Generation generation, int64_t arrival) {
-  static const std::string kSelect =
-      std::format("{} AND generation = $2 AND arrival > $3 ORDER BY arrival, version LIMIT 1", kSelectChain);
+  // Only those that came after their arrival are indexed by it, which spares landings. Any other has its version for
+  // that.
+  static const std::string kSelect = std::format(R"({} AND generation = $2
+       AND version > coalesce((SELECT CASE WHEN version > $3 THEN version ELSE $3 END FROM commits
+                                WHERE table_id = $1 AND generation = $2 AND arrival < version AND arrival <= $3
+                                ORDER BY arrival DESC, version DESC LIMIT 1), $3)
+     ORDER BY version LIMIT 1)",
+                                                 kSelectChain);
   const std::vector<Row> rows = database.Query(kSelect, {generation.table_id, generation.number, arrival});
   return rows.empty() ? std::nullopt : std::optional(ChainCommitIn(rows.front()));
 }

@@ -326,7 +326,7 @@ Migration Version6() {
       "ALTER TABLE commits ADD COLUMN is_stretch BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE commits ADD COLUMN received_ms BIGINT",
       "UPDATE commits SET arrival = version, is_stretch = CASE WHEN tid IS NULL THEN 1 ELSE 0 END",
-      "CREATE INDEX commits_by_arrival ON commits (table_id, generation, arrival, version)",
+      "CREATE INDEX commits_by_arrival ON commits (table_id, generation, arrival, version) WHERE arrival < version",
       "ALTER TABLE rejects ADD COLUMN input_version BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE rejects ADD COLUMN tried_ms BIGINT",
       "CREATE INDEX rejects_waiting ON rejects (task_id, state, tried_ms) WHERE tried_ms IS NOT NULL",
