@@ -144,7 +144,9 @@ def test_retractions_and_their_undoing_reach_rows_that_were_changed(lake: Lake, 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("INGOT_CHANGE_SEEDS", "2"))))
 def test_tables_below_random_changes_agree_with_their_input_or_stop(lake: Lake, seed: int) -> None:
     rng = random.Random(seed)
-    into = "MERGE INTO {} t USING ({}) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = {} WHEN NOT MATCHED THEN INSERT *"
+    into = (
+        "MERGE INTO {} t USING ({}) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = {} WHEN NOT MATCHED THEN INSERT *"
+    )
     below = {
         "sums": ("SELECT id % 2 AS id, sum(n) AS n FROM keyed WHERE {} GROUP BY 1", "t.n + s.n"),
         "large": ("SELECT id, n FROM keyed WHERE {} AND n > 50", "s.n"),
@@ -178,7 +180,10 @@ def test_tables_below_random_changes_agree_with_their_input_or_stop(lake: Lake, 
         if lake.run("maintain", "--grace", "0s", status=None).returncode != 0:
             rebuild(lake, rng.choice(["raw", "keyed"]))
         lake.run("status", "--check")
-        differences = (f"(SELECT id, n FROM {name} EXCEPT ALL {query}) UNION ALL ({query} EXCEPT ALL SELECT id, n FROM {name})" for name, query in queries.items())
+        differences = (
+            f"(SELECT id, n FROM {name} EXCEPT ALL {query}) UNION ALL ({query} EXCEPT ALL SELECT id, n FROM {name})"
+            for name, query in queries.items()
+        )
         assert answers(lake, *differences) == [[]] * len(queries), (step, command)
 
 
