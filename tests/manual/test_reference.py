@@ -100,7 +100,7 @@ def test_the_verbs_of_run_are_those_of_its_usage() -> None:
 
 def test_benchmarks_are_named_as_their_files() -> None:
     scenarios = {path.stem for path in (REPOSITORY / "bench" / "scenarios").glob("[a-z]*.py")}
-    assert {name for mention in mentions() for name in re.findall(r"^\./run bench ([a-z]+)", mention)} <= scenarios
+    assert {name for mention in mentions() for name in re.findall(r"^\./run bench ([a-z_]+)", mention)} <= scenarios
     assert scenarios <= set(first_column(PAGES["bench/README.md"].prose))
 
 

@@ -113,7 +113,7 @@ def test_an_overwritten_version_ends_the_chain_and_a_deleted_one_too(lake: Lake)
 def test_each_run_is_traced_with_the_lookup_that_it_read_and_without_its_rejects(lake: Lake) -> None:
     source = f"""SELECT 1 AS k, max(v) AS v FROM raw, (SELECT CAST(entry->>'v' AS BIGINT) AS v)
                   WHERE {IN_WINDOW} AND CAST(entry->>'k' AS BIGINT) IN (SELECT k FROM known)"""
-    lake.sql(TABLES + triggered("keep", "raw", merge(source)))
+    lake.sql(TABLES + triggered("keep", "raw", merge(source), PER_COMMIT))
     counted = []
     for window in range(10):
         if window == 5:
@@ -140,9 +140,8 @@ def test_a_keyed_input_counts_as_each_run_saw_it(lake: Lake) -> None:
     latest = f"""MERGE INTO latest USING (SELECT k, n FROM {NEW}) AS s USING (k)
                  WHEN MATCHED THEN UPDATE SET n = s.n WHEN NOT MATCHED THEN INSERT VALUES (s.k, s.n)"""
     lake.sql(f"{TABLES} CREATE TABLE latest (k BIGINT PRIMARY KEY, n BIGINT); {triggered('note', 'silver', latest)}")
-    lake.sql(
-        triggered("keep", "latest", merge(f"SELECT 1 AS k, max(1) AS v FROM latest ALL VERSIONS WHERE {IN_WINDOW}"))
-    )
+    source = f"SELECT 1 AS k, max(1) AS v FROM latest ALL VERSIONS WHERE {IN_WINDOW}"
+    lake.sql(triggered("keep", "latest", merge(source), PER_COMMIT))
     for window in range(6):
         lake.land_lines("raw", [{"k": 0, "n": 2 * window}, {"k": window + 1, "n": 2 * window + 1}])
     assert values_behind(why_one(lake, "t")) == list(range(12))
