@@ -165,7 +165,9 @@ def test_a_task_joins_two_tables(site: Site) -> None:
 
     site.lake.sql("UPDATE acme.crm.customers SET name = 'Bea' WHERE id = 2")
     site.lake.run("rebuild", "spending", *site.flags())
-    assert site.rows("spending") == [("Al", 15), ("Bea", 8)]
+    assert site.rows("spending") == [("Al", 15), ("Bo", 1), ("Bo", 7)]
+    site.lake.run("rebuild", "spending", "--lookups", "now", *site.flags())
+    assert site.rows("spending") == [("Al", 15), ("Bea", 1), ("Bea", 7)]
 
 
 def test_a_rebuild_shows_trino_the_tables_that_it_is_making(site: Site) -> None:

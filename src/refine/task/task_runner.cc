@@ -96,6 +96,11 @@ TaskRunner::Step TaskRunner::Attempt(const Snapshot& snapshot, const TaskNode& n
   const auto may_have_event = [&](const Trigger* trigger) { return MayHaveEvent(snapshot, *trigger); };
   if (std::ranges::none_of(snapshot.definitions->TriggersOf(task), may_have_event)) return {};
   if (back_off_ ? back_off_->Holds(snapshot, task.id) : failed_.contains({task.id, goal.arrival})) return {};
+  // Before its turn, which a long run of another process may have.
+  if (task.RunsOnTrino() && services_.engine.options().trino_url.empty()) {
+    held_[task.name] = "it runs on Trino, and this command has no --trino";
+    return {};
+  }
   Step step;
   try {
     CatchUp(node, goal, urge, step);
@@ -114,12 +119,9 @@ TaskRunner::Step TaskRunner::Attempt(const Snapshot& snapshot, const TaskNode& n
   return step;
 }
 
-std::optional<std::string> TaskRunner::WhyHeld(const Snapshot& snapshot, const TaskNode& node, const Trigger& trigger,
-                                               Urge urge) const {
+std::optional<std::string> TaskRunner::WhyHeld(const Snapshot& snapshot, const Trigger& trigger, Urge urge) {
   if (urge == Urge::kPastSuspension) return std::nullopt;
   if (trigger.suspended) return std::format("its trigger {} is suspended", trigger.name);
-  if (node.task.RunsOnTrino() && services_.engine.options().trino_url.empty())
-    return "it runs on Trino, and this command has no --trino";
   const int64_t wait_ms = urge == Urge::kNone ? ThrottledForMs(snapshot, trigger) : 0;
   if (wait_ms == 0) return std::nullopt;
   return std::format("it is due in {}; ingot serve or ingot maintain runs it then", FormatDuration(wait_ms));

@@ -122,8 +122,7 @@ class TaskRunner {
   // task_runner.cc
   void Drain(std::set<int64_t> task_ids, Goal goal, Urge urge, std::optional<Snapshot> snapshot = std::nullopt);
   Step Attempt(const Snapshot& snapshot, const TaskNode& node, Goal& goal, Urge urge);
-  std::optional<std::string> WhyHeld(const Snapshot& snapshot, const TaskNode& node, const Trigger& trigger,
-                                     Urge urge) const;
+  static std::optional<std::string> WhyHeld(const Snapshot& snapshot, const Trigger& trigger, Urge urge);
   void AddToTotals(const Snapshot& snapshot, const TaskNode& node, const WriteResult& result);
   bool HasStopped();
 

@@ -61,7 +61,7 @@ TaskRunner::Step TaskRunner::TakeNext(const Snapshot& snapshot, const Pipeline& 
   Timeline timeline(catalog_.database(), worker_.chain(), pipeline, snapshot, std::min(goal.tick_ms, snapshot.now_ms));
   const std::optional<Event> event = timeline.NextOf(node);
   if (!event || event->arrival > goal.arrival) return {};
-  if (std::optional<std::string> reason = WhyHeld(snapshot, node, *event->trigger, urge)) {
+  if (std::optional<std::string> reason = WhyHeld(snapshot, *event->trigger, urge)) {
     held_[node.task.name] = std::move(*reason);
     return {};
   }
