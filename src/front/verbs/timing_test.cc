@@ -267,6 +267,7 @@ int TimingSeeds() {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, Timing, testing::Range(0, TimingSeeds()));
+INSTANTIATE_TEST_SUITE_P(AfterCutArchive, Timing, testing::Values(111));
 
 }  // namespace
 }  // namespace ingot

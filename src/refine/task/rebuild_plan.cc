@@ -8,6 +8,20 @@
 #include "storage/catalog/kept_generations.h"
 
 namespace ingot {
+namespace {
+
+// One by one, as the catalog's sum of archived commits still counts those that a rebuild has cut off.
+int64_t CountCommittedRows(CommitChain& chain, const Snapshot& snapshot, int64_t table_id) {
+  int64_t rows = 0;
+  for (int64_t version = 0;;) {
+    const std::vector<ChainCommit> commits = chain.After(snapshot, table_id, version, kWindowCommitsMax);
+    if (commits.empty()) return rows;
+    for (const ChainCommit& commit : commits) rows += commit.rows;
+    version = commits.back().version;
+  }
+}
+
+}  // namespace
 
 RebuildPlan::RebuildPlan(Engine& engine, const Snapshot& start, const RebuildRequest& request)
     : engine_(engine),
@@ -176,8 +190,7 @@ std::set<std::string> RebuildPlan::RowsAtRisk(const Snapshot& snapshot) {
                              cause.second, FormatTime(version)));
   for (const int64_t table_id : tables_) {
     const Table& table = definitions_.GetTable(table_id);
-    if (KeptVersionOf(table_id) == 0 &&
-        SumCommits(database_, snapshot.GenerationOf(table_id), {0, snapshot.version}).rows > recorded_rows[table_id])
+    if (KeptVersionOf(table_id) == 0 && CountCommittedRows(chain_, snapshot, table_id) > recorded_rows[table_id])
       risks.insert(
           std::format("{} may lose rows, as there is no record of the runs that wrote some of them", table.name));
     for (const Loss& loss : LossesOf(database_, table_id)) {
