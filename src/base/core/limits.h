@@ -10,6 +10,7 @@ constexpr size_t kLineBytesMax = 64 << 20;
 constexpr int kJsonDepthMax = 1000;
 constexpr size_t kColumnsMax = 2000;
 constexpr size_t kViewDepthMax = 32;
+constexpr size_t kViewSourcesMax = 256;  // Readings of tables by one materialized view.
 
 // Uncompressed sizes. A writer holds one segment in memory, and a reader one row group per thread.
 constexpr int64_t kSegmentBytesMax = 64 << 20;

@@ -55,11 +55,11 @@ std::shared_ptr<const KeySet> KeySetFor(const Scans& scans, int64_t table_id, st
 KeyLookup::KeyLookup(Session& session, const Table& table, const RowSet& rows, std::span<const KeyColumnMatch> matches)
     : session_(session), table_id_(table.id) {
   std::vector<size_t> key_places;
-  for (const std::string& name : table.key) {
+  for (const std::string& name : table.IndexedKey()) {
     const auto match = std::ranges::find(matches, name, &KeyColumnMatch::key_column);
     if (match != matches.end()) key_places.push_back(match->place);
   }
-  const bool uses_index = key_places.size() == table.key.size() &&
+  const bool uses_index = key_places.size() == table.IndexedKey().size() &&
                           IsWorthLookingUp(rows.data->Count(), session.snapshot().StateOf(table.id));
   std::vector<Extremes> extremes(matches.size());
   std::vector<uint64_t> hashes;
@@ -93,7 +93,7 @@ QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr change
   std::vector<std::string> keys;
   std::vector<std::string> equalities;
   for (const std::string& column : target.key) {
-    matches.push_back({column, static_cast<size_t>(target.FindColumn(column)->id - 1)});
+    matches.push_back({column, target.PlaceOf(column)});
     keys.push_back("change." + QuoteName(column));
     equalities.push_back(std::format("change.{0} = existing.{0}", QuoteName(column)));
   }
@@ -128,7 +128,7 @@ QueryPtr WithKeyConflicts(Session& session, const Table& target, QueryPtr change
 duckdb::Vector KeyHashesOf(const Table& table, duckdb::DataChunk& rows) {
   std::vector<duckdb::Vector*> columns;
   columns.reserve(table.key.size());
-  for (const std::string& name : table.key) columns.push_back(&rows.data[table.FindColumn(name)->id - 1]);
+  for (const std::string& name : table.IndexedKey()) columns.push_back(&rows.data[table.PlaceOf(name)]);
   duckdb::Vector hashes(duckdb::LogicalType::UBIGINT, rows.size());
   std::ranges::copy(HashKeys(columns, rows.size()), duckdb::FlatVector::GetData<uint64_t>(hashes));
   return hashes;

@@ -7,6 +7,7 @@
 #include "base/core/text.h"
 #include "base/json/extractor.h"
 #include "base/json/strings.h"
+#include "engine/query/row_choice.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/table_source.h"
 #include "storage/catalog/sources.h"
@@ -19,22 +20,6 @@ using duckdb::Value;
 
 // Stored rows have positive ids, so replayed ones take the negative.
 int64_t ReplayRowId(size_t index) { return -1 - static_cast<int64_t>(index); }
-
-Reject CopyOfRow(const duckdb::DataChunk& chunk, size_t row, std::span<const Column> columns) {
-  Reject reject;
-  for (size_t index = 0; const Column& column : columns) {
-    const Value value = chunk.GetValue(index++, row);
-    reject.input += reject.input.empty() ? '{' : ',';
-    AppendJsonString(column.name, reject.input);
-    reject.input += value.IsNull() ? ":null" : ":";
-    if (!value.IsNull()) AppendJsonString(value.ToString(), reject.input);
-    if (column.id == kTidField) reject.origin_tid = value.ToString();
-    if (column.id == kIngestMsField) reject.input_version = value.GetValue<int64_t>();
-    if (column.id == kOriginRowField) reject.origin_row = value.GetValue<int64_t>();
-  }
-  reject.input += '}';
-  return reject;
-}
 
 SourceLine LineNamedIn(std::string_view copy_of_bronze_row) {
   SourceLine named = {};
@@ -74,43 +59,61 @@ std::vector<Reject> WithLinesOfJsonRecords(Session& session, std::vector<Reject>
 
 }  // namespace
 
-std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<const Reject> replayed) {
-  const std::map<int64_t, std::string>& errors = session.failures().set_aside();
-  std::vector<Reject> rejects;
-  size_t bytes = 0;
-  const auto add = [&](Reject reject, int64_t row_id) {
-    reject.table_id = table.id;
-    if (table.holds_lines()) reject.line = LineNamedIn(reject.input);
-    reject.error = StorableError(errors.at(row_id));
-    bytes += reject.input.size();
-    if (bytes > kRejectBytesPerRunMax) {
-      Fail(ErrorKind::kLimit,
-           "more than {} MiB of rows would be rejected in one run, which is the limit; one error: {}",
-           kRejectBytesPerRunMax >> 20, reject.error);
-    }
-    rejects.push_back(std::move(reject));
-  };
-  for (size_t index = 0; index < replayed.size(); ++index) {
-    if (errors.contains(ReplayRowId(index))) add(replayed[index], ReplayRowId(index));
+Reject CopyOfRow(const duckdb::DataChunk& chunk, size_t row, std::span<const Column> columns) {
+  Reject reject;
+  for (size_t index = 0; const Column& column : columns) {
+    const Value value = chunk.GetValue(index++, row);
+    reject.input += reject.input.empty() ? '{' : ',';
+    AppendJsonString(column.name, reject.input);
+    reject.input += value.IsNull() ? ":null" : ":";
+    if (!value.IsNull()) AppendJsonString(value.ToString(), reject.input);
+    if (column.id == kTidField) reject.origin_tid = value.ToString();
+    if (column.id == kIngestMsField) reject.input_version = value.GetValue<int64_t>();
+    if (column.id == kOriginRowField) reject.origin_row = value.GetValue<int64_t>();
   }
+  reject.input += '}';
+  return reject;
+}
 
-  std::set<std::string> segments;
-  for (auto error = errors.lower_bound(0); error != errors.end(); ++error) {
-    segments.insert(std::to_string(error->first >> kSegmentRowBits));
-  }
-  if (segments.empty()) return WithLinesOfJsonRecords(session, std::move(rejects));
+std::vector<Reject> CopyStoredRows(Session& session, const Table& table, const std::map<int64_t, std::string>& errors) {
+  std::vector<Reject> rejects;
+  if (errors.empty()) return rejects;
   const std::vector<Column> columns = table.StoredColumns();
-  const std::string sql = std::format("SELECT *, {0} FROM {1} WHERE {2} IN ({3}) AND {4}({0})", RowIdSql(),
-                                      session.AddScan(table, session.snapshot().StateOf(table.id).version),
-                                      kSegmentColumn, Join(segments, ", "), kRejectedFunction);
+  const std::string sql =
+      std::format("SELECT * EXCLUDE ({0}), {0} FROM ({1})", kRowId,
+                  ChosenRowsSql(session, table, {.ids = std::ranges::to<std::vector>(std::views::keys(errors))}));
+  size_t bytes = 0;
   session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
     for (size_t row = 0; row < chunk.size(); ++row) {
-      add(CopyOfRow(chunk, row, columns), chunk.GetValue(columns.size(), row).GetValue<int64_t>());
+      Reject& reject = rejects.emplace_back(CopyOfRow(chunk, row, columns));
+      reject.table_id = table.id;
+      if (table.holds_lines()) reject.line = LineNamedIn(reject.input);
+      reject.error = StorableError(errors.at(chunk.GetValue(columns.size(), row).GetValue<int64_t>()));
+      bytes += reject.input.size();
+      if (bytes > kRejectBytesPerRunMax) {
+        Fail(ErrorKind::kLimit,
+             "more than {} MiB of rows would be rejected in one run, which is the limit; one error: {}",
+             kRejectBytesPerRunMax >> 20, reject.error);
+      }
     }
   });
   // A row that is left out of the result and not recorded here would be lost.
   Check(rejects.size() == errors.size());
   return WithLinesOfJsonRecords(session, std::move(rejects));
+}
+
+std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<const Reject> replayed) {
+  const std::map<int64_t, std::string>& errors = session.failures().set_aside();
+  std::vector<Reject> rejects;
+  for (size_t index = 0; index < replayed.size(); ++index) {
+    if (!errors.contains(ReplayRowId(index))) continue;
+    Reject& again = rejects.emplace_back(replayed[index]);
+    if (table.holds_lines()) again.line = LineNamedIn(again.input);
+    again.error = StorableError(errors.at(ReplayRowId(index)));
+  }
+  rejects = WithLinesOfJsonRecords(session, std::move(rejects));
+  std::ranges::move(CopyStoredRows(session, table, {errors.lower_bound(0), errors.end()}), std::back_inserter(rejects));
+  return rejects;
 }
 
 std::string AddReplayRows(Session& session, const Table& table, std::span<const Reject> rejects) {

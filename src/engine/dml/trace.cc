@@ -76,7 +76,7 @@ std::string MatchSql(const ChangeBuilder& builder, std::span<const StoredRow> ro
   const Likeness likeness(builder);
   // Then no other row of a commit is like one that is wanted.
   const bool is_told_by_key = table.has_key() && std::ranges::all_of(table.key, [&](const std::string& name) {
-                                return std::ranges::contains(likeness.equal, own[table.FindColumn(name)->id - 1]);
+                                return std::ranges::contains(likeness.equal, own[table.PlaceOf(name)]);
                               });
   return std::format(
       R"(WITH changes AS (SELECT 1), wanted AS {0}, written AS {1},
@@ -159,8 +159,7 @@ bool NeverOverwrites(WriteStatement& statement, const Table& target) {
 void SayWhichKeysMatch(Session& session, const Table& table, const RowSet& old_rows, Merge& merge) {
   std::vector<KeyColumnMatch> matches;
   matches.reserve(table.key.size());
-  for (const std::string& name : table.key)
-    matches.push_back({name, static_cast<size_t>(table.FindColumn(name)->id - 1)});
+  for (const std::string& name : table.key) matches.push_back({name, table.PlaceOf(name)});
   ExpressionPtr range = KeyLookup(session, table, old_rows, matches).Range();
   if (!range) return;
   DeepWalk{[&](ExpressionPtr& part) {
@@ -173,7 +172,7 @@ void SayWhichKeysMatch(Session& session, const Table& table, const RowSet& old_r
 
 Table WithCommitColumn(Table table) {
   table.name = "__ingot_target";
-  table.columns.push_back({static_cast<int32_t>(table.columns.size() + 1), kCommitColumn, "BIGINT"});
+  table.columns.push_back({table.columns.back().id + 1, kCommitColumn, "BIGINT"});
   if (table.has_key()) table.key.emplace_back(kCommitColumn);
   return table;
 }

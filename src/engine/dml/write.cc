@@ -27,6 +27,10 @@ const Table& Target(const Definitions& definitions, const WriteStatement& statem
   if (table->holds_telemetry()) {
     FailAt(statement.target_position, "{} is a telemetry table, which holds what is sent to ingot serve", name);
   }
+  if (table->is_derived()) {
+    FailAt(statement.target_position,
+           "{} is a materialized view, which always equals its query: change the tables that it reads", name);
+  }
   if (table->holds_lines()) {
     FailAt(statement.target_position, "{} is a bronze table, which holds files as they are: use ingot land", name);
   }
@@ -147,6 +151,7 @@ class WriteExecution {
     inputs.revision = request_.context.task_revision.value_or(session_.snapshot().definitions->next_id - 1);
     for (const Reject& reject : request_.replayed) inputs.rejects.push_back(reject.id);
     inputs.retried_beside_version = request_.replay_beside_version;
+    inputs.names_revision = session_.snapshot().definitions->NamesRevision();
     inputs.lookups = context_.lookups;
     if (context_.window) inputs.hindsight = context_.window->hindsight;
     inputs.now_ms = context_.now_ms.value();

@@ -9,6 +9,7 @@
 #include "engine/query/extensions.h"
 #include "engine/query/text_casts.h"
 #include "engine/sql/duckdb_faults.h"
+#include "engine/sql/plan_host.h"
 
 namespace ingot {
 namespace {
@@ -180,6 +181,16 @@ void DivideDecimals(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*sta
       });
 }
 
+// With the width that avg() divides in, so that the two agree to the last bit.
+void Average(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+  const double scale = duckdb::Hugeint::Cast<double>(
+      duckdb::Hugeint::POWERS_OF_TEN[duckdb::DecimalType::GetScale(arguments.data[0].GetType())]);
+  duckdb::BinaryExecutor::Execute<duckdb::hugeint_t, int64_t, double>(
+      arguments.data[0], arguments.data[1], result, arguments.size(), [&](duckdb::hugeint_t sum, int64_t count) {
+        return static_cast<double>(duckdb::Hugeint::Cast<long double>(sum) / (static_cast<long double>(count) * scale));
+      });
+}
+
 }  // namespace
 
 void RegisterNumberCasts(duckdb::ExtensionLoader& loader) {
@@ -213,6 +224,9 @@ void RegisterDecimalFunctions(duckdb::ExtensionLoader& loader) {
   cast.SetBindExpressionCallback(BindToDecimal);
   cast.SetFallible();
   loader.RegisterFunction(std::move(cast));
+
+  loader.RegisterFunction(
+      duckdb::ScalarFunction(kAverageFunction, {LogicalType::ANY, LogicalType::BIGINT}, LogicalType::DOUBLE, Average));
 }
 
 }  // namespace ingot

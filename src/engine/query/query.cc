@@ -4,6 +4,7 @@
 
 #include "engine/query/result_feed.h"
 #include "engine/query/session.h"
+#include "engine/query/storable.h"
 #include "engine/sql/duckdb_faults.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/parse.h"
@@ -14,7 +15,6 @@ namespace ingot {
 namespace {
 
 using duckdb::LogicalType;
-using duckdb::LogicalTypeId;
 
 QueryPtr& QueryOf(duckdb::SQLStatement& statement, size_t offset) {
   if (statement.type == duckdb::StatementType::EXPLAIN_STATEMENT) {
@@ -35,32 +35,6 @@ class RowVisitor final : public ResultSink {
  private:
   const std::function<void(ResultRow)>& visit_;
 };
-
-bool IsStorable(const LogicalType& type) {
-  switch (type.id()) {
-    case LogicalTypeId::LIST:
-      return IsStorable(duckdb::ListType::GetChildType(type));
-    case LogicalTypeId::MAP:
-      return IsStorable(duckdb::MapType::KeyType(type)) && IsStorable(duckdb::MapType::ValueType(type));
-    case LogicalTypeId::STRUCT:
-      return std::ranges::all_of(duckdb::StructType::GetChildTypes(type) | std::views::values, IsStorable);
-    case LogicalTypeId::VARCHAR:
-      return duckdb::StringType::GetCollation(type).empty();
-    case LogicalTypeId::HUGEINT:
-    case LogicalTypeId::UHUGEINT:
-      return false;
-    case LogicalTypeId::BOOLEAN:
-    case LogicalTypeId::BLOB:
-    case LogicalTypeId::UUID:
-    case LogicalTypeId::DATE:
-    case LogicalTypeId::TIME:
-    case LogicalTypeId::TIMESTAMP:
-    case LogicalTypeId::TIMESTAMP_TZ:
-      return true;
-    default:
-      return type.IsNumeric();
-  }
-}
 
 }  // namespace
 
@@ -104,6 +78,18 @@ std::vector<ResultColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, S
   std::vector<ResultColumn> columns;
   for (const auto& [name, type] : std::views::zip(header.names, header.types))
     columns.push_back(ColumnOfType(name, type));
+  return columns;
+}
+
+std::vector<Column> ColumnsToHold(Engine& engine, const Snapshot& snapshot, SqlText sql, const Arguments& parameters) {
+  Session session(engine, snapshot);
+  QueryPtr query = ParseQuery(sql);
+  const size_t hidden = Planner(session, {parameters}).PlanRows(query, SystemColumns::kNone).hidden.size();
+  const ResultHeader header = session.Describe(*query);
+  std::vector<Column> columns;
+  for (const auto& [name, type] :
+       std::views::zip(header.names, header.types) | std::views::take(header.names.size() - hidden))
+    columns.push_back({.name = name, .type = TypeToHold(name, type)});
   return columns;
 }
 

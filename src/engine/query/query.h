@@ -26,6 +26,9 @@ int64_t QueryInteger(Engine& engine, const Snapshot& snapshot, const std::string
 std::vector<ResultColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql,
                                      const Arguments& parameters = {});
 
+// Those of a table that is to hold its result, without the system columns that a `*` brings.
+std::vector<Column> ColumnsToHold(Engine& engine, const Snapshot& snapshot, SqlText sql, const Arguments& parameters);
+
 // By id, through views.
 std::vector<int64_t> TablesReadBy(Engine& engine, const Snapshot& snapshot, SqlText sql, const Arguments& parameters);
 

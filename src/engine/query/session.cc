@@ -105,7 +105,8 @@ TableScan Session::ScanOf(const Table& table, int64_t up_to_version) {
   scan.time_column = table.time_column;
   scan.lake_version = scan.state.last_lake_version.value_or(snapshot_.version);
   scan.segments = only_segments_;
-  for (const std::string& name : table.key) scan.key_columns.push_back(scan.PlaceOf(table.FindColumn(name)->id));
+  for (const std::string& name : table.IndexedKey())
+    scan.key_columns.push_back(scan.PlaceOf(table.FindColumn(name)->id));
   return scan;
 }
 

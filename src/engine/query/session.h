@@ -93,6 +93,7 @@ class Session final : public PlanHost {
   // For Ingot's functions inside DuckDB, on any thread.
   static Session& Of(duckdb::ClientContext& context);
   const RowSet& row_set(size_t index) const { return row_sets_.at(index); }
+  const RowSet& last_row_set() const { return row_sets_.back(); }
   Gathering& gathering(size_t index) { return *gatherings_.at(index); }
   JsonGroup& json_group(size_t index) { return json_groups_.at(index); }
 

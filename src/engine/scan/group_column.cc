@@ -106,6 +106,10 @@ class Assembler {
         RequireIntact(duckdb::UUID::FromString(std::string(chunk.TextAt(item)),
                                                FlatVector::GetData<duckdb::hugeint_t>(values)[item]),
                       kMismatch);
+      } else if (leaf.stored == StoredType::kFloat && width == sizeof(double)) {
+        // The column has been widened.
+        FlatVector::GetData<double>(values)[item] =
+            ByteReader(chunk.bytes.view().substr(item * leaf.width)).TakeFixed<float>();
       } else {
         const __int128 number = NumberAt(leaf, chunk, item);
         std::memcpy(FlatVector::GetData(values) + item * width, &number, width);

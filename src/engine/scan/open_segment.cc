@@ -35,11 +35,11 @@ OpenSegment::OpenSegment(Scans& scans, const TableScan& scan, const Segment& seg
   });
   leaves_.resize(scan.columns.size());
   for (const duckdb::column_t column : columns) {
-    if (column < leaves_.size()) leaves_[column] = footer().LeavesOf(scan.columns[column].name);
+    if (column < leaves_.size()) leaves_[column] = footer().LeavesOf(scan.columns[column].id);
   }
   if (!scan.key_columns.empty()) {
-    serial_leaves_ = footer().LeavesOf(kSerialColumn);
-    replaces_leaves_ = footer().LeavesOf(kReplacesColumn);
+    serial_leaves_ = footer().LeavesOf(kSerialField);
+    replaces_leaves_ = footer().LeavesOf(kReplacesField);
   }
   scans.UpdateStats([&](ScanStats& stats) { stats.bytes_read += footer().stored_bytes; });
 }
@@ -90,7 +90,9 @@ std::shared_ptr<const GroupColumn> OpenSegment::Read(int group, duckdb::column_t
   // A run mostly reads its rows once, and its cost should not depend on what was asked before.
   if (scans_.account && !is_for_lookup_) return decode();
   ScanCache& cache = scans_.account ? scans_.looked_up : scans_.cache;
-  return cache.Get(std::format("{} {} {}", segment_.object_key, group, leaves.front().path.front()), decode);
+  return cache.Get(std::format("{} {} {} {}", segment_.object_key, group, leaves.front().path.front(),
+                               std::to_underlying(type.InternalType())),
+                   decode);
 }
 
 std::span<const Leaf> OpenSegment::LeavesOf(duckdb::column_t column) const {

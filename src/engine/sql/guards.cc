@@ -8,41 +8,35 @@ namespace {
 
 using duckdb::ParsedExpression;
 
-bool IsAggregateCall(const ParsedExpression& expression, PlanHost& host) {
-  const auto* call = As<duckdb::FunctionExpression>(expression);
-  return call != nullptr && !call->is_operator && host.IsAggregate(call->function_name);
-}
-
-bool HasAggregate(const ParsedExpression& expression, PlanHost& host) {
-  return Contains(expression, [&](const ParsedExpression& part) { return IsAggregateCall(part, host); });
-}
-
-bool IsUnnest(const ParsedExpression& expression) {
-  const auto* call = As<duckdb::FunctionExpression>(expression);
-  return call != nullptr && (call->function_name == "unnest" || call->function_name == "unlist");
-}
-
 bool IsPlainDistinct(const duckdb::unique_ptr<duckdb::ResultModifier>& modifier) {
   return modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER &&
          modifier->Cast<duckdb::DistinctModifier>().distinct_on_targets.empty();
 }
 
-bool NeedsGuard(const ParsedExpression& expression, const GuardedInput& input) {
-  const auto is_of_input = [&](const ParsedExpression& part) {
+bool Mentions(const ParsedExpression& expression, const GuardedInput& input) {
+  return Contains(expression, [&](const ParsedExpression& part) {
     const auto* column = As<duckdb::ColumnRefExpression>(part);
     return column != nullptr && (EqualsIgnoringCase(column->column_names.front(), input.alias) ||
                                  std::ranges::contains(input.names, Lower(column->column_names.front())));
-  };
+  });
+}
+
+bool NeedsGuard(const ParsedExpression& expression, const GuardedInput& input) {
   return As<duckdb::ConstantExpression>(expression) == nullptr && !Contains(expression, IsStar) &&
-         (!input.is_enclosing || Contains(expression, is_of_input));
+         (!input.is_enclosing || Mentions(expression, input));
+}
+
+ExpressionPtr GuardCall(const char* function, ExpressionPtr expression, const GuardedInput& input) {
+  const auto other = std::ranges::find_if(input.others, [&](const auto& one) { return Mentions(*expression, one); });
+  const GuardedInput& blamed = other == input.others.end() || Mentions(*expression, input) ? input : *other;
+  return Call(function, ListOf(std::move(expression), ColumnRef(blamed.alias, kRowIds)));
 }
 
 void Wrap(ExpressionPtr& expression, const GuardedInput& input) {
   if (!NeedsGuard(*expression, input) || As<duckdb::ColumnRefExpression>(*expression) != nullptr) return;
   std::string alias = expression->GetAlias();
   expression->ClearAlias();
-  expression =
-      Named(std::move(alias), Call(kGuardFunction, ListOf(std::move(expression), ColumnRef(input.alias, kRowIds))));
+  expression = Named(std::move(alias), GuardCall(kGuardFunction, std::move(expression), input));
 }
 
 // Windows and unnest evaluate their arguments apart from the expression around them.
@@ -88,8 +82,7 @@ void GuardByFilter(duckdb::SelectNode& select, const GuardedInput& input, PlanHo
   for (ExpressionPtr& expression : inputs) {
     if (!NeedsGuard(*expression, input) || Contains(*expression, IsUnnest)) continue;
     expression->ClearAlias();
-    all_pass =
-        And(std::move(all_pass), Call(kPassesFunction, ListOf(std::move(expression), ColumnRef(input.alias, kRowIds))));
+    all_pass = And(std::move(all_pass), GuardCall(kPassesFunction, std::move(expression), input));
   }
   if (all_pass && select.where_clause) {
     all_pass = If(select.where_clause->Copy(), std::move(all_pass), Constant(duckdb::Value::BOOLEAN(false)));
@@ -98,6 +91,20 @@ void GuardByFilter(duckdb::SelectNode& select, const GuardedInput& input, PlanHo
 }
 
 }  // namespace
+
+bool IsAggregateCall(const ParsedExpression& expression, PlanHost& host) {
+  const auto* call = As<duckdb::FunctionExpression>(expression);
+  return call != nullptr && !call->is_operator && host.IsAggregate(call->function_name);
+}
+
+bool HasAggregate(const ParsedExpression& expression, PlanHost& host) {
+  return Contains(expression, [&](const ParsedExpression& part) { return IsAggregateCall(part, host); });
+}
+
+bool IsUnnest(const ParsedExpression& expression) {
+  const auto* call = As<duckdb::FunctionExpression>(expression);
+  return call != nullptr && (call->function_name == "unnest" || call->function_name == "unlist");
+}
 
 bool Aggregates(duckdb::SelectNode& select, PlanHost& host) {
   bool aggregates = !select.groups.grouping_sets.empty() || select.having ||

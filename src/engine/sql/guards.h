@@ -8,6 +8,10 @@
 // Makes the per-row expressions of a query note their errors against the input row instead of failing.
 namespace ingot {
 
+bool IsAggregateCall(const duckdb::ParsedExpression& expression, PlanHost& host);
+bool HasAggregate(const duckdb::ParsedExpression& expression, PlanHost& host);
+bool IsUnnest(const duckdb::ParsedExpression& expression);
+
 // Whether a SELECT makes rows out of groups of rows.
 bool Aggregates(duckdb::SelectNode& select, PlanHost& host);
 
@@ -17,6 +21,8 @@ struct GuardedInput {
   std::vector<std::string> names;
   // It belongs to a query around this one. Then only the expressions that mention its columns are guarded.
   bool is_enclosing = false;
+  // An expression that mentions one of these, and not the item itself, is noted against that.
+  std::vector<GuardedInput> others;
 };
 
 // Guards all that a SELECT evaluates before any aggregate.

@@ -21,12 +21,14 @@ namespace ingot {
 // __ingot_guard(expression, row_ids): the expression; where it fails, NULL, and the error is noted against the rows.
 // __ingot_passes(expression, row_ids): likewise, but whether it did not fail.
 // __ingot_rejected(row_id): whether the row has been set aside.
+// __ingot_average(sum, count): as avg() gives it, for a sum that is a DECIMAL of 38 digits.
 constexpr auto kJsonFunction = "__ingot_json";
 constexpr auto kJsonAtFunction = "__ingot_json_at";
 constexpr auto kIsJsonFunction = "__ingot_is_json";
 constexpr auto kGuardFunction = "__ingot_guard";
 constexpr auto kPassesFunction = "__ingot_passes";
 constexpr auto kRejectedFunction = "__ingot_rejected";
+constexpr auto kAverageFunction = "__ingot_average";
 
 constexpr auto kHasTokenFunction = "has_token";
 constexpr auto kHasTermFunction = "has_term";

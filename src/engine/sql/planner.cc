@@ -171,6 +171,7 @@ Shape Planner::PlanSetOperation(duckdb::SetOperationNode& operation, Role role) 
     shape.hidden = other.hidden;
     shape.tid = other.tid;
     shape.origin_row = other.origin_row;
+    shape.bucket = other.bucket;
     shape.is_guardable |= other.is_guardable;
     shape.has_row_ids |= other.has_row_ids;
   }
@@ -188,11 +189,17 @@ void Planner::PlanRecursion(duckdb::RecursiveCTENode& recursion) {
 // The first item of a FROM that can be guarded, or else the input row of the query that this one stands in.
 std::optional<GuardedInput> Planner::InputOf(std::span<const Shape> from) const {
   if (const Shape* own = InputAmong(from, &Shape::is_guardable)) {
-    return GuardedInput{own->alias, own->names};
+    GuardedInput input = {own->alias, own->names};
+    for (const Shape& other : from) {
+      if (other.is_guardable && &other != own && input_.carries_buckets)
+        input.others.push_back({other.alias, other.names});
+    }
+    return input;
   }
   std::optional<GuardedInput> enclosing = scope_.enclosing;
   if (!enclosing) return enclosing;
   enclosing->is_enclosing = true;
+  enclosing->others.clear();
   for (const Shape& shape : from) {
     if (EqualsIgnoringCase(shape.alias, enclosing->alias)) return std::nullopt;
     std::erase_if(enclosing->names, [&](const std::string& name) { return std::ranges::contains(shape.names, name); });
@@ -217,6 +224,11 @@ void Planner::Carry(duckdb::SelectNode& select, const std::vector<Shape>& from, 
       has_origin ? ColumnRef(from.front().alias, from.front().origin_row) : nullptr);
   result.tid = kCarriedTid;
   result.origin_row = kCarriedOriginRow;
+  if (input_.carries_buckets) {
+    const bool has_bucket = has_origin && !from.front().bucket.empty();
+    add(kCarriedBucket, LogicalType::BIGINT, has_bucket ? ColumnRef(from.front().alias, from.front().bucket) : nullptr);
+    result.bucket = kCarriedBucket;
+  }
   if (!input_.guarded && !input_.traced) return;
 
   ExpressionPtr row_ids = input != nullptr ? ColumnRef(input->alias, kRowIds) : nullptr;

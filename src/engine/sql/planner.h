@@ -27,7 +27,8 @@ class Planner {
   // the input is guarded or traced, kRowIds; each is NULL where it is not known.
   Shape PlanRows(QueryPtr& query, SystemColumns system_columns);
 
-  // Lets later queries read, as the table `name`, an item of FROM that is already planned.
+  // Lets later queries read, as the table `name`, an item of FROM that is already planned. So does any table
+  // whose AtClause has that for its unit.
   void AddRelation(const std::string& name, TableRefPtr planned, Shape shape);
 
   const PlanFacts& facts() const { return facts_; }

@@ -173,7 +173,8 @@ Shape Planner::PlanName(TableRefPtr& ref, FromScope& from) {
 
 std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, const FromScope& from) {
   const std::string name = DottedName(named);
-  if (const auto relation = relations_.find(name); relation != relations_.end()) {
+  if (const auto relation = relations_.find(named.at_clause ? named.at_clause->Unit() : name);
+      relation != relations_.end()) {
     return {relation->second.first->Copy(), relation->second.second};
   }
   const Definitions& definitions = *host_.snapshot().definitions;

@@ -14,6 +14,9 @@ constexpr auto kCarriedOriginRow = "__ingot_origin_row";
 // In a guarded or traced plan also: the ids of the input rows that it is made of.
 constexpr auto kRowIds = "__ingot_row_ids";
 
+// In a refresh of a materialized view also: the bucket of the derived row that it stems from, if there is one.
+constexpr auto kCarriedBucket = "__ingot_carried_bucket";
+
 // What the Planner knows of the columns of one item of FROM, without binding it.
 struct Shape {
   std::string alias;
@@ -26,6 +29,7 @@ struct Shape {
   std::string tid;
   std::string origin_row;
 
+  std::string bucket;  // Likewise.
   bool has_row_ids = false;
   bool is_guardable = false;  // It has kRowIds, and its rows do not come out of an aggregate.
   bool is_windowed = false;   // The query takes only its newer rows, so those are the ones that a retry can bring back.

@@ -13,7 +13,8 @@
 namespace ingot {
 namespace {
 
-constexpr std::array<std::string_view, 4> kObjectWords = {"TABLE", "VIEW", "TASK", "TRIGGER"};  // As in ObjectKind.
+// As in ObjectKind.
+constexpr std::array<std::string_view, 5> kObjectWords = {"TABLE", "VIEW", "TASK", "TRIGGER", "MATERIALIZED VIEW"};
 
 bool IsAnyOf(const Token& token, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](std::string_view word) { return token.Is(word); });
@@ -44,11 +45,19 @@ class StatementParser {
     Statement statement = {.sql = TextOf(tokens_)};
     const bool describes_query = cursor_.LooksAt("DESCRIBE") && tokens_.size() > 2 && BeginsQuery(tokens_[1]);
     if (IsWrite(tokens_)) return {statement.sql, Write{}};
-    if (BeginsQuery(tokens_.front()) || describes_query || cursor_.LooksAt("EXPLAIN")) return {statement.sql, Select{}};
+    if (BeginsQuery(tokens_.front()) || describes_query ||
+        (cursor_.LooksAt("EXPLAIN") && !cursor_.LooksAt("EXPLAIN MATERIALIZED VIEW")))
+      return {statement.sql, Select{}};
     if (cursor_.Take("CREATE")) {
       statement.body = ParseCreate();
     } else if (cursor_.Take("ALTER TABLE")) {
-      statement.body = ParseAddColumn();
+      statement.body = ParseAlterTable();
+    } else if (cursor_.Take("EXPLAIN MATERIALIZED VIEW")) {
+      statement.body = ExplainView{TakeName("a name")};
+    } else if (cursor_.LooksAt("REFRESH MATERIALIZED VIEW")) {
+      FailAt(cursor_.offset(),
+             "a materialized view refreshes itself as its input changes; ingot maintain runs what is due, and ingot "
+             "rebuild derives it afresh");
     } else if (cursor_.Take("ALTER TRIGGER")) {
       statement.body = ParseAlterTrigger();
     } else if (cursor_.Take("DROP")) {
@@ -83,7 +92,7 @@ class StatementParser {
     for (size_t index = 0; index < kObjectWords.size(); ++index) {
       if (cursor_.Take(std::string(kObjectWords.at(index)).append(suffix))) return static_cast<ObjectKind>(index);
     }
-    cursor_.Expected(std::format("TABLE{0}, VIEW{0}, TASK{0} or TRIGGER{0}", suffix));
+    cursor_.Expected(std::format("TABLE{0}, VIEW{0}, MATERIALIZED VIEW{0}, TASK{0} or TRIGGER{0}", suffix));
   }
 
   // Calls `option` with the name and the value of each `name = value` in `WITH (…)`.
@@ -113,6 +122,9 @@ class StatementParser {
     const Name name = TakeName("a name");
     if (kind == ObjectKind::kTask) return ParseTask({name, if_exists});
     if (kind == ObjectKind::kTrigger) return ParseTrigger({name, if_exists});
+    if (kind == ObjectKind::kMaterializedView) return ParseMaterializedView({name, if_exists});
+    if (kind == ObjectKind::kTable && !fixed_kind && cursor_.Take("AS"))
+      return CreateTableAs{name, if_exists, cursor_.TakeUntil({}, "a query")};
     if (kind == ObjectKind::kTable)
       return fixed_kind ? CreateTable{name, if_exists, fixed_kind} : ParseTable({name, if_exists});
     cursor_.Expect("AS");
@@ -120,7 +132,7 @@ class StatementParser {
   }
 
   CreateTable ParseTable(CreateTable table) {
-    if (!cursor_.Take("(")) cursor_.Expected("the table's columns in parentheses");
+    if (!cursor_.Take("(")) cursor_.Expected("the table's columns in parentheses, or AS and a query");
     for (bool more = true; more; more = cursor_.Take(",") && !cursor_.LooksAt(")")) {
       if (cursor_.Take("CONSTRAINT")) cursor_.TakeName("the constraint's name");
       if (cursor_.LooksAt("PRIMARY KEY")) {
@@ -178,15 +190,39 @@ class StatementParser {
     table.columns.push_back(std::move(column));
   }
 
+  static bool IsFirstOf(const Token& option, const Token& value, std::string_view first, std::string_view second) {
+    const std::string choice = Lower(value.Unquoted());
+    if (choice != first && choice != second)
+      FailAt(value.offset, "{} is '{}' or '{}'", Lower(option.text), first, second);
+    return choice == first;
+  }
+
+  CreateMaterializedView ParseMaterializedView(CreateMaterializedView view) {
+    TakeOptions([&](const Token& option, const Token& value) {
+      if (option.Is("time_column")) {
+        view.time_column = value;
+      } else if (option.Is("on_error")) {
+        view.rejects_bad_rows = IsFirstOf(option, value, "reject", "fail");
+      } else if (option.Is("min_interval")) {
+        const std::optional<int64_t> ms = ParseDuration(Lower(value.Unquoted()));
+        if (!ms) FailAt(value.offset, "min_interval is a duration, such as '10s' or '1h'");
+        view.minimum_interval_ms = *ms;
+      } else {
+        FailAt(option.offset, "a materialized view's options are time_column, min_interval and on_error");
+      }
+    });
+    cursor_.Expect("AS");
+    view.query = cursor_.TakeUntil({}, "a query");
+    return view;
+  }
+
   CreateTask ParseTask(CreateTask task) {
     TaskOptions& options = task.options;
     std::optional<size_t> reject_offset;
     TakeOptions([&](const Token& option, const Token& value) {
       const std::string choice = Lower(value.Unquoted());
       const auto is_first_of = [&](std::string_view first, std::string_view second) {
-        if (choice != first && choice != second)
-          FailAt(value.offset, "{} is '{}' or '{}'", Lower(option.text), first, second);
-        return choice == first;
+        return IsFirstOf(option, value, first, second);
       };
       if (option.Is("engine")) {
         options.engine = is_first_of("ingot", "trino") ? "" : choice;
@@ -232,9 +268,27 @@ class StatementParser {
     return trigger;
   }
 
-  Definition ParseAddColumn() {
-    AddColumn add = {.table = TakeName("a table")};
-    if (!cursor_.Take("ADD")) cursor_.Expected("ADD COLUMN");
+  Definition ParseAlterTable() {
+    const Name table = TakeName("a table");
+    if (cursor_.Take("ADD")) return ParseAddColumn({table});
+    if (cursor_.Take("RENAME TO")) return RenameTable{table, TakeName("a name")};
+    if (!cursor_.LooksAt("RENAME") && !cursor_.LooksAt("DROP") && !cursor_.LooksAt("ALTER"))
+      cursor_.Expected("ADD COLUMN, DROP COLUMN, ALTER COLUMN, RENAME COLUMN or RENAME TO");
+    const Token& action = cursor_.TakeAny("");
+    cursor_.Take("COLUMN");
+    const bool if_exists = action.Is("DROP") && cursor_.Take("IF EXISTS");
+    const Token& column = cursor_.TakeName("a column");
+    if (action.Is("DROP")) return DropColumn{table, column, if_exists};
+    if (action.Is("RENAME")) {
+      cursor_.Expect("TO");
+      return RenameColumn{table, column, cursor_.TakeName("a name")};
+    }
+    cursor_.Take("SET DATA");
+    cursor_.Expect("TYPE");
+    return WidenColumn{table, column, cursor_.TakeUntil({"USING"}, "a type")};
+  }
+
+  AddColumn ParseAddColumn(AddColumn add) {
     cursor_.Take("COLUMN");
     if (cursor_.Take("IF NOT EXISTS")) add.if_exists = IfExists::kKeep;
     add.column = TakeColumn(cursor_.TakeName("a column"));

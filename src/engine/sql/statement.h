@@ -44,6 +44,36 @@ struct CreateTable {
   std::optional<Token> time_column;
 };
 
+// The definition alone. An INSERT of its query follows it.
+struct CreateTableAs {
+  Name name;
+  IfExists if_exists = IfExists::kMustMatch;
+  SqlText query;
+};
+
+struct RenameTable {
+  Name table;
+  Name name;
+};
+
+struct RenameColumn {
+  Name table;
+  Token column;
+  Token name;
+};
+
+struct DropColumn {
+  Name table;
+  Token column;
+  bool if_exists = false;
+};
+
+struct WidenColumn {
+  Name table;
+  Token column;
+  SqlText type;
+};
+
 struct AddColumn {
   Name table;
   IfExists if_exists = IfExists::kMustMatch;
@@ -53,6 +83,15 @@ struct AddColumn {
 struct CreateView {
   Name name;
   IfExists if_exists = IfExists::kMustMatch;
+  SqlText query;
+};
+
+struct CreateMaterializedView {
+  Name name;
+  IfExists if_exists = IfExists::kMustMatch;
+  std::optional<Token> time_column;
+  int64_t minimum_interval_ms = 0;
+  bool rejects_bad_rows = true;
   SqlText query;
 };
 
@@ -81,7 +120,7 @@ struct AlterTrigger {
   std::optional<int64_t> minimum_interval_ms;
 };
 
-enum class ObjectKind { kTable, kView, kTask, kTrigger };
+enum class ObjectKind { kTable, kView, kTask, kTrigger, kMaterializedView };
 
 struct Drop {
   ObjectKind kind = ObjectKind::kTable;
@@ -90,7 +129,9 @@ struct Drop {
   bool if_exists = false;
 };
 
-using Definition = std::variant<CreateTable, AddColumn, CreateView, CreateTask, CreateTrigger, AlterTrigger, Drop>;
+using Definition =
+    std::variant<CreateTable, CreateTableAs, RenameTable, AddColumn, RenameColumn, DropColumn, WidenColumn, CreateView,
+                 CreateMaterializedView, CreateTask, CreateTrigger, AlterTrigger, Drop>;
 
 struct Execute {
   struct Argument {
@@ -115,9 +156,13 @@ struct Describe {
   Name name;
 };
 
+struct ExplainView {
+  Name name;
+};
+
 struct Statement {
   SqlText sql;
-  std::variant<Select, Write, Definition, Execute, ShowAll, ShowCreate, Describe> body;
+  std::variant<Select, Write, Definition, Execute, ShowAll, ShowCreate, Describe, ExplainView> body;
 };
 
 // Splits a script at its semicolons and parses each statement.

@@ -61,7 +61,8 @@ std::string TableResolver::RowsSql(const Table& table, const ReadPoint& point, i
                                                stored_version, point.needed_after.value_or(0)),
                     .all_versions = point.all_versions,
                     .has_serials = point.with_serials,
-                    .has_row_ids = IsGuarded(table) || input_.traced};
+                    .has_row_ids = IsGuarded(table) || input_.traced,
+                    .row_id_offset = input_.row_id_offset};
   // Retried rows are not stored where they are read, so they have no links.
   const bool may_follow_links = read.visibility.hides_old_versions && !point.all_versions && !replays;
   const auto current = may_follow_links ? host_.AddCurrentScan(table, stored_version) : std::nullopt;
@@ -120,11 +121,12 @@ Shape TableResolver::ShapeOf(const Table& table, bool guarded) const {
                  .system = {kSystemColumnNames.begin(), kSystemColumnNames.end()},
                  .tid = "tid",
                  .origin_row = "origin_row",
+                 .bucket = table.is_derived() ? kBucketColumn : "",
                  .has_row_ids = guarded || input_.traced,
                  .is_guardable = guarded};
   for (const Column& column : table.columns) {
     const bool is_later = context_.task_revision && column.added_revision > *context_.task_revision;
-    (is_later ? shape.hidden : shape.names).push_back(Lower(column.name));
+    (is_later || column.IsHidden() ? shape.hidden : shape.names).push_back(Lower(column.name));
   }
   if (shape.has_row_ids) shape.hidden.emplace_back(kRowIds);
   return shape;

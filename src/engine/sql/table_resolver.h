@@ -19,6 +19,8 @@ struct InputHandling {
   int64_t replay_beside_version = 0;  // The rows that the table has beside them are those up to this version.
   bool overwrites = false;            // So even under ALL VERSIONS, none of them may come after a later version.
   bool reads_replaced = false;        // The window's table has only the rows that the window's updates replace.
+  bool carries_buckets = false;
+  int64_t row_id_offset = 0;  // Lets a row be set aside in one reading of its table, and not in another.
 };
 
 // The moment and the rows that a table is read at.
@@ -41,6 +43,9 @@ class TableResolver {
   // The caller gives both results their alias.
   std::pair<TableRefPtr, Shape> Resolve(const Table& table, const ReadPoint& point);
 
+  // The same rows as SQL that can stand in FROM. It notes nothing.
+  std::string RowsSql(const Table& table, const ReadPoint& point, int64_t version);
+
  private:
   const TaskWindow* WindowOn(const Table& table) const;
   bool IsGuarded(const Table& table) const { return input_.table_id == table.id && input_.guarded; }
@@ -48,8 +53,7 @@ class TableResolver {
   int64_t PinnedVersion(const Table& table) const;
   // Up to which its stored rows count, for a read as of a version.
   int64_t StoredVersion(const Table& table, int64_t version) const;
-  // These two give an item of FROM.
-  std::string RowsSql(const Table& table, const ReadPoint& point, int64_t version);
+  // As RowsSql.
   std::string RowsInHindsightSql(const Table& table, const ReadPoint& point, int64_t version);
   void ReadReplacementsInPlace(const TableState& state, VersionRange versions, TableRead& read);
   void WarnOfLosses(const Table& table, int64_t version);

@@ -36,7 +36,7 @@ std::vector<std::string> NotTakenBack(const Visibility& visibility) {
 }
 
 std::string StoredRowsSql(const TableRead& read) {
-  std::string added = read.has_row_ids ? std::format(", {} AS {}", RowIdSql(), kRowId) : "";
+  std::string added = read.has_row_ids ? std::format(", {} + {} AS {}", RowIdSql(), read.row_id_offset, kRowId) : "";
   if (read.has_serials) added += std::format(", {}", kSerialColumn);
   const std::vector<std::string> not_taken_back = NotTakenBack(read.visibility);
   std::vector<std::string> stored = not_taken_back;
@@ -122,6 +122,15 @@ std::string TableSourceSql(const TableRead& read) {
 // A row keeps its origin until it is deleted. Joining on that also lets the bounds of `tid` prune.
 std::string AsInsertedSql(const Table& table, const std::string& rows, const std::string& stored,
                           VersionRange versions) {
+  // A derived row may change its origin, but its key is never used again.
+  if (table.is_derived()) {
+    return std::format(
+        "(SELECT latest.* REPLACE (__ingot_inserted AS ingest_ms) FROM {0} AS latest JOIN (SELECT {1}, min(ingest_ms) "
+        "AS "
+        "__ingot_inserted FROM {2} SEMI JOIN (FROM {2} WHERE {3}) USING ({1}) GROUP BY ALL HAVING __ingot_inserted > "
+        "{4}) USING ({1}))",
+        rows, KeyList(table), stored, Within(versions), versions.after);
+  }
   return std::format(
       "(SELECT latest.* REPLACE (__ingot_inserted AS ingest_ms) FROM {0} AS latest JOIN (SELECT {1}, tid, origin_row, "
       "min(ingest_ms) AS __ingot_inserted FROM {2} WHERE tid IN (SELECT tid FROM {2} WHERE {3}) GROUP BY ALL HAVING "

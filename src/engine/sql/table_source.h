@@ -36,6 +36,7 @@ struct TableRead {
 
   // Gives rows their kRowIds, and leaves out those set aside.
   bool has_row_ids = false;
+  int64_t row_id_offset = 0;
 
   // Rejected rows, with their stored columns and kRowId, to be read as if they had arrived at `replay_version` and not
   // before. Empty if there are none.

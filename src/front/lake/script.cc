@@ -10,10 +10,13 @@
 #include "engine/query/query.h"
 #include "engine/scan/scan_stats.h"
 #include "engine/sql/location.h"
+#include "engine/sql/names.h"
 #include "front/lake/writes.h"
 #include "refine/ddl/definer.h"
 #include "refine/ddl/show.h"
+#include "refine/janitor/table_settings.h"
 #include "refine/lineage/jobs.h"
+#include "refine/task/rebuild.h"
 #include "refine/task/task_request.h"
 #include "refine/task/task_runner.h"
 #include "storage/catalog/jobs.h"
@@ -98,6 +101,8 @@ class ScriptRunner {
       Located(index, [&] {
         if (definition != nullptr) {
           order_matters = definer.Apply(*definition);
+          if (const auto* filled = std::get_if<CreateTableAs>(definition))
+            definer.AssumeWritten(definer.snapshot().definitions->GetTable(filled->name.text));
         } else {
           std::visit([&](const auto& body) { Check(definer, statements_[index].sql, body); }, statements_[index].body);
         }
@@ -106,7 +111,8 @@ class ScriptRunner {
         would_change_.rows.push_back({change.action, std::string(NounFor(change.kind)), change.name});
       }
       if (order_matters && touched_rows) stage_ends_.push_back(index);
-      touched_rows = definition == nullptr || (touched_rows && !order_matters);
+      touched_rows = definition == nullptr || std::holds_alternative<CreateTableAs>(*definition) ||
+                     (touched_rows && !order_matters);
     }
     stage_ends_.push_back(statements_.size());
     definer.CheckDependents();
@@ -174,9 +180,29 @@ class ScriptRunner {
     std::optional<Definer> definer = starts_now ? Define(begin, end) : std::move(first);
     // Earlier stages may leave something broken that a later one mends; the rehearsal has checked the outcome.
     if (stage_ends_.size() == 1) definer->CheckDependents();
-    definer->Store();
+    std::vector<TableChange> changes;
+    if (definer->needs_rebuild()) {
+      // What the statements before have written belongs to both sides of the report.
+      if (options_.tasks != TaskTiming::kNone) RunFiredTasks();
+      changes = Rebuild(lake_.services(), lake_.engine(), lake_.reporter(), definer->RequestToRebuild({}).value());
+    } else {
+      definer->Store();
+    }
     fired_.insert(definer->tables_to_fire().begin(), definer->tables_to_fire().end());
     ReportChanges(definer->changes());
+    for (const auto of_table :
+         changes | std::views::chunk_by([](const auto& one, const auto& next) { return one.table == next.table; })) {
+      const auto describe = [](const TableChange& change) {
+        return std::format("{} {} -> {}", change.measure, change.before.value_or("none"),
+                           change.after.value_or("none"));
+      };
+      lake_.reporter().Note(
+          std::format("{}: {}", of_table.front().table, Join(of_table | std::views::transform(describe), ", ")));
+    }
+    created_.clear();
+    for (const Definer::Change& change : definer->changes()) {
+      if (change.action == "create" && change.kind == ObjectKind::kTable) created_.insert(change.name);
+    }
   }
 
   void ReportChanges(const std::vector<Definer::Change>& changes) {
@@ -198,9 +224,43 @@ class ScriptRunner {
     }
   }
 
-  void Perform(SqlText /*sql*/, const Definition& /*stored_already*/) {}
+  // It is stored already.
+  void Perform(SqlText /*sql*/, const Definition& definition) {
+    const auto* table = std::get_if<CreateTableAs>(&definition);
+    if (table == nullptr || !created_.contains(table->name.text)) return;
+    const std::string insert = std::format("INSERT INTO {}\n{}", NameInSql(table->name.text), table->query.text);
+    try {
+      WithoutPosition([&] { Perform({insert}, Write{}); });
+    } catch (const Error&) {
+      // Or it would pass for the query's result. If something reads it by now, that fails and says so.
+      Attempt(lake_.reporter(), "dropping the empty " + table->name.text,
+              [&] { DeleteTable(lake_.services(), engine_, table->name.text, /*immediate=*/true); });
+      throw;
+    }
+  }
+
+  // A query sees what the statements before it have done to the materialized views that it reads.
+  void AwaitViews(SqlText sql) {
+    Snapshot snapshot = lake_.catalog().Pin();
+    const auto is_awaited = [&](const Task& task) {
+      return task.is_view && (!fired_.empty() || !snapshot.IsFilled(task));
+    };
+    if (std::ranges::none_of(std::views::values(snapshot.definitions->tasks), is_awaited)) return;
+    const std::shared_ptr<const Definitions> definitions = snapshot.definitions;
+    for (const int64_t table_id : TablesReadBy(engine_, snapshot, sql, options_.parameters)) {
+      const Table& table = definitions->GetTable(table_id);
+      if (!table.is_derived()) continue;
+      if (options_.tasks != TaskTiming::kNone) RunFiredTasks();
+      snapshot = lake_.catalog().Pin();
+      if (!snapshot.IsFilled(snapshot.definitions->GetTask(table.name)))
+        Fail(ErrorKind::kInvalid,
+             "the materialized view {} has not been filled yet; ingot status tells why, and ingot maintain fills it",
+             table.name);
+    }
+  }
 
   void Perform(SqlText sql, const Select& /*select*/) {
+    AwaitViews(sql);
     if (options_.job) return QueryPublished(sql, *options_.job);
     ReportStats(RetryConflicts([&] {
       const Snapshot snapshot = lake_.catalog().Pin();
@@ -326,6 +386,7 @@ class ScriptRunner {
   std::vector<Statement> statements_;
   std::vector<size_t> stage_ends_;
   std::set<int64_t> fired_;
+  std::set<std::string> created_;  // The tables that this stage has.
   TextResult would_change_ = {.columns = {{"action"}, {"kind"}, {"name"}}};
 };
 

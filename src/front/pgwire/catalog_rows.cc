@@ -87,7 +87,7 @@ CatalogRows::CatalogRows(const Definitions& definitions, const Rights& rights, c
   for (const auto& [name, table] : definitions.tables) {
     const std::string view = ViewNameOf(name);
     if (rights.MayUse(name)) Add(name, 'r', &table);
-    if (rights.MayUse(name) && !table.key.empty()) Add(name + "_pkey", 'i', &table);
+    if (rights.MayUse(name) && !table.key.empty() && !table.is_derived()) Add(name + "_pkey", 'i', &table);
     if ((rights.MayUse(name) || rights.MayUse(view)) && !definitions.views.contains(view))
       Add(view, 'v', &table, QueryOfView(definitions, view).value_or(""));
   }
@@ -137,7 +137,7 @@ std::vector<Column> CatalogRows::ColumnsOf(const Relation& relation) const {
     for (const std::string& name : relation.table->key) columns.push_back(*relation.table->FindColumn(name));
   } else if (relation.table != nullptr) {
     columns = relation.table->StoredColumns();
-    std::erase_if(columns, [](const Column& column) { return column.id == kDeletedField; });
+    std::erase_if(columns, [](const Column& column) { return column.id == kDeletedField || column.IsHidden(); });
   } else {
     try {
       for (const ResultColumn& column : columns_of_("FROM " + NameInSql(relation.name)))
@@ -190,10 +190,8 @@ std::string CatalogRows::Constraints() const {
                          const std::string& key) {
       rows.Add(OidFor(table.name + suffix, oids), LastPartOf(table.name) + suffix, relation.oid, index_oid, text, key);
     };
-    if (!table.key.empty()) {
-      const auto place = [&](const std::string& name) {
-        return std::to_string(table.FindColumn(name) - table.columns.data() + 1);
-      };
+    if (!table.key.empty() && !table.is_derived()) {
+      const auto place = [&](const std::string& name) { return std::to_string(table.PlaceOf(name) + 1); };
       add("_pkey", relations_[index + 1].oid,
           std::format("PRIMARY KEY ({})", Join(table.key | std::views::transform(ColumnInSql), ", ")),
           Join(table.key | std::views::transform(place), ","));

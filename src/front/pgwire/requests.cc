@@ -177,8 +177,9 @@ Request ParseRequest(std::span<const Token> tokens) {
     request.needs_translation = request.kind == Request::Kind::kQuery && MayNeedTranslation(tokens);
   } else if (std::holds_alternative<Definition>(statement.body)) {
     request.kind = Request::Kind::kDefinition;
-    request.tag =
-        FirstOf(tokens, {"CREATE", "ALTER", "DROP"}) + " " + FirstOf(tokens, {"TABLE", "VIEW", "TASK", "TRIGGER"});
+    request.tag = FirstOf(tokens, {"CREATE", "ALTER", "DROP"}) + " " +
+                  FirstOf(tokens, {"TABLE", "MATERIALIZED", "VIEW", "TASK", "TRIGGER"});
+    if (request.tag.ends_with("MATERIALIZED")) request.tag += " VIEW";
   } else if (std::holds_alternative<Execute>(statement.body)) {
     request.kind = Request::Kind::kExecute;
     request.tag = "EXECUTE";

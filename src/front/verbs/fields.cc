@@ -23,7 +23,7 @@ struct FieldsVerb final : Verb {
 
   void Declare(OptionList& options) override {
     options.Table(table);
-    options.Flag("--sql", as_sql, "Print a table, task and trigger that make columns of them").Sent("as_sql");
+    options.Flag("--sql", as_sql, "Print a materialized view that makes columns of them").Sent("as_sql");
     options.Count("--sample", sample, "Look at this many of the newest rows (default 100000)").Sent("sample");
   }
 
@@ -45,7 +45,7 @@ struct FieldsVerb final : Verb {
     list.WriteTo(*command.Results());
     command.terminal.Note(std::format("{} in the newest {}{}", Count(std::ssize(survey.fields), "field"),
                                       Count(survey.rows, "row"),
-                                      survey.fields.empty() ? "" : "; --sql drafts a table and a task for them"));
+                                      survey.fields.empty() ? "" : "; --sql drafts a materialized view for them"));
   }
 };
 

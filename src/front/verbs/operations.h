@@ -33,4 +33,10 @@ void Maintain(Lake& lake, int64_t grace_ms);
 // Returns how many there were.
 int64_t RetryRejects(Lake& lake, const std::string& task, TaskTiming timing, RejectIds ids = {});
 
+// As UTF-8.
+std::string ReadScript(const std::string& path);
+
+// What a rebuild reports.
+TextResult ReportOf(const std::vector<TableChange>& changes);
+
 }  // namespace ingot

@@ -40,11 +40,7 @@ std::vector<TableChange> ThenRunTasks(Lake& lake, const std::string& root, const
 }
 
 void Report(const Command& command, const RebuildOptions& rebuild, const std::vector<TableChange>& changes) {
-  TextResult report = {
-      .columns = {{"table"}, {"measure"}, {"before", CellKind::kNumber}, {"after", CellKind::kNumber}}};
-  for (const TableChange& change : changes)
-    report.rows.push_back({change.table, change.measure, change.before, change.after});
-  if (!changes.empty() || command.options.format != Format::kTable) report.WriteTo(*command.Results());
+  if (!changes.empty() || command.options.format != Format::kTable) ReportOf(changes).WriteTo(*command.Results());
   if (rebuild.dry_run) command.terminal.Note("this was a dry run, and nothing was changed");
 }
 
@@ -114,6 +110,14 @@ struct RetractVerb final : Verb {
 };
 
 }  // namespace
+
+TextResult ReportOf(const std::vector<TableChange>& changes) {
+  TextResult report = {
+      .columns = {{"table"}, {"measure"}, {"before", CellKind::kNumber}, {"after", CellKind::kNumber}}};
+  for (const TableChange& change : changes)
+    report.rows.push_back({change.table, change.measure, change.before, change.after});
+  return report;
+}
 
 void AddRebuildVerbs(VerbList& verbs) {
   verbs.Add<RebuildVerb>({.name = "rebuild",

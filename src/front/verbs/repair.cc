@@ -8,6 +8,7 @@
 #include "base/core/text.h"
 #include "front/verbs/command.h"
 #include "refine/janitor/check.h"
+#include "refine/janitor/check_views.h"
 #include "refine/janitor/repair.h"
 
 namespace ingot {
@@ -36,18 +37,28 @@ void Describe(const Repair& repair, bool dry_run, Console& terminal) {
 }
 
 struct CheckVerb final : Verb {
+  bool checks_views = false;
+
+  void Declare(OptionList& options) override {
+    options.Flag("--views", checks_views, "Also compute each materialized view afresh, and compare").Sent("views");
+  }
+
   void Run(const Command& command) override {
-    const Lake lake = command.Open(IfMissing::kFail);
-    const CheckTotals totals = CheckLake(lake.catalog(), lake.store().origin(), command.terminal);
-    command.Conclude(std::format("checked the catalog, {} ({}) and {}: {}", Count(totals.segments, "segment"),
-                                 ByteSize(totals.bytes), Count(totals.stream_objects, "unpublished stream object"),
-                                 totals.faults == 0 ? "no damage" : Count(totals.faults, "fault")),
-                     {{{"segments", CellKind::kNumber},
-                       {"bytes", CellKind::kNumber},
-                       {"stream_objects", CellKind::kNumber},
-                       {"faults", CellKind::kNumber}},
-                      {{std::to_string(totals.segments), std::to_string(totals.bytes),
-                        std::to_string(totals.stream_objects), std::to_string(totals.faults)}}});
+    Lake lake = command.Open(IfMissing::kFail);
+    CheckTotals totals = CheckLake(lake.catalog(), lake.store().origin(), command.terminal);
+    const ViewTotals views = checks_views ? CheckViews(lake.engine(), command.terminal) : ViewTotals();
+    totals.faults += views.faults;
+    command.Conclude(
+        std::format("checked the catalog, {} ({}){} and {}: {}", Count(totals.segments, "segment"),
+                    ByteSize(totals.bytes), checks_views ? ", " + Count(views.views, "materialized view") : "",
+                    Count(totals.stream_objects, "unpublished stream object"),
+                    totals.faults == 0 ? "no damage" : Count(totals.faults, "fault")),
+        {{{"segments", CellKind::kNumber},
+          {"bytes", CellKind::kNumber},
+          {"stream_objects", CellKind::kNumber},
+          {"faults", CellKind::kNumber}},
+         {{std::to_string(totals.segments), std::to_string(totals.bytes), std::to_string(totals.stream_objects),
+           std::to_string(totals.faults)}}});
   }
 };
 

@@ -9,6 +9,7 @@
 #include "base/core/file.h"
 #include "engine/sql/tokenizer.h"
 #include "front/verbs/command.h"
+#include "front/verbs/operations.h"
 #include "front/verbs/remote.h"
 #include "storage/files/text_decoder.h"
 
@@ -22,16 +23,6 @@ bool IsComplete(std::string_view typed) {
   } catch (const Error& error) {
     return !std::string_view(error.what()).ends_with("never closed");
   }
-}
-
-// PowerShell writes UTF-16.
-std::string DecodedScript(const std::string& bytes) {
-  const std::optional<std::string> encoding = EncodingMarkedIn(bytes);
-  if (!encoding || *encoding == kUtf8) return bytes;
-  TextDecoder decoder(*encoding);
-  const TextDecoder::Text text = decoder.Decode(bytes);
-  if (!text.is_faithful) Fail(ErrorKind::kInvalid, "the script is not valid {}", *encoding);
-  return std::string(text.utf8);
 }
 
 struct SqlVerb final : Verb {
@@ -118,7 +109,7 @@ struct SqlVerb final : Verb {
     } else if (statements && *statements != "-") {
       Feed(command, *statements, "");
     } else if (file && *file != "-") {
-      Feed(command, DecodedScript(File::Open(*file, O_RDONLY).ReadToEnd()), *file);
+      Feed(command, ReadScript(*file), *file);
     } else if (isatty(STDIN_FILENO) != 0) {
       Prompt(command);
     } else {
@@ -128,6 +119,17 @@ struct SqlVerb final : Verb {
 };
 
 }  // namespace
+
+std::string ReadScript(const std::string& path) {
+  std::string bytes = File::Open(path, O_RDONLY).ReadToEnd();
+  // PowerShell writes UTF-16.
+  const std::optional<std::string> encoding = EncodingMarkedIn(bytes);
+  if (!encoding || *encoding == kUtf8) return bytes;
+  TextDecoder decoder(*encoding);
+  const TextDecoder::Text text = decoder.Decode(bytes);
+  if (!text.is_faithful) Fail(ErrorKind::kInvalid, "the script is not valid {}", *encoding);
+  return std::string(text.utf8);
+}
 
 void AddSqlVerb(VerbList& verbs) {
   verbs.Add<SqlVerb>({.name = "sql",

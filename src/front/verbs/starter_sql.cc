@@ -52,12 +52,7 @@ std::optional<int64_t> UnitsPerSecondOf(const JsonField& field) {
   return std::nullopt;
 }
 
-struct DraftColumn {
-  std::string type;
-  std::string value;
-};
-
-std::optional<DraftColumn> DraftOfNumber(const JsonField& field, const std::string& text) {
+std::optional<std::string> DraftOfNumber(const JsonField& field, const std::string& text) {
   constexpr int64_t kPlacesMin = 9;   // Later values may be finer than the sample's, and would be rounded.
   constexpr int64_t kPlacesMax = 12;  // More is the noise of floating point, unless the name says that it is money.
   constexpr int64_t kAmountPlacesMax = 18;
@@ -66,7 +61,7 @@ std::optional<DraftColumn> DraftOfNumber(const JsonField& field, const std::stri
     const std::string micros =
         *units > 1'000'000 ? std::format("CAST({} AS BIGINT) // 1000", text)
                            : std::format("CAST(CAST({} AS DECIMAL(24,6)) * {} AS BIGINT)", text, 1'000'000 / *units);
-    return DraftColumn{"TIMESTAMP", std::format("make_timestamp({})", micros)};
+    return std::format("make_timestamp({})", micros);
   }
   const bool is_amount = IsNamedAs(field, {"amount", "balance", "charge", "cost", "eur", "fee", "gbp", "price",
                                            "subtotal", "tax", "usd"}) &&
@@ -75,12 +70,11 @@ std::optional<DraftColumn> DraftOfNumber(const JsonField& field, const std::stri
   const int64_t places = std::clamp(field.places, kPlacesMin, kAmountPlacesMax);
   if (field.whole_digits + places > kDecimalDigitsMax || !(is_amount || (has_fractions && field.places <= kPlacesMax)))
     return std::nullopt;
-  const std::string type = std::format("DECIMAL(38,{})", places);
-  return DraftColumn{type, std::format("CAST({} AS {})", text, type)};
+  return std::format("CAST({} AS DECIMAL(38,{}))", text, places);
 }
 
 // Nothing for an object, whose members have columns of their own.
-std::optional<DraftColumn> DraftOf(const JsonField& field) {
+std::optional<std::string> DraftOf(const JsonField& field) {
   const auto at_path = [&](std::string_view arrow) {
     return std::format("{}{}{}", ColumnInSql(field.column), arrow, QuoteString(field.Path()));
   };
@@ -88,13 +82,12 @@ std::optional<DraftColumn> DraftOf(const JsonField& field) {
   types.erase("null");
   if (types.size() == 2 && types.contains("number")) types.erase("integer");
   if (types == std::set<std::string>{"object"}) return std::nullopt;
-  if (types.contains("object") || types.contains("array")) return DraftColumn{"JSON", at_path("->")};
-  if (std::optional<DraftColumn> exact = DraftOfNumber(field, at_path("->>"))) return exact;
+  if (types.contains("object") || types.contains("array")) return std::format("CAST({} AS JSON)", at_path("->"));
+  if (std::optional<std::string> exact = DraftOfNumber(field, at_path("->>"))) return exact;
   const std::map<std::string, std::string> plain = {
       {"boolean", "BOOLEAN"}, {"integer", "BIGINT"}, {"number", "DOUBLE"}, {"timestamp", "TIMESTAMP"}};
-  if (types.size() != 1 || !plain.contains(*types.begin())) return DraftColumn{"VARCHAR", at_path("->>")};
-  const std::string& type = plain.at(*types.begin());
-  return DraftColumn{type, std::format("CAST({} AS {})", at_path("->>"), type)};
+  if (types.size() != 1 || !plain.contains(*types.begin())) return at_path("->>");
+  return std::format("CAST({} AS {})", at_path("->>"), plain.at(*types.begin()));
 }
 
 }  // namespace
@@ -102,30 +95,22 @@ std::optional<DraftColumn> DraftOf(const JsonField& field) {
 std::string StarterSql(const FieldSurvey& survey) {
   const Table& source = survey.table;
   std::set<std::string> taken(kSystemColumnNames.begin(), kSystemColumnNames.end());
+  taken.insert("deleted");
   std::vector<std::string> columns;
-  std::vector<std::string> values;
   if (source.time_column != "ingest_ms") {
     taken.insert(Lower(source.time_column));
-    values.push_back(ColumnInSql(source.time_column));
-    columns.push_back(std::format("{} {}", values.back(), source.FindColumn(source.time_column)->type));
+    columns.push_back(ColumnInSql(source.time_column));
   }
   for (const JsonField& field : survey.fields) {
-    const std::optional<DraftColumn> draft = DraftOf(field);
+    const std::optional<std::string> draft = DraftOf(field);
     if (!draft || columns.size() == kColumnsMax || field.Path().contains('\0')) continue;
-    columns.push_back(std::format("{} {}", ColumnNameOf(field, taken), draft->type));
-    values.push_back(draft->value);
+    columns.push_back(std::format("{} AS {}", *draft, ColumnNameOf(field, taken)));
   }
   if (survey.fields.empty() || columns.empty())
     Fail(ErrorKind::kInvalid, "{} has no JSON objects to make columns of", source.name);
-  const std::string silver = NameInSql(source.name + "_silver");
-  const std::string task = NameInSql(source.name + "_to_silver");
-  return std::format(
-      "CREATE TABLE {0} (\n    {1}\n);\n\n"
-      "CREATE TASK {2} AS\n    INSERT INTO {0}\n    SELECT {3}\n      FROM {4}\n     WHERE ingest_ms > "
-      ":parent_version{5};\n\n"
-      "CREATE TRIGGER {2} ON {4} EXECUTE {2};\n",
-      silver, Join(columns, ",\n    "), task, Join(values, ",\n           "), NameInSql(source.name),
-      source.holds_lines() ? " AND entry IS JSON OBJECT" : "");
+  return std::format("CREATE MATERIALIZED VIEW {} AS\n    SELECT {}\n      FROM {}{};\n",
+                     NameInSql(source.name + "_silver"), Join(columns, ",\n           "), NameInSql(source.name),
+                     source.holds_lines() ? "\n     WHERE entry IS JSON OBJECT" : "");
 }
 
 }  // namespace ingot

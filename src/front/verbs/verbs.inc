@@ -2,6 +2,7 @@
 INGOT_VERBS(AddLandVerb)
 INGOT_VERBS(AddRestoreVerb)
 INGOT_VERBS(AddSqlVerb)
+INGOT_VERBS(AddApplyVerb)
 INGOT_VERBS(AddTailVerb)
 INGOT_VERBS(AddSearchVerb)
 INGOT_VERBS(AddFieldsVerb)

@@ -7,6 +7,7 @@
 
 #include "base/core/text.h"
 #include "engine/query/query.h"
+#include "engine/sql/names.h"
 #include "refine/ddl/definition_text.h"
 #include "refine/ddl/table_builder.h"
 #include "refine/task/task_request.h"
@@ -24,6 +25,13 @@ std::optional<std::string> ErrorOf(const Call& call) {
   }
 }
 
+bool CanBreakOthers(std::span<const Definer::Change> changes) {
+  return std::ranges::any_of(changes, [](const Definer::Change& change) {
+    const bool holds_rows = change.kind == ObjectKind::kTable || change.kind == ObjectKind::kMaterializedView;
+    return change.kind == ObjectKind::kView || (holds_rows && change.action != "create");
+  });
+}
+
 }  // namespace
 
 Definer::Definer(Engine& engine, Snapshot before)
@@ -37,16 +45,29 @@ Definer::Definer(Engine& engine, Snapshot before)
 
 bool Definer::Apply(const Definition& definition) {
   order_matters_ = false;
+  const size_t known_changes = changes_.size();
   std::visit([&](const auto& statement) { Define(statement); }, definition);
+  if (CanBreakOthers(std::span(changes_).subspan(known_changes))) FollowChanges(/*may_fail=*/false);
   return order_matters_;
+}
+
+void Definer::ApplyOrLeave(const Definition& definition) {
+  const Definitions definitions = *definitions_;
+  const auto rest =
+      std::tuple(snapshot_.windows, changes_, rederived_ids_, altered_names_, view_revisions_, started_now_);
+  try {
+    Apply(definition);
+  } catch (const Error&) {
+    *definitions_ = definitions;
+    std::tie(snapshot_.windows, changes_, rederived_ids_, altered_names_, view_revisions_, started_now_) = rest;
+    throw;
+  }
 }
 
 void Definer::CheckDependents() {
   CheckDuplicates();
-  const auto can_break = [](const Change& change) {
-    return change.kind == ObjectKind::kView || (change.kind == ObjectKind::kTable && change.action != "create");
-  };
-  if (std::ranges::none_of(changes_, can_break)) return;
+  if (!CanBreakOthers(changes_)) return;
+  FollowChanges(/*may_fail=*/true);
   const Definitions& old = *before_.definitions;
   for (const auto& [name, sql] : definitions_->views) {
     const auto error = ErrorOf([&] { CheckQuery(engine_, snapshot_, {sql}); });
@@ -55,7 +76,7 @@ void Definer::CheckDependents() {
     }
   }
   for (const auto& [name, task] : definitions_->tasks) {
-    const auto error = ErrorOf([&] { CheckTask(engine_, snapshot_, task); });
+    const auto error = task.is_view ? std::nullopt : ErrorOf([&] { CheckTask(engine_, snapshot_, task); });
     if (error && (!old.tasks.contains(name) || !ErrorOf([&] { CheckTask(engine_, before_, old.tasks.at(name)); }))) {
       Fail(ErrorKind::kInvalid, "this would break the task {}: {}", name, *error);
     }
@@ -63,23 +84,52 @@ void Definer::CheckDependents() {
 }
 
 void Definer::Store() {
+  Check(!needs_rebuild());
   if (!changes_.empty()) engine_.catalog().Define(before_, snapshot_);
+}
+
+std::optional<RebuildRequest> Definer::RequestToRebuild(const RebuildOptions& options) const {
+  RebuildRequest request = {.options = options, .redefinition = Redefine{before_, snapshot_}};
+  for (const Task& task : std::views::values(definitions_->tasks)) {
+    const bool fills_new_table =
+        task.target_id >= before_.definitions->next_id && !definitions_->TriggersOf(task).empty();
+    if (!fills_new_table && !rederived_ids_.contains(task.id)) continue;
+    request.fresh_task_ids.insert(task.id);
+    request.root = definitions_->GetTable(task.target_id).name;
+  }
+  return request.root.empty() ? std::nullopt : std::optional(std::move(request));
 }
 
 void Definer::Define(const CreateTable& statement) {
   Table table = BuildTable(engine_, snapshot_, statement);
   if (const Table* existing = definitions_->FindTable(table.name)) {
     if (statement.if_exists == IfExists::kKeep) return;
+    if (existing->is_derived()) FailAt(statement.name.offset, "{} is the name of a materialized view", table.name);
     const bool matches = MatchesTable(*existing, table);
     if (matches && table.is_time_named && !existing->RivalTimeColumns().empty())
       NameTime(table.name, table.time_column);
     if (matches) return;
     FailAsDifferent(ObjectKind::kTable, statement.name, TableSql(*existing), TableSql(table));
   }
-  At(statement.name.offset, [&] { CheckNameIsFree(*definitions_, table.name, table.kind); });
+  AddTable(std::move(table), statement.name);
+}
+
+void Definer::Define(const CreateTableAs& statement) {
+  if (statement.if_exists == IfExists::kKeep && definitions_->tables.contains(statement.name.text)) return;
+  const std::vector<Column> columns = ColumnsToHold(engine_, snapshot_, statement.query, {});
+  CreateTable spelled_out = {statement.name};
+  for (const Column& column : columns)
+    spelled_out.columns.push_back({column.name, statement.query.offset, {column.type, statement.query.offset}});
+  AddTable(BuildTable(engine_, snapshot_, spelled_out), statement.name);
+  // It must not be left empty by a statement before it that fails.
+  order_matters_ = true;
+}
+
+void Definer::AddTable(Table table, const Name& name) {
+  At(name.offset, [&] { CheckNameIsFree(*definitions_, table.name, table.kind); });
   table.id = definitions_->next_id++;
-  definitions_->tables[statement.name.text] = std::move(table);
-  Record("create", ObjectKind::kTable, statement.name.text);
+  definitions_->tables[name.text] = std::move(table);
+  Record("create", ObjectKind::kTable, name.text);
 }
 
 void Definer::NameTime(const std::string& table, const std::string& column) {
@@ -92,20 +142,6 @@ void Definer::NameTime(const std::string& table, const std::string& column) {
   if (named == before) return;
   definitions_->tables[table] = std::move(named);
   Record("alter", ObjectKind::kTable, table);
-}
-
-void Definer::Define(const AddColumn& statement) {
-  At(statement.table.offset, [&] { definitions_->GetTable(statement.table.text); });
-  Table& table = definitions_->tables.at(statement.table.text);
-  if (table.IsLanding()) FailAt(statement.table.offset, "the columns of a {} table are fixed", KindName(table.kind));
-  Column column = BuildColumn(engine_, table, statement.column);
-  if (const Column* existing = table.FindColumn(column.name)) {
-    if (statement.if_exists == IfExists::kKeep || existing->type == column.type) return;
-    FailAt(statement.column.offset, "{} already has the column {}, as {}", table.name, existing->name, existing->type);
-  }
-  column.added_revision = definitions_->next_id++;
-  table.columns.push_back(std::move(column));
-  Record("alter", ObjectKind::kTable, table.name);
 }
 
 void Definer::Define(const CreateView& statement) {
@@ -121,13 +157,18 @@ void Definer::Define(const CreateView& statement) {
   definitions_->views[name] = query;
   if (Tokenize(statement.query).front().Is("EXPLAIN")) FailAt(statement.query.offset, "expected a query");
   CheckQuery(engine_, snapshot_, statement.query);
+  view_revisions_[name] = definitions_->next_id++;
   Record(existing ? "replace" : "create", ObjectKind::kView, name);
 }
 
 void Definer::Define(const Drop& statement) {
   const std::string& name = statement.name.text;
+  const bool is_materialized = definitions_->tables.contains(name) && definitions_->GetTable(name).is_derived();
+  if (is_materialized && statement.kind != ObjectKind::kMaterializedView && statement.kind != ObjectKind::kTrigger)
+    FailAt(statement.name.offset, "{0} is a materialized view: DROP MATERIALIZED VIEW {0}", NameInSql(name));
   const std::array exists = {definitions_->tables.contains(name), definitions_->views.contains(name),
-                             definitions_->tasks.contains(name), definitions_->triggers.contains(name)};
+                             definitions_->tasks.contains(name), definitions_->triggers.contains(name),
+                             is_materialized};
   if (!exists.at(std::to_underlying(statement.kind))) {
     if (statement.if_exists) return;
     if (statement.kind == ObjectKind::kView && definitions_->FindTableOfView(name) != nullptr) {
@@ -135,9 +176,9 @@ void Definer::Define(const Drop& statement) {
     }
     FailAt(statement.name.offset, "there is no {} named {}", NounFor(statement.kind), name);
   }
-  if (statement.kind == ObjectKind::kTable) DropTable(statement);
+  if (statement.kind == ObjectKind::kTask || statement.kind == ObjectKind::kMaterializedView) DropTask(statement);
+  if (statement.kind == ObjectKind::kTable || statement.kind == ObjectKind::kMaterializedView) DropTable(statement);
   if (statement.kind == ObjectKind::kView) definitions_->views.erase(name);
-  if (statement.kind == ObjectKind::kTask) DropTask(statement);
   if (statement.kind == ObjectKind::kTrigger) {
     TriggerNamed(statement.name, statement.table);
     definitions_->triggers.erase(name);
@@ -152,15 +193,18 @@ void Definer::DropTable(const Drop& statement) {
       FailAt(statement.name.offset, "the task {} writes {}; drop it first", task.name, table.name);
   }
   for (const Trigger& trigger : std::views::values(definitions_->triggers)) {
-    if (trigger.table_id == table.id) {
-      FailAt(statement.name.offset, "the trigger {} is on {}; drop it first", trigger.name, table.name);
-    }
+    if (trigger.table_id != table.id) continue;
+    if (const Task& task = definitions_->GetTask(trigger.task_id); task.is_view)
+      FailAt(statement.name.offset, "the {} reads {}; drop it first", task.Title(), table.name);
+    FailAt(statement.name.offset, "the trigger {} is on {}; drop it first", trigger.name, table.name);
   }
   definitions_->tables.erase(statement.name.text);
 }
 
 void Definer::Resurrect(Table table) {
   const std::string name = table.name;
+  if (table.is_derived())
+    Fail(ErrorKind::kInvalid, "{} was a materialized view; CREATE MATERIALIZED VIEW derives it again", name);
   CheckNameIsFree(*definitions_, name, table.kind);
   definitions_->tables[name] = std::move(table);
   Record("create", ObjectKind::kTable, name);
@@ -179,7 +223,7 @@ void Definer::FailAsDifferent(ObjectKind kind, const Name& name, const std::stri
 }
 
 std::string_view NounFor(ObjectKind kind) {
-  constexpr std::array<std::string_view, 4> kNouns = {"table", "view", "task", "trigger"};
+  constexpr std::array<std::string_view, 5> kNouns = {"table", "view", "task", "trigger", "materialized view"};
   return kNouns.at(std::to_underlying(kind));
 }
 

@@ -7,6 +7,8 @@
 
 #include "engine/query/engine.h"
 #include "engine/sql/statement.h"
+#include "engine/view/materialized_view.h"
+#include "refine/task/rebuild.h"
 
 namespace ingot {
 
@@ -20,6 +22,9 @@ class Definer {
   // moved ahead of a statement that reads or writes rows.
   bool Apply(const Definition& definition);
 
+  // The same, but if it fails, nothing has changed.
+  void ApplyOrLeave(const Definition& definition);
+
   // Makes a column its table's time, as if CREATE TABLE had named it.
   void NameTime(const std::string& table, const std::string& column);
 
@@ -31,6 +36,11 @@ class Definer {
 
   // Fails with kConflict if another process has changed the definitions meanwhile.
   void Store();
+
+  // Whether a materialized view that has rows must be derived again. Then only a rebuild may store the definitions.
+  bool needs_rebuild() const { return !rederived_ids_.empty(); }
+  // For that rebuild, or for a dry run of what is new. Nothing if there is no table to derive.
+  std::optional<RebuildRequest> RequestToRebuild(const RebuildOptions& options) const;
 
   // For checking a script: later statements see that the table has rows.
   void AssumeWritten(const Table& table) { ++snapshot_.tables[table.id].rows; }
@@ -54,13 +64,31 @@ class Definer {
  private:
   // definer.cc
   void Define(const CreateTable& statement);
-  void Define(const AddColumn& statement);
+  void Define(const CreateTableAs& statement);
   void Define(const CreateView& statement);
   void Define(const Drop& statement);
+  void AddTable(Table table, const Name& name);
   void DropTable(const Drop& statement);
   void Record(const std::string& action, ObjectKind kind, const std::string& name);
   [[noreturn]] static void FailAsDifferent(ObjectKind kind, const Name& name, const std::string& existing,
                                            const std::string& wanted);
+
+  // definer_columns.cc
+  void Define(const RenameTable& statement);
+  void Define(const AddColumn& statement);
+  void Define(const RenameColumn& statement);
+  void Define(const DropColumn& statement);
+  void Define(const WidenColumn& statement);
+  Table& TableToAlter(const Name& name);
+  void NoteAltered(Table& table, Column before, const std::string& new_name);
+
+  // definer_views.cc
+  void Define(const CreateMaterializedView& statement);
+  void Derive(Task& view, const ViewDesign& design, int64_t minimum_interval_ms);
+  void NameParts(Table& table);
+  bool IsOutdated(const Task& view, const ViewDesign& design) const;
+  void FollowChanges(bool may_fail);
+  void RefuseIfOfView(const Name& name, int64_t task_id) const;
 
   // definer_tasks.cc
   void Define(const CreateTask& statement);
@@ -79,8 +107,16 @@ class Definer {
   std::vector<Change> changes_;
   std::set<int64_t> tables_to_fire_;
   std::vector<std::pair<int64_t, int64_t>> started_now_;
+  std::set<int64_t> rederived_ids_;  // Of views' tasks.
+  // Each name that has been given to a table or taken from it, or whose column has changed: by the table's id, with the
+  // revision at which it was.
+  std::multimap<int64_t, std::pair<int64_t, std::string>> altered_names_;
+  std::map<std::string, int64_t> view_revisions_;  // At which plain views were replaced.
   bool order_matters_ = false;
 };
+
+// `reason` is from ViewDesign::kept_inputs.
+std::string RefusalOfRetention(const Task& view, const Table& input, const std::string& reason);
 
 std::string_view NounFor(ObjectKind kind);
 

@@ -35,6 +35,7 @@ void Definer::Define(const CreateTask& statement) {
   const bool exists = existing != definitions_->tasks.end();
   if (exists) {
     const Task& old = existing->second;
+    RefuseIfOfView(statement.name, old.id);
     for (const Trigger* trigger : definitions_->TriggersOf(old)) tables_to_fire_.insert(trigger->table_id);
     const bool same = SameSql(old.sql, task.sql) && old.options == task.options;
     if (same || statement.if_exists == IfExists::kKeep) return;
@@ -55,6 +56,7 @@ void Definer::Define(const CreateTrigger& statement) {
   const std::optional<Name>& table = statement.table;
   const int64_t table_id = table ? At(table->offset, [&] { return definitions_->GetTable(table->text).id; }) : 0;
   const Task* task = At(statement.task.offset, [&] { return &definitions_->GetTask(statement.task.text); });
+  RefuseIfOfView(statement.task, task->id);
   tables_to_fire_.insert(table_id);
   Trigger trigger = {
       .name = statement.name.text, .table_id = table_id, .task_id = task->id, .schedule = statement.schedule};
@@ -63,6 +65,7 @@ void Definer::Define(const CreateTrigger& statement) {
   const bool exists = existing != definitions_->triggers.end();
   if (exists) {
     const Trigger& old = existing->second;
+    RefuseIfOfView(statement.name, old.task_id);
     const bool same = old.table_id == table_id && old.task_id == task->id && old.schedule == trigger.schedule;
     if (same || statement.if_exists == IfExists::kKeep) return;
     if (statement.if_exists != IfExists::kReplace) {
@@ -112,12 +115,14 @@ void Definer::DropTask(const Drop& statement) {
   const int64_t id = definitions_->GetTask(statement.name.text).id;
   std::erase_if(definitions_->triggers, [&](const auto& trigger) { return trigger.second.task_id == id; });
   std::erase_if(snapshot_.windows, [&](const auto& window) { return window.first.task_id == id; });
+  rederived_ids_.erase(id);
   definitions_->tasks.erase(statement.name.text);
 }
 
 Trigger& Definer::TriggerNamed(const Name& name, const std::optional<Name>& table) {
   const auto found = definitions_->triggers.find(name.text);
   if (found == definitions_->triggers.end()) FailAt(name.offset, "there is no trigger named {}", name.text);
+  RefuseIfOfView(name, found->second.task_id);
   const std::string actual =
       found->second.table_id != 0 ? definitions_->GetTable(found->second.table_id).name : "a schedule";
   if (table && table->text != actual) FailAt(table->offset, "the trigger {} is on {}", name.text, actual);
@@ -144,10 +149,11 @@ void Definer::CheckTriggersOf(Task& task) {
     std::set<int64_t> seen;
     std::vector<std::string> path = {definitions_->GetTable(trigger->table_id).name};
     if (FindPath(*definitions_, task.target_id, trigger->table_id, seen, path)) {
-      Fail(ErrorKind::kInvalid, "this would make a cycle of triggers: {}", Join(path, " -> "));
+      Fail(ErrorKind::kInvalid, "this would make a cycle{}: {}", task.is_view ? "" : " of triggers",
+           Join(path, " -> "));
     }
   }
-  if (triggers.empty()) return;
+  if (triggers.empty() || task.is_view) return;
   const TaskNode node = NodeOf(engine_, snapshot_, task);
   if (!node.refusal.empty()) Fail(ErrorKind::kInvalid, "{}", node.refusal);
   if (node.waits_for_partners())

@@ -45,6 +45,16 @@ std::string ViewSql(const std::string& name, const std::string& query) {
   return std::format("CREATE VIEW {} AS\n    {}", NameInSql(name), query);
 }
 
+std::string MaterializedViewSql(const Task& view, const Table& table, int64_t minimum_interval_ms) {
+  std::vector<std::string> options;
+  if (table.is_time_named) options.push_back("time_column = " + ColumnInSql(table.time_column));
+  if (minimum_interval_ms > 0)
+    options.push_back(std::format("min_interval = '{}'", FormatExactDuration(minimum_interval_ms)));
+  if (!view.options.rejects_bad_rows) options.emplace_back("on_error = 'fail'");
+  return std::format("CREATE MATERIALIZED VIEW {}{} AS\n    {}", NameInSql(view.name),
+                     options.empty() ? "" : std::format(" WITH ({})", Join(options, ", ")), view.sql);
+}
+
 std::string TaskSql(const Task& task) {
   std::vector<std::string> options;
   if (task.RunsOnTrino()) options.push_back("engine = " + QuoteString(task.options.engine));

@@ -10,6 +10,7 @@ namespace ingot {
 
 std::string TableSql(const Table& table);
 std::string ViewSql(const std::string& name, const std::string& query);
+std::string MaterializedViewSql(const Task& view, const Table& table, int64_t minimum_interval_ms);
 std::string TaskSql(const Task& task);
 std::string TriggerSql(const Trigger& trigger, const Definitions& definitions);
 

@@ -6,6 +6,7 @@
 #include "base/core/text.h"
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
+#include "engine/view/materialized_view.h"
 #include "refine/ddl/definer.h"
 #include "refine/ddl/definition_text.h"
 
@@ -13,14 +14,23 @@ namespace ingot {
 namespace {
 
 // In the order of ObjectKind.
-constexpr std::array<std::string_view, 4> kListings = {
+constexpr std::array<std::string_view, 5> kListings = {
     "SELECT table_name, kind, rows, segments, bytes, version, last_commit FROM system.tables",
     "SELECT view_name, automatic FROM system.views",
-    "SELECT task, target, on_error, version FROM system.tasks",
-    "SELECT * FROM system.triggers",
+    "SELECT task, target, on_error, version FROM system.tasks ANTI JOIN system.tables ON table_name = target AND kind "
+    "= 'materialized view' ORDER BY 1",
+    "SELECT t.* FROM system.triggers AS t ANTI JOIN system.tables AS v ON v.table_name = task AND kind = 'materialized "
+    "view' ORDER BY 1",
+    "SELECT table_name AS view_name, rows, bytes, last_commit, on_error FROM system.tables JOIN system.tasks ON "
+    "table_name = target WHERE kind = 'materialized view' ORDER BY 1",
 };
 
 std::string CreateSql(const Definitions& definitions, ObjectKind kind, const std::string& name) {
+  if (const Table* table = definitions.FindTable(name);
+      table != nullptr && table->is_derived() && kind != ObjectKind::kTrigger) {
+    const Task& view = definitions.GetTask(name);
+    return MaterializedViewSql(view, *table, definitions.TriggersOf(view).front()->minimum_interval_ms);
+  }
   if (kind == ObjectKind::kTable) return TableSql(definitions.GetTable(name));
   if (kind == ObjectKind::kTask) return TaskSql(definitions.GetTask(name));
   if (kind == ObjectKind::kTrigger && definitions.triggers.contains(name)) {
@@ -55,6 +65,24 @@ void Show(Engine& engine, const Snapshot& snapshot, const ShowAll& statement, Re
 void Show(Engine& engine, const Snapshot& snapshot, const ShowCreate& statement, ResultSink& sink) {
   const std::string sql = CreateSql(*snapshot.definitions, statement.kind, statement.name.text);
   RunListing(engine, snapshot, std::format("SELECT {} AS sql", QuoteString(sql)), sink);
+}
+
+void Show(Engine& engine, const Snapshot& snapshot, const ExplainView& statement, ResultSink& sink) {
+  const auto view = snapshot.definitions->tasks.find(statement.name.text);
+  if (view == snapshot.definitions->tasks.end() || !view->second.is_view)
+    FailAt(statement.name.offset, "there is no materialized view named {}", statement.name.text);
+  std::vector<std::string> rows;
+  for (const ViewStep& step :
+       WithoutPosition([&] { return DesignView(engine, snapshot, {view->second.sql}, view->second.revision); }).steps) {
+    rows.push_back(std::format(
+        "({}, {}, '{}', {}, {})", QuoteString(step.part), QuoteString(step.source), NameOf(step.on_insert),
+        step.on_change ? QuoteString(NameOf(*step.on_change)) : "CAST(NULL AS VARCHAR)", QuoteString(step.reason)));
+  }
+  if (rows.empty()) rows.emplace_back("('the rows', '', '', '', 'it reads no table, and never changes')");
+  RunListing(
+      engine, snapshot,
+      std::format("FROM (VALUES {}) AS t(part, reads, on_insert, on_update_or_delete, reason)", Join(rows, ", ")),
+      sink);
 }
 
 void Show(Engine& engine, const Snapshot& snapshot, const Describe& statement, ResultSink& sink) {

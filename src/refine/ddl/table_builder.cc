@@ -11,19 +11,21 @@
 namespace ingot {
 namespace {
 
-const Column& ColumnNamed(const Table& table, const Token& name) {
-  const Column* column = table.FindColumn(name.Unquoted());
-  if (column == nullptr) FailAt(name.offset, "{} has no column {}", table.name, name.Unquoted());
-  return *column;
-}
-
 void SetKey(Table& table, const std::vector<Token>& key) {
   for (const Token& name : key) {
-    Column& column = table.columns[ColumnNamed(table, name).id - 1];
+    Column& column = table.columns[table.PlaceOf(ColumnNamed(table, name).name)];
     if (std::ranges::contains(table.key, column.name)) FailAt(name.offset, "{} is in the key twice", column.name);
     column.not_null = true;
     table.key.push_back(column.name);
   }
+}
+
+}  // namespace
+
+const Column& ColumnNamed(const Table& table, const Token& name) {
+  const Column* column = table.FindColumn(name.Unquoted());
+  if (column == nullptr) FailAt(name.offset, "{} has no column {}", table.name, name.Unquoted());
+  return *column;
 }
 
 void SetTimeColumn(Table& table, const std::optional<Token>& name) {
@@ -31,8 +33,6 @@ void SetTimeColumn(Table& table, const std::optional<Token>& name) {
   const auto first = std::ranges::find_if(table.columns, &Column::IsTimestamp);
   if (first != table.columns.end()) table.time_column = first->name;
 }
-
-}  // namespace
 
 void NameTimeColumn(Table& table, const std::string& name) {
   const Column* column = table.FindColumn(name);
@@ -64,15 +64,20 @@ Table BuildTable(Engine& engine, const Snapshot& snapshot, const CreateTable& st
   return table;
 }
 
+void CheckColumnName(const Table& table, const std::string& name, size_t offset) {
+  const std::string lower = Lower(name);
+  if (std::ranges::contains(kSystemColumnNames, lower) || lower.starts_with(kReservedPrefix) ||
+      (lower == "deleted" && table.has_key()))
+    FailAt(offset, "{} is the name of a column that Ingot fills; choose another", name);
+}
+
 Column BuildColumn(Engine& engine, const Table& table, const ColumnClause& clause) {
-  const std::string name = Lower(clause.name);
-  if (std::ranges::contains(kSystemColumnNames, name) || name.starts_with(kReservedPrefix) ||
-      (name == "deleted" && table.has_key())) {
-    FailAt(clause.offset, "{} is the name of a column that Ingot fills; choose another", clause.name);
-  }
-  if (table.columns.size() == kColumnsMax) FailAt(clause.offset, "a table has at most {} columns", kColumnsMax);
-  return {static_cast<int32_t>(table.columns.size() + 1), clause.name, StorableType(engine, clause.type),
-          clause.not_null};
+  CheckColumnName(table, clause.name, clause.offset);
+  int32_t last_id = table.columns.empty() ? 0 : table.columns.back().id;
+  for (const PastName& past : table.past_names) last_id = std::max(last_id, past.column.id);
+  if (std::cmp_greater_equal(last_id, kColumnsMax))
+    FailAt(clause.offset, "a table has at most {} columns, counting those that were dropped", kColumnsMax);
+  return {last_id + 1, clause.name, StorableType(engine, clause.type), clause.not_null};
 }
 
 bool MatchesTable(const Table& existing, const Table& wanted) {

@@ -15,6 +15,13 @@ Column BuildColumn(Engine& engine, const Table& table, const ColumnClause& claus
 // Whether `wanted` is what `existing` is, or was before some of its columns were added.
 bool MatchesTable(const Table& existing, const Table& wanted);
 
+// These two fail if it has no such column, and if no column of it may have the name.
+const Column& ColumnNamed(const Table& table, const Token& name);
+void CheckColumnName(const Table& table, const std::string& name, size_t offset);
+
+// Without a name, it is the first timestamp.
+void SetTimeColumn(Table& table, const std::optional<Token>& name);
+
 // Fails unless it is a column that can be one.
 void NameTimeColumn(Table& table, const std::string& name);
 

@@ -56,7 +56,7 @@ void Janitor::Round(bool eager) {
       if (MayNeedWork(snapshot, table, eager)) tables.push_back(table);
     };
     for (const int64_t id : {kArchivedRuns, kArchivedCommits}) consider(ArchiveTable(id));
-    std::ranges::for_each(std::views::values(snapshot.definitions->tables), consider);
+    for (const Table* table : snapshot.definitions->AllTables()) consider(*table);
   }
   for (const Table& table : tables) {
     const std::string what = "the upkeep of " + table.name;
@@ -101,7 +101,7 @@ void Janitor::TidyUp() {
   for (const auto& [table, deleted_ms] : DeletedTables(database)) {
     if (database.NowMs() - deleted_ms < kResurrectMs) continue;
     Purge(services_, table);
-    reporter_.Note("purged the deleted table " + table.name);
+    if (table.kind != TableKind::kState) reporter_.Note("purged the deleted table " + table.name);
   }
   if (const int64_t rows = ArchiveHistory(services_, engine_))
     reporter_.Note(std::format("archived {} of history", Count(rows, "row")));

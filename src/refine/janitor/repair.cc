@@ -80,9 +80,9 @@ class Repairer {
     }
     for (const std::string& tid : store_.List(kStreamsFolder))
       Attempt(reporter_, "the repair of the stream " + tid, [&] { RepairStream(tid); });
-    for (const auto& [name, table] : snapshot_.definitions->tables) {
-      if (!std::ranges::contains(lacking_indexes_, table.id)) continue;
-      Attempt(reporter_, "indexing " + name, [&] { MergeTable(services_, engine_, table, true); });
+    for (const Table* table : snapshot_.definitions->AllTables()) {
+      if (!std::ranges::contains(lacking_indexes_, table->id)) continue;
+      Attempt(reporter_, "indexing " + table->name, [&] { MergeTable(services_, engine_, *table, true); });
     }
     return std::move(repairs_);
   }
@@ -255,6 +255,8 @@ std::vector<std::string> AdviceOnLoss(Database& database, const Definitions& def
     if (advice.empty()) advice.emplace_back("they were sent to a server, so only their senders can send them again");
     return advice;
   }
+  if (table.kind == TableKind::kState)
+    return {"ingot rebuild derives its materialized view again, and so does that view's next refresh"};
   const bool is_derived = std::ranges::any_of(std::views::values(definitions.tasks),
                                               [&](const Task& task) { return task.target_id == table.id; });
   std::vector<std::string> advice;

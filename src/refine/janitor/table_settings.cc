@@ -18,6 +18,15 @@ std::optional<DeletedTable> LastDeleted(Database& database, const std::string& n
   return std::nullopt;
 }
 
+void RequireNoViewNeeds(Engine& engine, const Snapshot& snapshot, const Table& table) {
+  for (const Task& view : std::views::values(snapshot.definitions->tasks)) {
+    if (!view.is_view || !VersionsReadBy(snapshot, view).contains(table.id)) continue;
+    const ViewDesign design = DesignView(engine, snapshot, {view.sql}, view.revision);
+    if (design.kept_inputs.contains(table.id))
+      throw Error(ErrorKind::kInvalid, RefusalOfRetention(view, table, design.kept_inputs.at(table.id)));
+  }
+}
+
 }  // namespace
 
 ExpiryPlan SetTableRetention(Engine& engine, const std::string& table, std::optional<int64_t> ms,
@@ -28,6 +37,7 @@ ExpiryPlan SetTableRetention(Engine& engine, const std::string& table, std::opti
     Definer definer(engine, engine.catalog().Pin());
     const Table before = definer.snapshot().definitions->GetTable(table);
     if (ms && !by) RequireKnownTime(before);
+    if (ms) RequireNoViewNeeds(engine, definer.snapshot(), before);
     // So that a timestamp column that is added later raises no doubt.
     if (ms) definer.NameTime(table, by.value_or(before.time_column));
     Snapshot snapshot = definer.snapshot();
@@ -41,6 +51,7 @@ ExpiryPlan SetTableRetention(Engine& engine, const std::string& table, std::opti
       SetRetention(engine.catalog().database(), named.id, std::nullopt);
     definer.Store();
     SetRetention(engine.catalog().database(), named.id, ms);
+    for (const Table& state : named.states) SetRetention(engine.catalog().database(), state.id, ms);
     return plan;
   });
 }
@@ -56,12 +67,18 @@ void DeleteTable(const RunServices& services, Engine& engine, const std::string&
     Definer definer(engine, engine.catalog().Pin());
     if (immediate && definer.snapshot().definitions->FindTable(table) == nullptr && LastDeleted(database, table))
       return;
-    WithoutPosition([&] { definer.Apply(Drop{ObjectKind::kTable, {table}}); });
+    const Table* found = definer.snapshot().definitions->FindTable(table);
+    WithoutPosition([&] {
+      definer.Apply(
+          Drop{found != nullptr && found->is_derived() ? ObjectKind::kMaterializedView : ObjectKind::kTable, {table}});
+    });
     definer.CheckDependents();
     definer.Store();
   });
-  if (const std::optional<DeletedTable> deleted = immediate ? LastDeleted(database, table) : std::nullopt)
-    Purge(services, deleted->table);
+  const std::optional<DeletedTable> deleted = immediate ? LastDeleted(database, table) : std::nullopt;
+  if (!deleted) return;
+  for (const Table& state : deleted->table.states) Purge(services, state);
+  Purge(services, deleted->table);
 }
 
 void ResurrectTable(Engine& engine, const std::string& table) {

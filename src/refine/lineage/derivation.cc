@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/core/text.h"
+#include "engine/sql/past_names.h"
 #include "refine/task/task_run.h"
 #include "storage/catalog/definition_rows.h"
 #include "storage/catalog/losses.h"
@@ -53,9 +54,10 @@ class Deriver::Commit {
   }
 
   // The rows with the origins of ours, among what a run read of some tables.
-  std::multimap<Origin, StoredRow> RowsOfSameOrigin(const RunInputs& inputs, const std::set<int64_t>* tables) {
+  std::multimap<Origin, StoredRow> RowsOfSameOrigin(const std::set<TableInput>& inputs,
+                                                    const std::set<int64_t>* tables) {
     std::map<Generation, VersionRange> ranges;
-    for (const TableInput& input : inputs.tables) {
+    for (const TableInput& input : inputs) {
       if (tables != nullptr && !tables->contains(input.table_id)) continue;
       VersionRange& range =
           ranges
@@ -77,7 +79,8 @@ class Deriver::Commit {
   void OfUpload(const RunRecord& write) {
     if (write.Variable("on_conflict") == "update")
       return GiveUp("a program merged it in, which keeps only the first origin of a key");
-    const std::multimap<Origin, StoredRow> read = RowsOfSameOrigin(runs_.Get(write.writer_tid()).inputs(), nullptr);
+    const std::multimap<Origin, StoredRow> read =
+        RowsOfSameOrigin(runs_.Get(write.writer_tid()).inputs().tables, nullptr);
     for (const auto& [row, derivation] : std::views::zip(rows_, derived_)) {
       std::set<int64_t> tables;
       for (auto [at, end] = read.equal_range(row.origin); at != end; ++at) {
@@ -126,7 +129,7 @@ class Deriver::Commit {
   // These two return the places of the rows that they could not settle.
 
   std::vector<size_t> FindByOrigin(const RunRecord& write, const TraceFacts& facts) {
-    const std::multimap<Origin, StoredRow> read = RowsOfSameOrigin(write.inputs(), &facts.tables);
+    const std::multimap<Origin, StoredRow> read = RowsOfSameOrigin(deriver_.TablesBehind(write), &facts.tables);
     std::vector<size_t> left;
     for (size_t index = 0; const StoredRow& row : rows_) {
       const size_t count = read.count(row.origin);
@@ -143,10 +146,14 @@ class Deriver::Commit {
     wanted.reserve(places.size());
     for (const size_t index : places) wanted.push_back(rows_[index]);
     std::vector<Reject> retried;
-    PastWrite past = deriver_.Recall(write, retried);
+    const Task* view = deriver_.ViewOf(write);
+    PastWrite past = view != nullptr ? PastWrite{deriver_.SnapshotOf(write)} : deriver_.Recall(write, retried);
     if (!deriver_.generations_.empty())
       deriver_.generations_.Show(deriver_.generations_.OfRow(rows_.front().id), past.snapshot);
-    const std::map<int64_t, std::vector<int64_t>> made_of = TraceRows(deriver_.engine_, past, wanted);
+    const std::map<int64_t, std::vector<int64_t>> made_of =
+        view != nullptr ? TraceViewRows(deriver_.engine_, past.snapshot, *view, deriver_.PlanOf(*view),
+                                        write.inputs().lookups, wanted)
+                        : TraceRows(deriver_.engine_, past, wanted);
 
     std::set<int64_t> ids;
     for (const std::vector<int64_t>& of_row : std::views::values(made_of))
@@ -245,6 +252,58 @@ std::vector<Derivation> Deriver::Derive(std::span<const StoredRow> rows) {
   return derived;
 }
 
+std::vector<std::optional<Derivation>> Deriver::DeriveAtPresent(std::span<const StoredRow> rows) {
+  std::vector<std::optional<Derivation>> derived(rows.size());
+  const Definitions& definitions = *snapshot_.definitions;
+  const RunRecord* write = rows.empty() ? nullptr : runs_.FindWrite(rows.front().last_tid, rows.front().version);
+  const Task* view = write != nullptr ? ViewOf(*write) : nullptr;
+  if (view == nullptr || std::ranges::any_of(rows, [&](const StoredRow& row) { return IsPast(row); })) return derived;
+  const TraceFacts& facts = FactsOf(*write);
+  if (!facts.combines_rows &&
+      std::ranges::none_of(facts.tables, [&](int64_t id) { return definitions.GetTable(id).has_key(); }))
+    return derived;
+
+  const MadeOf made_of =
+      TraceViewRows(engine_, snapshot_, *view, PlanOf(*view), VersionsReadBy(snapshot_, *view), rows);
+  std::set<int64_t> ids;
+  for (const std::vector<int64_t>& of_row : std::views::values(made_of)) ids.insert(of_row.begin(), of_row.end());
+  std::unordered_map<int64_t, StoredRow> inputs;
+  for (StoredRow& row : ReadById(ids)) inputs.emplace(row.id, std::move(row));
+  for (const auto& [row, derivation] : std::views::zip(rows, derived)) {
+    if (!made_of.contains(row.id)) continue;
+    derivation.emplace();
+    for (const std::string& construct : facts.gaps) derivation->gaps.insert(GapOf(construct));
+    for (const int64_t id : made_of.at(row.id)) {
+      const StoredRow& input = derivation->inputs.emplace_back(inputs.at(id));
+      // A maximum may come out the same from fewer rows.
+      const Table& table = definitions.GetTable(input.table_id);
+      if (facts.combines_rows && !table.has_key() && input.version <= snapshot_.StateOf(table.id).expired_version)
+        derivation->gaps.insert(std::format("rows of {} have expired since", table.name));
+    }
+  }
+  return derived;
+}
+
+const Task* Deriver::ViewOf(const RunRecord& write) const {
+  const Table* table =
+      write.outputs().empty() ? nullptr : snapshot_.definitions->FindTable(write.outputs().begin()->first);
+  return table != nullptr && table->is_derived() ? &snapshot_.definitions->GetTask(table->name) : nullptr;
+}
+
+const ViewPlan& Deriver::PlanOf(const Task& view) {
+  std::shared_ptr<const ViewPlan>& plan = plans_[view.id];
+  if (!plan) plan = PlanView(engine_, snapshot_, view);
+  return *plan;
+}
+
+std::set<TableInput> Deriver::TablesBehind(const RunRecord& write) const {
+  if (ViewOf(write) == nullptr) return write.inputs().tables;
+  std::set<TableInput> all;
+  for (const TableInput& read : write.inputs().tables)
+    all.insert({read.table_id, read.generation, {0, write.inputs().lookups.at(read.table_id)}});
+  return all;
+}
+
 bool Deriver::KeepsOrigins(const RunRecord& write) {
   if (write.Text(RunColumn::kSql).empty() || !write.Variable("engine").empty() || LostInput(write, false)) return false;
   const TraceFacts& facts = FactsOf(write);
@@ -287,12 +346,13 @@ std::vector<StoredRow> Deriver::ReadById(const std::set<int64_t>& ids) {
 }
 
 std::optional<std::string> Deriver::LostInput(const RunRecord& write, bool by_expiry) {
-  std::set<TableInput> inputs = write.inputs().tables;
+  std::set<TableInput> inputs = TablesBehind(write);
   const int64_t version = write.commit_version().value_or(0);
   // Of its target, old versions of keys may have expired.
   for (const int64_t table_id : std::views::keys(write.outputs())) {
     const Table* target = snapshot_.definitions->FindTable(table_id);
-    if (by_expiry && target != nullptr && target->has_key()) inputs.insert({table_id, 0, {0, version}});
+    if (by_expiry && target != nullptr && target->has_key() && !target->is_derived())
+      inputs.insert({table_id, 0, {0, version}});
   }
   for (const TableInput& input : inputs) {
     const std::string& name = runs_.TableName(input.table_id);
@@ -319,27 +379,33 @@ std::optional<int64_t> Deriver::SwapVersionOf(const RunRecord& write) {
   return std::nullopt;
 }
 
+// With the generations and the retractions that a run read.
+Snapshot Deriver::SnapshotOf(const RunRecord& write) {
+  const RunInputs& inputs = write.inputs();
+  Snapshot past = snapshot_;
+  past.rewound_version = inputs.pinned_version != 0 ? inputs.pinned_version : write.commit_version().value_or(1) - 1;
+  for (const TableInput& input : inputs.tables) {
+    if (const std::optional<Generation> holding = generations_.Holding(input)) generations_.Show(*holding, past);
+    const TableState present = snapshot_.StateOf(input.table_id);
+    if (present.retractions_version == 0) continue;
+    const int64_t seen_version = SwapVersionOf(write).value_or(past.rewound_version);
+    if (present.retractions_version <= seen_version) continue;
+    past.tables[input.table_id].retractions = std::make_shared<const Retractions>(RetractionsAsOf(
+        engine_.catalog().database(), input.table_id, *present.retractions, present.retractions_version, seen_version));
+  }
+  return past;
+}
+
 // It points into `write` and `retried`.
 PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) {
   Database& database = engine_.catalog().database();
   const RunInputs& inputs = write.inputs();
-  PastWrite past = {.snapshot = snapshot_, .had_rejects = write.Integer(RunColumn::kRowsRejected) > 0};
-  past.snapshot.rewound_version =
-      inputs.pinned_version != 0 ? inputs.pinned_version : write.commit_version().value_or(1) - 1;
+  PastWrite past = {.snapshot = SnapshotOf(write), .had_rejects = write.Integer(RunColumn::kRowsRejected) > 0};
   auto definitions = std::make_shared<Definitions>(*snapshot_.definitions);
   definitions->views.clear();
   for (const auto& [name, hash] : inputs.views) definitions->views[name] = FindCode(database, hash).value();
+  RestoreNames(*definitions, inputs.names_revision, write.outputs().empty() ? 0 : write.outputs().begin()->first);
   past.snapshot.definitions = definitions;
-  for (const TableInput& input : inputs.tables) {
-    if (const std::optional<Generation> holding = generations_.Holding(input))
-      generations_.Show(*holding, past.snapshot);
-    const TableState present = snapshot_.StateOf(input.table_id);
-    if (present.retractions_version == 0) continue;
-    const int64_t seen_version = SwapVersionOf(write).value_or(past.snapshot.rewound_version);
-    if (present.retractions_version <= seen_version) continue;
-    past.snapshot.tables[input.table_id].retractions = std::make_shared<const Retractions>(
-        RetractionsAsOf(database, input.table_id, *present.retractions, present.retractions_version, seen_version));
-  }
 
   WriteRequest& request = past.request;
   request.sql = {write.Text(RunColumn::kSql)};
@@ -378,7 +444,7 @@ PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) 
 }
 
 const TraceFacts& Deriver::FactsOf(const RunRecord& write) {
-  std::string key = std::format("{} {}", write.version(), write.inputs().revision);
+  std::string key = std::format("{} {} {}", write.version(), write.inputs().revision, write.inputs().names_revision);
   for (const auto& [name, hash] : write.inputs().views) key += std::format(" {} {}", name, hash);
   for (const auto& [name, value] : write.instance()) {
     if (name.starts_with(kArgumentMark) && !name.ends_with("_version") &&
@@ -389,8 +455,9 @@ const TraceFacts& Deriver::FactsOf(const RunRecord& write) {
   if (!is_new) return facts->second;
   try {
     std::vector<Reject> retried;
-    const PastWrite past = Recall(write, retried);
-    facts->second = PlanTrace(engine_, past);
+    const Task* view = ViewOf(write);
+    facts->second = view != nullptr ? PlanViewTrace(engine_, snapshot_, *view, PlanOf(*view))
+                                    : PlanTrace(engine_, Recall(write, retried));
   } catch (const Error& error) {
     if (!IsOfStatement(error)) throw;
     // Running it again will say what is wrong.

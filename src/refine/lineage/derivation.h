@@ -9,6 +9,7 @@
 
 #include "engine/dml/trace.h"
 #include "engine/query/stored_rows.h"
+#include "engine/view/materialized_view.h"
 #include "refine/lineage/past_generations.h"
 #include "refine/lineage/run_log.h"
 #include "storage/catalog/losses.h"
@@ -42,6 +43,10 @@ class Deriver {
   std::vector<std::optional<Derivation>> DeriveJointly(std::span<const StoredRow> rows,
                                                        const ReplacedVersions* replaced = nullptr);
 
+  // For current rows of a materialized view: what its query makes them of now, which a later refresh may have changed
+  // without changing them. It gives nothing where the other two do as well.
+  std::vector<std::optional<Derivation>> DeriveAtPresent(std::span<const StoredRow> rows);
+
   // Whether each row of a write is made of at most one, whose origin it keeps.
   bool KeepsOrigins(const RunRecord& write);
 
@@ -67,6 +72,12 @@ class Deriver {
   std::optional<std::string> LostInput(const RunRecord& write, bool by_expiry);
   // For a rebuild's run, which saw the retractions as its swap was to leave them.
   std::optional<int64_t> SwapVersionOf(const RunRecord& write);
+  // Null unless it is a refresh of one.
+  const Task* ViewOf(const RunRecord& write) const;
+  const ViewPlan& PlanOf(const Task& view);
+  // A refresh reads what has changed, but its rows may be made of any.
+  std::set<TableInput> TablesBehind(const RunRecord& write) const;
+  Snapshot SnapshotOf(const RunRecord& write);
   PastWrite Recall(const RunRecord& write, std::vector<Reject>& retried);
   const TraceFacts& FactsOf(const RunRecord& write);
 
@@ -75,7 +86,8 @@ class Deriver {
   const Snapshot& snapshot_;
   PastGenerations generations_{engine_.catalog().database(), snapshot_};
   LandedRowVisitor on_landed_row_;
-  std::map<std::string, TraceFacts> facts_;  // By all that a statement's meaning depends on.
+  std::map<std::string, TraceFacts> facts_;                   // By all that a statement's meaning depends on.
+  std::map<int64_t, std::shared_ptr<const ViewPlan>> plans_;  // By task id.
   std::map<int64_t, std::vector<Loss>> losses_;
 };
 

@@ -22,8 +22,13 @@ TextResult SampleOf(RunLog& runs, const Table& table, const std::vector<StoredRo
   TextResult sample;
   ForEachStoredRow(runs.engine(), runs.snapshot(), table, {.ids = ids}, true,
                    [&](const StoredRow& /*row*/, auto columns, auto values) {
-                     sample.columns.assign(columns.begin(), columns.end());
-                     sample.rows.emplace_back(values.begin(), values.end());
+                     sample.columns.clear();
+                     TextResult::Cells& cells = sample.rows.emplace_back();
+                     for (const auto& [column, value] : std::views::zip(columns, values)) {
+                       if (column.name.starts_with(kReservedPrefix)) continue;
+                       sample.columns.push_back(column);
+                       cells.emplace_back(value);
+                     }
                    });
   return sample;
 }
@@ -276,7 +281,8 @@ class Spread {
   }
 
   bool KeepsOldRowsOf(const Table& table, const RunRecord& run) {
-    if (run.kind() == RunKind::kUpload || run.Text(RunColumn::kSql).empty() || !run.Variable("engine").empty())
+    if (table.is_derived() || run.kind() == RunKind::kUpload || run.Text(RunColumn::kSql).empty() ||
+        !run.Variable("engine").empty())
       return false;
     const auto [keeps, is_new] = keeps_old_rows_.try_emplace(run.version());
     if (is_new) keeps->second = KeepsOldRows({run.Text(RunColumn::kSql)}, table);

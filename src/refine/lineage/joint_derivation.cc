@@ -68,7 +68,7 @@ class Deriver::Joint {
 
   void Sort(Written written) {
     const RunRecord& write = *written.write;
-    if (write.inputs().tables.empty()) return FindOldRows(written);
+    if (write.inputs().tables.empty() && !target().is_derived()) return FindOldRows(written);
     written.facts = &deriver_.FactsOf(write);
     if (!written.facts->combines_rows) return to_find_by_origin_.push_back(std::move(written));
     written.window = WindowOf(write);
@@ -126,9 +126,9 @@ class Deriver::Joint {
   }
 
   // What a run read of each table that its rows may come from.
-  static std::map<int64_t, VersionRange> RangesReadBy(const Written& written) {
+  std::map<int64_t, VersionRange> RangesReadBy(const Written& written) const {
     std::map<int64_t, VersionRange> ranges;
-    for (const TableInput& input : written.write->inputs().tables) {
+    for (const TableInput& input : deriver_.TablesBehind(*written.write)) {
       if (!written.facts->tables.contains(input.table_id)) continue;
       VersionRange& range = ranges.try_emplace(input.table_id, input.versions).first->second;
       range = {std::min(range.after, input.versions.after),

@@ -46,8 +46,11 @@ class Ancestry {
   Deriver& deriver() { return deriver_; }
 
   // For rows that its deriver has read.
-  void Trace(std::vector<StoredRow> roots) {
-    for (StoredRow& row : roots) Add(std::move(row));
+  void Trace(std::vector<StoredRow> roots, bool are_current) {
+    for (StoredRow& row : roots) {
+      if (are_current) current_.insert(row.id);
+      Add(std::move(row));
+    }
     // A row is made of older ones only, so going back in time takes each commit once.
     while (!pending_.empty()) {
       const auto newest = std::prev(pending_.end());
@@ -107,6 +110,8 @@ class Ancestry {
     std::vector<StoredRow>& rows = untried.rows;
     const Table& table = runs_.snapshot().definitions->GetTable(rows.front().table_id);
     for (const StoredRow& row : rows) tried_.insert(row.id);
+    if (table.is_derived()) TraceAtPresent(rows);
+    if (rows.empty()) return;
     std::optional<ReplacedVersions> replaced;
     if (table.has_key() && !untried.replaced.empty()) {
       replaced = VersionsReplacedBy(runs_.engine(), runs_.snapshot(), table, rows);
@@ -124,6 +129,19 @@ class Ancestry {
       if (!nodes_.contains(row.id)) continue;
       if (auto derived = derived_ahead_.extract(row.id)) Follow(row.id, std::move(derived.mapped()));
     }
+  }
+
+  // Takes the rows that it settles out of `rows`.
+  void TraceAtPresent(std::vector<StoredRow>& rows) {
+    std::vector<StoredRow> current;
+    std::ranges::copy_if(rows, std::back_inserter(current),
+                         [&](const StoredRow& row) { return current_.contains(row.id); });
+    for (auto&& [row, derivation] : std::views::zip(current, deriver_.DeriveAtPresent(current))) {
+      if (!derivation) continue;
+      for (const StoredRow& input : derivation->inputs) current_.insert(input.id);
+      Follow(row.id, std::move(*derivation));
+    }
+    std::erase_if(rows, [&](const StoredRow& row) { return nodes_.at(row.id).is_derived; });
   }
 
   // Notes a row's derivation, and those of its inputs that are known already.
@@ -199,6 +217,7 @@ class Ancestry {
   std::map<std::pair<int64_t, int64_t>, std::vector<StoredRow>> pending_;  // By version and table.
   std::map<int64_t, Untried> untried_;                                     // By table id.
   std::unordered_set<int64_t> tried_;
+  std::unordered_set<int64_t> current_;  // Those asked about as they are now, and what views make them of.
   std::unordered_map<int64_t, Derivation> derived_ahead_;  // By the id of a row that may be no ancestor.
   std::set<std::string> unread_tids_;
   std::unordered_map<int64_t, SourceRow> landed_;  // By id.
@@ -252,7 +271,7 @@ void Why(RunLog& runs, const WhyRequest& request, Reporter& reporter,
     matches.row_ids.pop_back();
     reporter.Warn(std::format("more rows match than the {} explained; --limit explains more", request.limit));
   }
-  ancestry.Trace(std::move(stored));
+  ancestry.Trace(std::move(stored), !request.as_of);
   for (const auto& [row, row_ids] : std::views::zip(matches.result.rows, matches.row_ids)) {
     Explanation explanation = {.row = {matches.result.columns, {row}}};
     for (const std::string& construct : matches.facts.gaps) explanation.view_gaps.insert("the view has " + construct);

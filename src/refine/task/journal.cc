@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "engine/query/history.h"
+#include "engine/sql/past_names.h"
 #include "refine/task/task_run.h"
+#include "storage/catalog/definition_rows.h"
 
 namespace ingot {
 namespace {
@@ -23,6 +25,14 @@ Moment MomentOfOwnTime(const JournalEntry& entry) {
 
 bool JournalEntry::Read(int64_t other_id) const {
   return inputs.lookups.contains(other_id) || std::ranges::contains(inputs.tables, other_id, &TableInput::table_id);
+}
+
+std::shared_ptr<const Definitions> DefinitionsFor(Database& database, const Definitions& present,
+                                                  const JournalEntry& entry) {
+  auto definitions = std::make_shared<Definitions>(present);
+  for (const auto& [name, hash] : entry.inputs.views) definitions->views[name] = FindCode(database, hash).value();
+  RestoreNames(*definitions, entry.inputs.names_revision, entry.table_id);
+  return definitions;
 }
 
 void Journal::ReadOn(const Snapshot& snapshot) {

@@ -34,6 +34,10 @@ struct JournalEntry {
   bool Read(int64_t other_id) const;
 };
 
+// The present ones, with the views and the names that a run went by.
+std::shared_ptr<const Definitions> DefinitionsFor(Database& database, const Definitions& present,
+                                                  const JournalEntry& entry);
+
 // The record of how tables came by their rows, from which a rebuild makes them again. It is read from the runs, in the
 // catalog and in the archive.
 class Journal {

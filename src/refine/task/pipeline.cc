@@ -82,6 +82,16 @@ std::string RefusalOf(const Definitions& definitions, const TaskNode& node) {
   return "";
 }
 
+// Whatever commits a refresh takes together, it ends with what the query gives.
+TaskNode NodeOfView(const Definitions& definitions, const Task& view) {
+  TaskNode node = {.task = view, .form = {.joining = Joining::kFree}, .code_revision = view.revision};
+  for (const Trigger* trigger : definitions.TriggersOf(view)) {
+    node.triggers.push_back(*trigger);
+    if (!trigger->IsFilling()) node.form.lookups.insert(trigger->table_id);
+  }
+  return node;
+}
+
 // All that can be reached from some tables, by the tables that `next` gives for each.
 template <typename Next>
 std::set<int64_t> Reached(std::set<int64_t> table_ids, const Next& next) {
@@ -120,6 +130,7 @@ std::set<int64_t> TaskNode::Inputs() const {
 }
 
 TaskNode NodeOf(Engine& engine, const Snapshot& snapshot, const Task& task) {
+  if (task.is_view) return NodeOfView(*snapshot.definitions, task);
   TaskNode node = {.task = task,
                    .form = FormOrNone(engine, snapshot, task),
                    .own_parameters = OwnParameters(task),
@@ -155,7 +166,27 @@ Pipeline::Pipeline(Engine& engine, const Snapshot& snapshot) {
     if (node.refusal.empty()) node.refusal = DuplicationOf(*snapshot.definitions, task);
   }
   Rank();
+  FindJoiningViews();
   FindOrderedTables(*snapshot.definitions);
+}
+
+void Pipeline::FindJoiningViews() {
+  const auto view_of = [&](int64_t table_id) {
+    const auto writer = writers_.find(table_id);
+    return writer != writers_.end() && nodes_[writer->second].task.is_view ? &nodes_[writer->second] : nullptr;
+  };
+  const auto above = [&](int64_t table_id) {
+    return view_of(table_id) != nullptr ? view_of(table_id)->Inputs() : std::set<int64_t>();
+  };
+  for (TaskNode& node : nodes_) {
+    if (!node.task.is_view || node.Inputs().size() < 2) continue;
+    for (const int64_t table_id : Reached(node.Inputs(), above)) {
+      TaskNode* view = view_of(table_id);
+      if (view == nullptr) continue;
+      node.views_above.insert(view->task.id);
+      view->joining_views_below.insert(node.task.id);
+    }
+  }
 }
 
 void Pipeline::Rank() {

@@ -28,6 +28,11 @@ struct TaskNode {
   std::set<int64_t> cyclic;
   std::set<int64_t> fed_back;
 
+  // By task id. A view of several inputs must find all the views above it at one arrival, so it takes none that lies
+  // within a refresh of theirs: these are such views above it, and such views below it.
+  std::set<int64_t> views_above;
+  std::set<int64_t> joining_views_below;
+
   const Trigger* schedule() const;
   int64_t window_table_id() const { return form.uses_window && !triggers.empty() ? triggers.front().table_id : 0; }
   bool waits_for_partners() const {
@@ -65,6 +70,7 @@ class Pipeline {
 
  private:
   void Rank();
+  void FindJoiningViews();
   void FindOrderedTables(const Definitions& definitions);
 
   std::vector<TaskNode> nodes_;

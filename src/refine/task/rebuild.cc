@@ -13,6 +13,31 @@
 namespace ingot {
 namespace {
 
+// The lake with the definitions that the rebuild goes by.
+Snapshot PinFor(Catalog& catalog, const RebuildRequest& request) {
+  Snapshot snapshot = catalog.Pin();
+  if (!request.redefinition) return snapshot;
+  const auto& [before, after] = *request.redefinition;
+  if (snapshot.definitions->revision != before.definitions->revision)
+    Fail(ErrorKind::kInvalid,
+         "another process changed the definitions meanwhile, so nothing was changed; run it again");
+  snapshot.definitions = after.definitions;
+  std::erase_if(snapshot.windows, [&](const auto& window) { return !after.windows.contains(window.first); });
+  snapshot.windows.insert(after.windows.begin(), after.windows.end());
+  return snapshot;
+}
+
+// So that no other table gets the ids under which new ones are staged.
+void TakeIdsOf(Catalog& catalog, Redefine& redefinition) {
+  catalog.Reserve(redefinition.before, redefinition.after);
+  for (Snapshot* snapshot : {&redefinition.before, &redefinition.after}) {
+    auto definitions = std::make_shared<Definitions>(*snapshot->definitions);
+    ++definitions->revision;
+    snapshot->definitions = definitions;
+    snapshot->hold = nullptr;
+  }
+}
+
 class Rebuilder {
  public:
   Rebuilder(const RunServices& services, Engine& engine, Reporter& reporter, RebuildRequest& request,
@@ -35,10 +60,10 @@ class Rebuilder {
       if (!source_move_) return {};
       request_.land_hidden = [move = source_move_](Retraction& /*complete*/) { return move; };
     }
-    Stage(services_.catalog.Pin());
+    Stage(Live());
     Replay replay(services_, engine_, reporter_, plan_, [this] { return Staged(); });
     // First without holding anything up, and then what came meanwhile, with the live tasks waiting.
-    ReplayUpTo(services_.catalog.Pin(), replay);
+    ReplayUpTo(Live(), replay);
     std::vector<std::unique_ptr<AdvisoryLock>> turns;
     for (const int64_t table_id :
          options_.dry_run ? std::set<int64_t>() : std::set(plan_.tables().begin(), plan_.tables().end()))
@@ -47,17 +72,27 @@ class Rebuilder {
     Snapshot after;
     std::map<int64_t, std::pair<int64_t, int64_t>> rejects;
     RetryConflicts([&] {
-      ReplayUpTo(before = services_.catalog.Pin(), replay);
+      ReplayUpTo(before = Live(), replay);
       after = Staged();
       rejects = CountRejects();
       if (!options_.dry_run) Swap(before, replay);
     });
     turns.clear();
     replay.Report();
+    if (request_.redefinition) before.definitions = request_.redefinition->before.definitions;
     return request_.reports ? Compare(before, after, rejects) : std::vector<TableChange>();
   }
 
  private:
+  Snapshot Live() const { return PinFor(services_.catalog, request_); }
+
+  // A table, and its states if it is a materialized view.
+  std::vector<const Table*> PartsOf(int64_t table_id) const {
+    std::vector<const Table*> parts = {&definitions_->GetTable(table_id)};
+    for (const Table& state : parts.front()->states) parts.push_back(&state);
+    return parts;
+  }
+
   void ReplayUpTo(const Snapshot& live, Replay& replay) {
     CheckSameDefinitions(*live.definitions);
     plan_.journal().ReadOn(live);
@@ -71,6 +106,7 @@ class Rebuilder {
       Fail(ErrorKind::kInvalid, "{}{}", Join(risks, "\n  "),
            request_.retraction
                ? "\n  Nothing was changed. ingot retract --force accepts that, and --keep leaves a table out"
+           : request_.redefinition ? "\n  Nothing was changed. ingot apply --force accepts that"
            : plan_.keeps_code() ? ""
                                 : "\n  Nothing was changed. --force accepts that, --since with a later time keeps the "
                                   "older rows, and --keep leaves a table out");
@@ -95,32 +131,32 @@ class Rebuilder {
     // Above the first generation and all since, as staging takes a version.
     generation_ = start.version + 2;
     for (const int64_t table_id : plan_.tables()) {
-      const Table& table = definitions_->GetTable(table_id);
-      const int64_t kept_version = plan_.KeptVersionOf(table_id);
-      const RunStart record = {.kind = RunKind::kStage,
-                               .instance = {{"table", table.name}, {kGenerationVariable, std::to_string(generation_)}}};
-      ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
-        std::vector<Segment> shared;
-        for (Segment& segment :
-             LiveSegments(database_, start.GenerationOf(table_id), start.version, {0, kept_version})) {
-          if (segment.version <= kept_version) {
-            shared.push_back(std::move(segment));
-            continue;
-          }
-          run.commit().rewrites.push_back(
-              Rewrite(engine_, start, {.table = table, .segments = {segment}, .up_to_version = kept_version},
-                      generation_, run));
-        }
-        run.commit().edits.emplace_back(StageTable{start.GenerationOf(table_id), generation_, kept_version,
-                                                   plan_.chain().ArrivalOf(start, table_id, kept_version),
-                                                   std::move(shared)});
-      });
+      for (const Table* table : PartsOf(table_id)) Stage(start, *table, plan_.KeptVersionOf(table_id));
     }
+  }
+
+  void Stage(const Snapshot& start, const Table& table, int64_t kept_version) {
+    const RunStart record = {.kind = RunKind::kStage,
+                             .instance = {{"table", table.name}, {kGenerationVariable, std::to_string(generation_)}}};
+    ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
+      std::vector<Segment> shared;
+      for (Segment& segment : LiveSegments(database_, start.GenerationOf(table.id), start.version, {0, kept_version})) {
+        if (segment.version <= kept_version) {
+          shared.push_back(std::move(segment));
+          continue;
+        }
+        run.commit().rewrites.push_back(Rewrite(
+            engine_, start, {.table = table, .segments = {segment}, .up_to_version = kept_version}, generation_, run));
+      }
+      run.commit().edits.emplace_back(StageTable{start.GenerationOf(table.id), generation_, kept_version,
+                                                 plan_.chain().ArrivalOf(start, table.id, kept_version),
+                                                 std::move(shared)});
+    });
   }
 
   // The lake as it would be after the swap.
   Snapshot Staged() {
-    Snapshot snapshot = services_.catalog.Pin();
+    Snapshot snapshot = Live();
     CheckSameDefinitions(*snapshot.definitions);
     ShowStaged(database_, snapshot);
     // Or the replay would write to the live table.
@@ -142,16 +178,20 @@ class Rebuilder {
         .definitions_revision = live.definitions->revision, .generation = generation_, .windows = replay.Windows(live)};
     std::map<int64_t, std::set<int64_t>> readers = plan_.Readers();
     for (const int64_t table_id : plan_.tables()) {
-      swap.tables.push_back({live.GenerationOf(table_id),
-                             live.StateOf(table_id).version,
-                             plan_.KeptVersionOf(table_id),
-                             {},
-                             readers[table_id]});
-      for (const TaskNode* node : plan_.TasksOf(table_id)) swap.tables.back().task_ids.push_back(node->task.id);
+      for (const Table* part : PartsOf(table_id) | std::views::reverse)
+        swap.tables.push_back(
+            {live.GenerationOf(part->id), live.StateOf(part->id).version, plan_.KeptVersionOf(table_id)});
+      for (const TaskNode* node : plan_.TasksOf(table_id)) {
+        swap.tables.back().task_ids.push_back(node->task.id);
+        // Its old rows have another query's columns.
+        if (request_.fresh_task_ids.contains(node->task.id)) readers.erase(table_id);
+      }
+      swap.tables.back().reader_ids = readers[table_id];
     }
     const RunStart record = {.kind = plan_.keeps_code() ? RunKind::kRetract : RunKind::kRebuild,
                              .instance = {{"table", root_.name}, {kGenerationVariable, std::to_string(generation_)}}};
     ingot::Run::Execute(services_, record, [&](ingot::Run& run) {
+      if (request_.redefinition) run.commit().edits.emplace_back(*request_.redefinition);
       run.commit().edits.emplace_back(swap);
       if (request_.retraction)
         run.commit().edits.emplace_back(RetractLandings{root_.id, *request_.retraction, plan_.tables()});
@@ -182,7 +222,9 @@ class Rebuilder {
           {table.name, "rejects", std::to_string(rejects[table_id].first), std::to_string(rejects[table_id].second)});
     }
     for (const auto& [table, measure, was, is] : changes) {
-      if (request_.retraction || measure != "rows" || !was || std::stoll(is.value()) >= std::stoll(*was)) continue;
+      if (request_.retraction || request_.redefinition || measure != "rows" || !was ||
+          std::stoll(is.value()) >= std::stoll(*was))
+        continue;
       reporter_.Warn(std::format("{} has fewer rows when rebuilt: {}, and {} before", table, *is, *was));
     }
     return changes;
@@ -215,9 +257,10 @@ std::vector<TableChange> Rebuild(const RunServices& services, Engine& engine, Re
       services.catalog.AwaitLock(kRebuildLock, request.reports ? 1000 : kTurnWaitMsMax);
   if (!lock) Fail(ErrorKind::kBusy, "another rebuild or retraction is running; there is one at a time");
   DiscardStaging(database);
+  if (request.redefinition) TakeIdsOf(services.catalog, *request.redefinition);
   try {
     const auto rebuild = [&] {
-      Rebuilder rebuilder(services, engine, reporter, request, services.catalog.Pin());
+      Rebuilder rebuilder(services, engine, reporter, request, PinFor(services.catalog, request));
       return rebuilder.Run();
     };
     std::vector<TableChange> changes;

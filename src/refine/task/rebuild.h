@@ -29,6 +29,10 @@ struct RebuildRequest {
   // Lands the retraction's replacement, hidden, and adds it to that. See Lander::replace.
   std::function<std::optional<SourceMove>(Retraction&)> land_hidden;
   bool reports = true;
+  // If set, the tables are derived with these definitions, which take effect with the swap.
+  std::optional<Redefine> redefinition;
+  // The tasks and views that it brings or changes. Their targets are roots too, and they read all of their input.
+  std::set<int64_t> fresh_task_ids;
 };
 
 struct TableChange {

@@ -55,9 +55,15 @@ RebuildPlan::RebuildPlan(Engine& engine, const Snapshot& start, const RebuildReq
 void RebuildPlan::FindTables(const Snapshot& start) {
   const int64_t root_id = start.definitions->GetTable(request_.root).id;
   std::set<int64_t> kept;
-  for (const std::string& name : request_.options.kept_tables) kept.insert(start.definitions->GetTable(name).id);
+  for (const std::string& name : request_.options.kept_tables) {
+    if (start.definitions->GetTable(name).is_derived())
+      Fail(ErrorKind::kUsage,
+           "{} is a materialized view, which always equals its query, so --keep cannot leave it as it is", name);
+    kept.insert(start.definitions->GetTable(name).id);
+  }
   if (kept.contains(root_id)) Fail(ErrorKind::kUsage, "--keep is for a table below {}", request_.root);
   std::set<int64_t> changed = {root_id};
+  for (const int64_t task_id : request_.fresh_task_ids) changed.insert(definitions_.GetTask(task_id).target_id);
   for (const TaskNode& node : pipeline_.nodes()) {
     // Tasks may read each other's targets, but triggers have no cycles, and so have the last word.
     const auto is_changed = [&](int64_t table_id) {
@@ -95,12 +101,16 @@ bool RebuildPlan::IsAffected(const JournalEntry& entry) const {
 
 void RebuildPlan::FindStart(const Snapshot& start, const TaskNode& node, const Trigger& trigger) {
   const int64_t table_id = trigger.table_id;
-  if (table_id == 0) return;
+  if (table_id == 0 && !trigger.IsFilling()) return;
   const Window window = start.WindowOf(trigger);
   Start& found = starts_[{node.task.id, table_id}] = {window.version};
   bool takes_over = false;
   for (const JournalEntry& entry : journal_.entries()) {
     if (!Drops(entry) || HeirOf(entry) != &node || entry.is_retry) continue;
+    if (node.task.is_view) {
+      if (entry.inputs.refreshed_from.contains(table_id)) found.version = entry.inputs.refreshed_from.at(table_id);
+      break;
+    }
     takes_over = entry.task != node.task.name;
     const auto read = std::ranges::find(entry.inputs.tables, table_id, &TableInput::table_id);
     const bool has_versions = entry.window && read != entry.inputs.tables.end() &&
@@ -132,7 +142,7 @@ const TaskNode* RebuildPlan::HeirOf(const JournalEntry& entry) const {
   if (entry.task.empty() || entry.sql == nullptr) return nullptr;
   const std::vector<const TaskNode*> nodes = TasksOf(entry.table_id);
   for (const TaskNode* node : nodes) {
-    if (node->task.name != entry.task) continue;
+    if (node->task.name != entry.task && !node->task.is_view) continue;
     const auto is_given = [&](const std::string& name) {
       return name == kScheduledTime || entry.arguments.contains(name) || entry.is_retry;
     };
@@ -150,8 +160,10 @@ bool RebuildPlan::IsCorrection(const JournalEntry& entry) {
   // Today's tasks may write by themselves what had to be added by hand, and only a key would show that.
   if (!keeps_code() && !definitions_.GetTable(entry.table_id).has_key()) return false;
   const auto [known, is_new] = repeatable_.try_emplace(entry.sql);
-  if (is_new) known->second = FormOf(engine_, start_, *entry.sql).is_repeatable;
-  return known->second;
+  if (!is_new) return known->second;
+  Snapshot then = start_;
+  then.definitions = DefinitionsFor(database_, definitions_, entry);
+  return known->second = FormOf(engine_, then, *entry.sql).is_repeatable;
 }
 
 std::optional<std::string> RebuildPlan::WhyNotReplayed(const JournalEntry& entry) {
@@ -162,6 +174,7 @@ std::optional<std::string> RebuildPlan::WhyNotReplayed(const JournalEntry& entry
                      : "were written by hand";
   }
   const TaskNode* heir = HeirOf(entry);
+  if (heir != nullptr && heir->task.is_view) return std::nullopt;
   if (!definitions_.tasks.contains(entry.task) && (heir == nullptr || !SameSql(heir->task.sql, *entry.sql))) {
     return "were written by a task that has been dropped" +
            (heir != nullptr ? std::format(", unless task {} writes them in its place", heir->task.name) : "");
@@ -203,6 +216,21 @@ std::set<std::string> RebuildPlan::RowsAtRisk(const Snapshot& snapshot) {
   return risks;
 }
 
+// A view needs no old version of a key, as it can start from the later ones.
+bool RebuildPlan::HasReadExpiredRows(const TaskNode& view, const Table& input, int64_t expired_version) {
+  int64_t lost_at = 0;
+  for (const Loss& loss : LossesOf(database_, input.id)) {
+    if (loss.cause == kRetention || loss.cause == kRepair) lost_at = std::max(lost_at, loss.version);
+  }
+  const auto had_some = [&](const TableInput& read) {
+    return read.table_id == input.id && read.versions.after < std::min(expired_version, read.versions.up_to);
+  };
+  return !input.has_key() && std::ranges::any_of(journal_.entries(), [&](const JournalEntry& entry) {
+    return entry.table_id == view.task.target_id && entry.version < lost_at && Drops(entry) &&
+           std::ranges::any_of(entry.inputs.tables, had_some);
+  });
+}
+
 void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& node, std::set<std::string>& risks) {
   const auto first = std::ranges::find_if(
       journal_.entries(), [&](const JournalEntry& entry) { return Drops(entry) && HeirOf(entry) == &node; });
@@ -213,7 +241,7 @@ void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& nod
     const int64_t expired =
         std::min(snapshot.StateOf(input_id).expired_version, Replaces(input_id) ? KeptVersionOf(input_id) : INT64_MAX);
     const bool is_window = input_id == node.window_table_id() && !node.form.lookups.contains(input_id);
-    if (expired == 0) continue;
+    if (expired == 0 || (node.task.is_view && !HasReadExpiredRows(node, input, expired))) continue;
     if (input.has_key()) {
       const auto is_missed = [&](const Loss& loss) {
         return loss.cause == kRetention && loss.version > first->moment().SeenMs(input_id);

@@ -64,6 +64,7 @@ class RebuildPlan {
   bool IsAffected(const JournalEntry& entry) const;
   void FindStart(const Snapshot& start, const TaskNode& node, const Trigger& trigger);
   std::optional<std::string> WhyNotReplayed(const JournalEntry& entry);
+  bool HasReadExpiredRows(const TaskNode& view, const Table& input, int64_t expired_version);
   void AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& node, std::set<std::string>& risks);
 
   Engine& engine_;

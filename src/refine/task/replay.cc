@@ -25,7 +25,8 @@ int64_t ClockFloorOf(const JournalEntry& step) {
 // Whether one run could stand for both.
 bool AreAlike(const JournalEntry& first, const JournalEntry& second, const TaskForm& form, bool keeps_code) {
   const bool has_same_code = first.sql == second.sql && first.inputs.views == second.inputs.views &&
-                             first.inputs.revision == second.inputs.revision;
+                             first.inputs.revision == second.inputs.revision &&
+                             first.inputs.names_revision == second.inputs.names_revision;
   const auto sees_alike = [&](int64_t table_id) {
     return first.Read(table_id) == second.Read(table_id) &&
            first.moment().FloorOf(table_id) == second.moment().FloorOf(table_id);
@@ -33,13 +34,6 @@ bool AreAlike(const JournalEntry& first, const JournalEntry& second, const TaskF
   return (has_same_code || !keeps_code) && std::ranges::all_of(form.lookups, sees_alike) &&
          (!form.reads_clock || ClockFloorOf(first) == ClockFloorOf(second)) && !first.moment().is_timed &&
          !second.moment().is_timed;
-}
-
-std::shared_ptr<const Definitions> WithViewsOf(Database& database, const Definitions& present,
-                                               const JournalEntry& step) {
-  auto definitions = std::make_shared<Definitions>(present);
-  for (const auto& [name, hash] : step.inputs.views) definitions->views[name] = FindCode(database, hash).value();
-  return definitions;
 }
 
 std::vector<std::string> ColumnsAt(const Table& table, int64_t revision) {
@@ -197,14 +191,29 @@ const JournalEntry* Replay::StepFor(const Strand& strand, int64_t arrival) const
 void Replay::FindLimits(const Snapshot& live) {
   Timeline timeline(database_, plan_.chain(), plan_.pipeline(), live, live.now_ms);
   for (Strand& strand : std::views::values(strands_)) {
-    strand.last_arrival = live.version;
+    strand.last_arrival = std::max<int64_t>(1, live.version);
+    if (plan_.request().fresh_task_ids.contains(strand.node->task.id)) continue;
     for (const std::optional<Event>& event :
          {timeline.NextCommits(*strand.node), timeline.NextPartners(*strand.node)}) {
       if (event) strand.last_arrival = std::min(strand.last_arrival, event->arrival - 1);
     }
   }
+  for (const TaskNode& node : plan_.pipeline().nodes()) {
+    if (!plan_.request().fresh_task_ids.contains(node.task.id)) continue;
+    // It goes as far as all its inputs have come.
+    int64_t& last_arrival = strands_.at(node.task.id).last_arrival;
+    for (const int64_t table_id : node.Inputs()) {
+      for (const TaskNode* writer : plan_.pipeline().WritersOf(table_id)) {
+        const auto replayed = strands_.find(writer->task.id);
+        last_arrival = std::clamp<int64_t>(
+            replayed != strands_.end() ? replayed->second.last_arrival : timeline.EarliestFor(*writer) - 1, 1,
+            last_arrival);
+      }
+    }
+    if (last_arrival < live.version) cuts_.insert(last_arrival);
+  }
   for (const auto& [key, window] : live.windows) {
-    if (!plan_.Replaces(key.table_id)) continue;
+    if (!plan_.Replaces(key.table_id) || plan_.request().fresh_task_ids.contains(key.task_id)) continue;
     if (const auto unread = plan_.chain().FirstAfter(live, key.table_id, window.version))
       cuts_.insert(unread->arrival - 1);
     if (window.start_version > 0) cuts_.insert(plan_.chain().ArrivalOf(live, key.table_id, window.start_version));
@@ -289,6 +298,10 @@ void Replay::TakeCommits(const Snapshot& snapshot, const TaskNode& node, const N
   if (step != nullptr && step->moment().last_input < arrival)
     last_arrival = std::min(last_arrival, step->window.value().up_to);
   const int64_t whole_up_to = step != nullptr && step->moment().is_whole ? step->moment().last_input : 0;
+  if (node.task.is_view) {
+    const int64_t of_one = std::max(arrival, whole_up_to);
+    return worker_.Refresh(snapshot, node, of_one, node.goes_by_commit ? of_one : std::max(of_one, last_arrival));
+  }
   if (!node.form.uses_window) {
     const int64_t of_one = std::max({arrival, whole_up_to, step == nullptr ? plan.moment.floor_ms : 0});
     return worker_.RunWhole(snapshot, node, node.goes_by_commit ? of_one : std::max(of_one, last_arrival), plan);
@@ -344,7 +357,7 @@ void Replay::RetryByHand(const JournalEntry& step, const TaskNode& heir) {
 
 void Replay::Correct(const JournalEntry& step) {
   Snapshot snapshot = Staged();
-  snapshot.definitions = WithViewsOf(database_, *snapshot.definitions, step);
+  snapshot.definitions = DefinitionsFor(database_, *snapshot.definitions, step);
   const Table& table = snapshot.definitions->GetTable(step.table_id);
   const int64_t revision = step.inputs.revision != 0 ? step.inputs.revision : INT64_MAX;
   WriteRequest request = {.sql = {*step.sql},
@@ -379,13 +392,13 @@ void Replay::Correct(const JournalEntry& step) {
 
 const TaskNode& Replay::AsItWas(int64_t task_id, const JournalEntry* step, int64_t arrival, Snapshot& snapshot) {
   const TaskNode& heir = *strands_.at(task_id).node;
-  if (step == nullptr || step->task != heir.task.name || step->inputs.revision == 0) return heir;
+  if (step == nullptr || heir.task.is_view || step->task != heir.task.name || step->inputs.revision == 0) return heir;
   if (!plan_.keeps_code() && !plan_.IsBeforeSince(*step, arrival)) return heir;
-  std::string key = std::format("{} {} {} {}", heir.task.id, step->inputs.revision, step->inputs.waits_for_partners,
-                                step->had_rejects);
+  std::string key = std::format("{} {} {} {} {}", heir.task.id, step->inputs.revision, step->inputs.names_revision,
+                                step->inputs.waits_for_partners, step->had_rejects);
   for (const std::string& hash : std::views::values(step->inputs.views)) key += hash;
   const auto [past, is_new] = past_tasks_.try_emplace(key);
-  if (is_new) past->second.definitions = WithViewsOf(database_, *snapshot.definitions, *step);
+  if (is_new) past->second.definitions = DefinitionsFor(database_, *snapshot.definitions, *step);
   snapshot.definitions = past->second.definitions;
   TaskNode& node = past->second.node;
   if (!is_new) return node;

@@ -9,7 +9,8 @@
 namespace ingot {
 namespace {
 
-using Values = std::vector<std::optional<std::string>>;
+// Each with its name.
+using Measures = std::vector<std::pair<std::string, std::optional<std::string>>>;
 
 std::string SumOf(const Column& column) {
   const std::string name = QuoteName(column.name);
@@ -24,42 +25,48 @@ std::string SumOf(const Column& column) {
                      std::format("abs(CAST({} AS DOUBLE)) < 1e{}", name, 29 - scale), rounded);
 }
 
+Measures MeasuresOf(Engine& engine, const Snapshot& snapshot, const Table& table) {
+  std::vector<std::string> names = {"rows"};
+  std::vector<std::string> expressions = {"count(*)"};
+  for (const Column& column : table.IsLanding() ? std::vector<Column>() : table.columns) {
+    if (column.IsHidden()) continue;
+    if (const std::string sum = SumOf(column); !sum.empty()) {
+      names.push_back(std::format("sum({})", column.name));
+      expressions.push_back(sum);
+    }
+    names.push_back(std::format("count({})", column.name));
+    expressions.push_back(std::format("count({})", QuoteName(column.name)));
+  }
+  Measures measures;
+  ForEachRow(engine, snapshot, std::format("SELECT {} FROM {}", Join(expressions, ", "), NameInSql(table.name)),
+             [&](ResultRow row) {
+               for (const auto& [name, cell] : std::views::zip(names, row)) measures.emplace_back(name, cell);
+             });
+  return measures;
+}
+
 }  // namespace
 
 std::vector<TableChange> CompareTable(Engine& engine, Reporter& reporter, const Snapshot& before, const Snapshot& after,
                                       const Table& table) {
-  std::vector<std::string> measures = {"rows"};
-  std::vector<std::string> expressions = {"count(*)"};
-  for (const Column& column : table.IsLanding() ? std::vector<Column>() : table.columns) {
-    if (const std::string sum = SumOf(column); !sum.empty()) {
-      measures.push_back(std::format("sum({})", column.name));
-      expressions.push_back(sum);
-    }
-    measures.push_back(std::format("count({})", column.name));
-    expressions.push_back(std::format("count({})", QuoteName(column.name)));
-  }
-  const auto measure = [&](const Snapshot& snapshot) {
-    Values values;
-    ForEachRow(engine, snapshot, std::format("SELECT {} FROM {}", Join(expressions, ", "), NameInSql(table.name)),
-               [&](ResultRow row) {
-                 for (const auto& cell : row) values.emplace_back(cell);
-               });
-    return values;
-  };
-  Values old_values(measures.size());
+  Measures old_values;
   try {
-    old_values = measure(before);
+    if (const Table* old = before.definitions->FindTable(table.id)) old_values = MeasuresOf(engine, before, *old);
   } catch (const Error& error) {
     // Damage is a reason to rebuild.
     reporter.Warn(std::format("the old rows of {} cannot be compared: {}", table.name, error.what()));
   }
-  const Values new_values = measure(after);
   std::vector<TableChange> changes;
-  for (const auto& [name, was, is] : std::views::zip(measures, old_values, new_values)) {
-    const bool tells_nothing =
-        name.starts_with("count(") && (was == is || (was == old_values.front() && is == new_values.front()));
-    if (!tells_nothing) changes.push_back({table.name, name, was, is});
+  for (const auto& [name, value] : MeasuresOf(engine, after, table))
+    changes.push_back({table.name, name, std::nullopt, value});
+  for (const auto& [name, value] : old_values) {
+    const auto known = std::ranges::find(changes, name, &TableChange::measure);
+    (known != changes.end() ? *known : changes.emplace_back(table.name, name)).before = value;
   }
+  std::erase_if(changes, [rows = changes.front()](const TableChange& change) {
+    return change.measure.starts_with("count(") &&
+           (change.before == change.after || (change.before == rows.before && change.after == rows.after));
+  });
   return changes;
 }
 

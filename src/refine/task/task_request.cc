@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/sql/names.h"
+#include "engine/view/materialized_view.h"
 #include "scale/trino/write.h"
 
 namespace ingot {
@@ -29,6 +30,7 @@ WriteRequest RequestFor(const Task& task, Arguments arguments) {
 
 PlanFacts CheckTask(Engine& engine, const Snapshot& snapshot, const Task& task, size_t offset,
                     bool waits_for_partners) {
+  if (task.is_view) return DesignView(engine, snapshot, {task.sql, offset}, task.revision).facts;
   WriteRequest request = RequestFor(task, {});
   request.sql.offset = offset;
   request.context.window = TaskWindow{};

@@ -2,6 +2,7 @@
 
 #include "base/core/text.h"
 #include "engine/sql/location.h"
+#include "refine/task/refresh_run.h"
 #include "scale/trino/write.h"
 
 namespace ingot {
@@ -52,7 +53,7 @@ WriteResult ExecuteStatement(const RunServices& services, Engine& engine, const 
 }
 
 WriteResult ExecuteWatched(const RunServices& services, Engine& engine, const Snapshot& snapshot, const TaskNode& node,
-                           const WriteRequest& request, KeptPlan& kept, const Cancellation* stop, Run& run) {
+                           TaskRun& planned, KeptPlan& kept, const Cancellation* stop, Run& run) {
   Cancellation* of_caller = engine.cancellation();
   std::optional<Cancellation::Hook> passed_on;
   if (of_caller != nullptr) {
@@ -64,7 +65,8 @@ WriteResult ExecuteWatched(const RunServices& services, Engine& engine, const Sn
   WriteResult result;
   const auto execute = [&] {
     Engine watched = engine.CancelledBy(kept.cancellation);
-    result = ExecuteStatement(services, watched, snapshot, node, request, kept.insert, run);
+    result = planned.refresh ? ExecuteRefresh(watched, snapshot, node.task, planned, kept, run)
+                             : ExecuteStatement(services, watched, snapshot, node, planned.request, kept.insert, run);
   };
   try {
     kept.watch ? kept.watch->Watch(node.task, run.tid(), execute) : execute();
@@ -99,15 +101,14 @@ WriteResult RunTask(const RunServices& services, Engine& engine, const Snapshot&
   const auto write = [&](Run& run) {
     if (!planned.refusal.empty()) throw Error(ErrorKind::kInvalid, planned.refusal);
     try {
-      if (!planned.is_empty)
-        result = ExecuteWatched(services, engine, snapshot, node, planned.request, *kept, stop, run);
+      if (!planned.is_empty) result = ExecuteWatched(services, engine, snapshot, node, planned, *kept, stop, run);
     } catch (const Error& error) {
       if (planned.may_split && MayPassInParts(error)) throw WindowTooWide(error.what());
       throw;
     }
     // Which rows a key's constraint rejects depends on those that come with them.
     const bool has_key = snapshot.definitions->GetTable(task.target_id).has_key();
-    if (planned.may_split && has_key && (result.counts.repeated > 0 || !result.rejects.empty()))
+    if (planned.may_split && has_key && !task.is_view && (result.counts.repeated > 0 || !result.rejects.empty()))
       throw WindowTooWide(result.rejects.empty() ? "a key comes twice" : result.rejects.front().error);
     RunTotals& totals = run.commit().totals;
     totals.inputs.moment = planned.moment;
@@ -116,6 +117,8 @@ WriteResult RunTask(const RunServices& services, Engine& engine, const Snapshot&
     totals.inputs.lookups = planned.request.context.lookups;
     if (const std::optional<TaskWindow>& window = planned.request.context.window; window && planned.is_empty)
       totals.inputs.tables.insert({window->table_id, snapshot.StateOf(window->table_id).generation, window->versions});
+    totals.inputs.names_revision = snapshot.definitions->NamesRevision();
+    if (planned.refresh) RecordWindowsOfRefresh(snapshot, outcome, totals.inputs);
     outcome.rejects = result.rejects;
     if (!result.rejects.empty()) {
       outcome.reject_scope = RejectScope(snapshot, task, planned.request, result.facts, run.tid());
@@ -130,9 +133,9 @@ WriteResult RunTask(const RunServices& services, Engine& engine, const Snapshot&
   } catch (const WindowTooWide&) {
     throw;
   } catch (const RunCancelled& error) {
-    throw RunCancelled(error.kind(), std::format("task {} failed: {}", task.name, error.what()));
+    throw RunCancelled(error.kind(), std::format("{} failed: {}", task.Title(), error.what()));
   } catch (const Error& error) {
-    Fail(error.kind(), "task {} failed: {}", task.name, Locate(error, task.sql, "its SQL", std::nullopt).what());
+    Fail(error.kind(), "{} failed: {}", task.Title(), Locate(error, task.sql, "its SQL", std::nullopt).what());
   }
   return result;
 }

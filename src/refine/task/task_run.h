@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "engine/dml/row_wise_insert.h"
+#include "engine/view/materialized_view.h"
 #include "refine/task/pipeline.h"
 #include "refine/task/run_watch.h"
 #include "refine/task/task_request.h"
@@ -21,10 +22,11 @@ struct TaskRun {
   WriteRequest request;
   TaskOutcome outcome;
   Moment moment;
-  bool is_by_hand = false;  // It was given its window.
-  bool is_empty = false;    // Its commits have no row that counts, so it only moves its window.
-  bool may_split = false;   // It has joined commits that could be taken apart.
-  std::string refusal;      // If set, the run is recorded as having failed for this reason.
+  bool is_by_hand = false;                // It was given its window.
+  bool is_empty = false;                  // Its commits have no row that counts, so it only moves its window.
+  bool may_split = false;                 // It has joined commits that could be taken apart.
+  std::optional<RefreshRequest> refresh;  // For a materialized view, in place of `request`.
+  std::string refusal;                    // If set, the run is recorded as having failed for this reason.
 };
 
 // What a run that may be split fails with if it has any trouble which smaller ones may not have.
@@ -37,6 +39,8 @@ struct WindowTooWide : Error {
 struct KeptPlan {
   Cancellation cancellation;
   RowWiseInsert insert;
+  std::shared_ptr<const ViewPlan> view;
+  std::shared_ptr<const Definitions> view_definitions;  // That it was made for.
   std::optional<RunWatch> watch;
 };
 

@@ -107,8 +107,7 @@ TaskRunner::Step TaskRunner::Attempt(const Snapshot& snapshot, const TaskNode& n
     if (back_off_ && step.has_run) back_off_->Succeeded(task.id);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kCancelled) throw;
-    const std::string message =
-        hides_values_ ? std::format("task {} failed; ingot status tells why", task.name) : error.what();
+    const std::string message = hides_values_ ? task.Title() + " failed; ingot status tells why" : error.what();
     if (said_.insert(message).second) reporter_.Failure(message);
     if (back_off_) {
       back_off_->Failed(catalog_.Pin(), task.id, dynamic_cast<const RunCancelled*>(&error) != nullptr);
@@ -160,9 +159,8 @@ std::set<int64_t> TaskRunner::Settle(const std::function<std::vector<int64_t>()>
     const TaskNode* laggard = timeline.LaggardAbove(table_id, goal.arrival);
     if (laggard == nullptr) continue;
     const std::string& name = laggard->task.name;
-    Fail(ErrorKind::kInvalid,
-         "{} lacks rows that have been acknowledged, so nothing was written: task {} is behind, as {}",
-         definitions->GetTable(table_id).name, name,
+    Fail(ErrorKind::kInvalid, "{} lacks rows that have been acknowledged, so nothing was written: {} is behind, as {}",
+         definitions->GetTable(table_id).name, laggard->task.Title(),
          held_.contains(name) ? held_.at(name) : "it fails; ingot status tells why");
   }
   std::erase_if(needed, [&](int64_t table_id) { return pipeline->WritersOf(table_id).empty(); });
@@ -174,6 +172,9 @@ void TaskRunner::Execute(const std::string& task_name, const Arguments& argument
   snapshot.hold = nullptr;
   const std::shared_ptr<const Pipeline> pipeline = services_.pipelines.Of(services_.engine, snapshot);
   const TaskNode& node = *pipeline->Find(snapshot.definitions->GetTask(task_name).id);
+  if (node.task.is_view)
+    Fail(ErrorKind::kInvalid, "{} refreshes itself as its input changes; ingot maintain runs what is due",
+         node.task.Title());
   CheckArguments(node.task, arguments);
   if (arguments.contains(kParentVersion) || arguments.contains(kCurrentVersion)) {
     InTurn(node.task, [&](const Snapshot& pinned, const Pipeline& /*pipeline*/, const TaskNode& present) {
@@ -205,6 +206,12 @@ void TaskRunner::Execute(const std::string& task_name, const Arguments& argument
 
 int64_t TaskRunner::RetryRejects(const std::string& task_name, RejectIds ids) {
   const Task known = catalog_.Pin().definitions->GetTask(task_name);
+  if (known.is_view) {
+    Fail(ErrorKind::kInvalid,
+         "the rejects of {} close by themselves when their rows are mended or retracted, or when CREATE OR REPLACE "
+         "changes its query",
+         known.Title());
+  }
   Database& database = catalog_.database();
   const bool takes_all = ids.first == 0 && ids.last == INT64_MAX;
   ids.last = std::min(ids.last, LastRejectId(database));
@@ -243,7 +250,8 @@ bool TaskRunner::HasStopped() {
 void TaskRunner::AddToTotals(const Snapshot& snapshot, const TaskNode& node, const WriteResult& result) {
   auto totals = std::ranges::find(totals_, node.task.name, &Totals::task);
   if (totals == totals_.end())
-    totals = totals_.insert(totals, {node.task.name, snapshot.definitions->GetTable(node.task.target_id).name});
+    totals = totals_.insert(
+        totals, {node.task.name, snapshot.definitions->GetTable(node.task.target_id).name, node.task.is_view});
   ++totals->runs;
   totals->counts += result.counts;
   for (const Reject& reject : result.rejects) {
@@ -256,16 +264,20 @@ void TaskRunner::ReportTotals() {
   for (const Totals& totals : std::exchange(totals_, {})) {
     const auto warn = [&](const SetAside& set_aside, std::string_view verb, const std::string& advice) {
       if (set_aside.rows == 0) return;
-      reporter_.Warn(hides_values_ ? std::format("task {} {} rows", totals.task, verb)
-                                   : std::format("task {} {} {}{} {}\n  See system.rejects; {}", totals.task, verb,
+      const std::string title = Task{.name = totals.task, .is_view = totals.is_view}.Title();
+      reporter_.Warn(hides_values_ ? std::format("{} {} rows", title, verb)
+                                   : std::format("{} {} {}{} {}\n  See system.rejects; {}", title, verb,
                                                  Count(set_aside.rows, "row"),
                                                  set_aside.rows > 1 ? "; the first:" : ":", set_aside.first, advice));
     };
     if (!hides_values_) {
-      reporter_.Note(std::format("{} -> {}: {}{}", totals.task, totals.target, totals.counts.Describe(),
+      reporter_.Note(std::format("{}{}: {}{}", totals.is_view ? "" : totals.task + " -> ", totals.target,
+                                 totals.counts.Describe(),
                                  totals.runs > 1 ? std::format(" in {}", Count(totals.runs, "run")) : ""));
     }
-    warn(totals.rejects, "rejected", "after a fix: ingot rejects retry " + totals.task);
+    warn(totals.rejects, "rejected",
+         totals.is_view ? "they are left out until they or the query are mended"
+                        : "after a fix: ingot rejects retry " + totals.task);
     warn(totals.waiting, "held back", "WITH (unmatched = 'drop') makes the join a filter");
   }
   if (back_off_) held_.clear();

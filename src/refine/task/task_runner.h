@@ -101,6 +101,7 @@ class TaskRunner {
   struct Totals {
     std::string task;
     std::string target;
+    bool is_view = false;
     int64_t runs = 0;
     RowCounts counts;
     SetAside rejects;
@@ -133,6 +134,8 @@ class TaskRunner {
                   const Goal& goal) const;
   bool Take(const Snapshot& snapshot, const TaskNode& node, const Event& event, const RunPlan& plan,
             int64_t last_arrival);
+  void TakeRefresh(const Snapshot& snapshot, const TaskNode& node, const Event& event, Timeline& timeline,
+                   int64_t first_arrival, int64_t last_arrival);
   void RunTimedNow(const TaskNode& known, const Arguments& arguments);
   // Calls `step` with a snapshot taken once it is this process's turn, its pipeline and the task in that. It starts
   // again after each conflict, and after it has taken back what the task made of a fragment.

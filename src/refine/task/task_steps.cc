@@ -69,10 +69,15 @@ TaskRunner::Step TaskRunner::TakeNext(const Snapshot& snapshot, const Pipeline& 
   if (event->kind == Event::Kind::kTick && (published_ms_ < event->arrival || published_ms_ > goal.tick_ms))
     return {.needs_publication = true};
   RunPlan plan = PlanFor(snapshot, node, *event, timeline, goal);
+  plan.moment.floor_ms = std::max(plan.moment.floor_ms, timeline.FirstCommonArrival(node));
   const Timeline::Gate gate = timeline.GateFor(node, plan.moment);
   if (gate.laggard != nullptr) {
-    held_[node.task.name] = std::format("task {} is upstream of it, and behind", gate.laggard->task.name);
+    held_[node.task.name] = gate.laggard->task.Title() + " is upstream of it, and behind";
     return {.laggard_id = gate.laggard->task.id};
+  }
+  if (node.task.is_view) {
+    TakeRefresh(snapshot, node, *event, timeline, plan.moment.SeenMs(0), std::min(gate.last_arrival, goal.arrival));
+    return {true, true};
   }
   try {
     return {true, Take(snapshot, node, *event, plan, std::min(gate.last_arrival, goal.arrival))};
@@ -143,6 +148,25 @@ bool TaskRunner::Take(const Snapshot& snapshot, const TaskNode& node, const Even
     return plan;
   });
   return taken.versions.up_to < snapshot.StateOf(node.window_table_id()).version || node.waits_for_partners();
+}
+
+// It may stop at any arrival from the first to the last.
+void TaskRunner::TakeRefresh(const Snapshot& snapshot, const TaskNode& node, const Event& event, Timeline& timeline,
+                             int64_t first_arrival, int64_t last_arrival) {
+  last_arrival = std::max(first_arrival, last_arrival);
+  const bool is_throttled = event.trigger->minimum_interval_ms > 0;
+  const bool takes_one = (node.goes_by_commit && !is_throttled) || !timeline.MayJoin(node);
+  try {
+    worker_.Refresh(snapshot, node, first_arrival, takes_one ? first_arrival : last_arrival);
+  } catch (const Error& error) {
+    // A later commit may mend what fails, such as a total that is too large.
+    const auto has_later = [&](int64_t table_id) {
+      const std::optional<ChainCommit> next = worker_.chain().FirstArrivingAfter(snapshot, table_id, first_arrival);
+      return next && next->arrival <= last_arrival;
+    };
+    if (!takes_one || error.kind() != ErrorKind::kData || std::ranges::none_of(node.Inputs(), has_later)) throw;
+    worker_.Refresh(snapshot, node, last_arrival, last_arrival);
+  }
 }
 
 void TaskRunner::RunTimedNow(const TaskNode& known, const Arguments& arguments) {

@@ -1,11 +1,13 @@
 #include "refine/task/task_worker.h"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
 #include "refine/task/changed_input.h"
+#include "refine/task/refresh_run.h"
 
 namespace ingot {
 namespace {
@@ -141,6 +143,46 @@ void TaskWorker::RunWhole(const Snapshot& snapshot, const TaskNode& node, int64_
   Make(snapshot, node, planned);
 }
 
+void TaskWorker::Refresh(const Snapshot& snapshot, const TaskNode& node, int64_t first_arrival, int64_t last_arrival) {
+  while (true) {
+    TaskRun planned = PrepareRefresh(snapshot, node, last_arrival);
+    planned.may_split = planned.moment.last_input > first_arrival;
+    try {
+      return Make(snapshot, node, planned);
+    } catch (const WindowTooWide&) {
+      last_arrival = std::midpoint(first_arrival, planned.moment.last_input);
+    }
+  }
+}
+
+TaskRun TaskWorker::PrepareRefresh(const Snapshot& snapshot, const TaskNode& node, int64_t last_arrival) {
+  const bool is_filled = snapshot.IsFilled(node.task);
+  TaskRun planned = {.outcome = {.is_staged = is_staged_},
+                     .moment = {.first_input = INT64_MAX, .last_input = 1},
+                     .is_empty = is_filled};
+  Moment& moment = planned.moment;
+  RefreshRequest& request = planned.refresh.emplace();
+  for (const Trigger& trigger : node.triggers) {
+    if (trigger.IsFilling()) continue;
+    const TakenCommits taken = Take(snapshot, node, trigger, {.last_arrival = last_arrival, .is_whole = true}, 1);
+    planned.outcome.windows.push_back({trigger.table_id, taken.versions});
+    request.inputs[trigger.table_id] = {taken.versions, std::max(taken.rows, taken.commits), taken.has_replacements};
+    planned.is_empty &= taken.commits == 0;
+    if (taken.first_arrival == 0) continue;
+    moment.first_input = std::min(moment.first_input, taken.first_arrival);
+    moment.last_input = std::max(moment.last_input, taken.last_arrival);
+  }
+  if (!is_filled) moment.first_input = 1;
+  const bool joins = moment.first_input < moment.last_input;
+  // Only where order counts must a replay take the same commits together.
+  moment.is_whole = joins && node.goes_by_commit;
+  moment.arrival = std::max(moment.last_input, LastArrival(database_, snapshot.GenerationOf(node.task.target_id)));
+  const int64_t joined = snapshot.windows.at({node.task.id, 0}).version;
+  planned.outcome.windows.push_back({0, {joined, std::max(joined, joins ? moment.last_input : 1)}});
+  request.recomputes_all = !is_filled || HasLostTrack(database_, snapshot, node, is_staged_);
+  return planned;
+}
+
 bool TaskWorker::RunTimed(const Snapshot& snapshot, const TaskNode& node, const RunPlan& plan, int64_t settled_ms,
                           const std::function<void(const TakenCommits&)>& check) {
   if (node.window_table_id() == 0) {
@@ -256,10 +298,7 @@ TaskRun TaskWorker::PrepareRetry(const Snapshot& snapshot, const TaskNode& node,
 }
 
 void TaskWorker::Make(const Snapshot& snapshot, const TaskNode& node, const TaskRun& planned) {
-  TaskRun made = planned;
-  if (is_staged_) made.outcome.windows.clear();
-  on_run_(snapshot, node, planned,
-          RunTask(services_, engine_, snapshot, node, std::move(made), kept_[node.task.id], stop_));
+  on_run_(snapshot, node, planned, RunTask(services_, engine_, snapshot, node, planned, kept_[node.task.id], stop_));
 }
 
 }  // namespace ingot

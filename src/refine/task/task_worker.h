@@ -62,6 +62,10 @@ class TaskWorker {
   // For a task without one: a run for all its triggers' commits up to an arrival.
   void RunWhole(const Snapshot& snapshot, const TaskNode& node, int64_t last_arrival, RunPlan plan);
 
+  // For a materialized view: a run for all its inputs' commits up to an arrival. If that has trouble, it takes fewer,
+  // but all up to `first_arrival`.
+  void Refresh(const Snapshot& snapshot, const TaskNode& node, int64_t first_arrival, int64_t last_arrival);
+
   // A timed run, or the next of them if the task goes commit by commit. Returns whether more are to come.
   bool RunTimed(const Snapshot& snapshot, const TaskNode& node, const RunPlan& plan, int64_t settled_ms,
                 const std::function<void(const TakenCommits&)>& check = nullptr);
@@ -88,6 +92,7 @@ class TaskWorker {
   TakenCommits Take(const Snapshot& snapshot, const TaskNode& node, const Trigger& trigger, const Reach& reach,
                     int64_t commits_max);
   TaskRun Prepare(const Snapshot& snapshot, const TaskNode& node, RunPlan plan);
+  TaskRun PrepareRefresh(const Snapshot& snapshot, const TaskNode& node, int64_t last_arrival);
   TaskRun PrepareRetry(const Snapshot& snapshot, const TaskNode& node, RunPlan plan, std::span<const Reject> rejects);
   void Make(const Snapshot& snapshot, const TaskNode& node, const TaskRun& planned);
 

@@ -30,9 +30,13 @@ std::optional<Event> Timeline::NextOf(const TaskNode& node) {
 std::optional<Event> Timeline::NextCommits(const TaskNode& node) {
   std::optional<Event> next;
   for (const Trigger& trigger : node.triggers) {
+    // A view has rows even before its input has any, such as a count of 0.
+    if (trigger.IsFilling() && snapshot_.WindowOf(trigger).version == 0)
+      return Event{1, Event::Kind::kCommits, &trigger};
     const std::optional<ChainCommit> commit =
-        trigger.IsScheduled() ? std::nullopt
-                              : chain_.FirstAfter(snapshot_, trigger.table_id, snapshot_.WindowOf(trigger).version);
+        trigger.table_id == 0 || trigger.IsScheduled()
+            ? std::nullopt
+            : chain_.FirstAfter(snapshot_, trigger.table_id, snapshot_.WindowOf(trigger).version);
     if (commit &&
         (!next || std::pair(trigger.suspended, commit->arrival) < std::pair(next->trigger->suspended, next->arrival)))
       next = {commit->arrival, Event::Kind::kCommits, &trigger};
@@ -91,6 +95,20 @@ Timeline::Gate Timeline::GateFor(const TaskNode& node, const Moment& moment) {
   return gate;
 }
 
+int64_t Timeline::FirstCommonArrival(const TaskNode& view) const {
+  int64_t arrival = 0;
+  for (const int64_t task_id : view.views_above)
+    arrival = std::max(arrival, snapshot_.windows.at({task_id, 0}).version);
+  return arrival;
+}
+
+bool Timeline::MayJoin(const TaskNode& view) {
+  return std::ranges::all_of(view.joining_views_below, [&](int64_t task_id) {
+    const std::optional<Event> next = NextOf(*pipeline_.Find(task_id));
+    return !next || next->arrival > snapshot_.windows.at({view.task.id, 0}).version;
+  });
+}
+
 const TaskNode* Timeline::LaggardAbove(int64_t table_id, int64_t time_ms) {
   const Earliest earliest = EarliestAbove(pipeline_.WritersOf(table_id), nullptr);
   return earliest.arrival <= time_ms ? earliest.node : nullptr;
@@ -117,6 +135,7 @@ Timeline::Earliest Timeline::EarliestAbove(std::vector<const TaskNode*> nodes, c
 
 bool MayHaveEvent(const Snapshot& snapshot, const Trigger& trigger) {
   if (snapshot.WindowOf(trigger).tried_ms) return true;
+  if (trigger.IsFilling()) return snapshot.WindowOf(trigger).version == 0;
   if (!trigger.IsScheduled()) return HasBacklog(snapshot, trigger);
   return Cron(trigger.schedule).Latest(snapshot.now_ms) != Cron(trigger.schedule).Latest(snapshot.LastTickOf(trigger));
 }

@@ -45,6 +45,12 @@ class Timeline {
   };
   Gate GateFor(const TaskNode& node, const Moment& moment);
 
+  // From this arrival on, the views above one have a version for each.
+  int64_t FirstCommonArrival(const TaskNode& view) const;
+  // Whether a view may take several arrivals at once. It does so once for each refresh of those below it that join it
+  // with others, or they might never find an arrival that suits all their inputs.
+  bool MayJoin(const TaskNode& view);
+
   // A task that may yet write a table with something that arrived by a time. Null if there is none.
   const TaskNode* LaggardAbove(int64_t table_id, int64_t time_ms);
 

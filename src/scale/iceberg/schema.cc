@@ -102,6 +102,8 @@ IcebergSchema::IcebergSchema(const Table& table) {
     if (column.added_revision > 0) ++id;
     fields.push_back({{"id", column.id}, {"name", column.name}, {"required", column.not_null}, {"type", type}});
   }
+  // It must rise even when an added column is dropped.
+  id += 2 * static_cast<int>(table.past_names.size());
   json = nlohmann::json({{"type", "struct"}, {"schema-id", id}, {"fields", std::move(fields)}}).dump();
 }
 

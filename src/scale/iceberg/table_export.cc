@@ -39,7 +39,7 @@ constexpr int32_t kDeletedPositionField = 2'147'483'545;
 std::vector<int64_t> FindPositions(const HiddenRows& hidden, const Segment& segment, const ObjectReader& file) {
   const CheckedFooter checked = ReadCheckedFooter(file, segment.bytes, segment.checksum);
   const Footer& footer = checked.footer;
-  const auto read = [&](size_t group, std::string_view column, StoredType type) {
+  const auto read = [&](size_t group, int32_t column, StoredType type) {
     const std::span<const Leaf> leaves = footer.LeavesOf(column);
     RequireIntact(leaves.size() == 1 && leaves.front().stored == type, "it lacks a column");
     DecodedChunk values = DecodeChunk(CheckedChunks(file, checked), footer, group, leaves.front());
@@ -49,10 +49,10 @@ std::vector<int64_t> FindPositions(const HiddenRows& hidden, const Segment& segm
   std::vector<int64_t> positions;
   for (size_t group = 0; group < footer.groups.size(); ++group) {
     const DecodedChunk endings =
-        hidden.superseded_fragments.empty() ? DecodedChunk() : read(group, "eol", StoredType::kBytes);
-    const DecodedChunk versions = segment.level > 0 ? read(group, "ingest_ms", StoredType::kInt64) : DecodedChunk();
-    const DecodedChunk tids = read(group, "tid", StoredType::kBytes);
-    const DecodedChunk origin_rows = read(group, "origin_row", StoredType::kInt64);
+        hidden.superseded_fragments.empty() ? DecodedChunk() : read(group, kEolField, StoredType::kBytes);
+    const DecodedChunk versions = segment.level > 0 ? read(group, kIngestMsField, StoredType::kInt64) : DecodedChunk();
+    const DecodedChunk tids = read(group, kTidField, StoredType::kBytes);
+    const DecodedChunk origin_rows = read(group, kOriginRowField, StoredType::kInt64);
     ByteReader next_version(versions.bytes.view());
     ByteReader next_origin_row(origin_rows.bytes.view());
     for (size_t row = 0; row < tids.items; ++row) {

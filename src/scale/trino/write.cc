@@ -124,7 +124,8 @@ std::string SourceSql(Database& database, const Snapshot& snapshot, const Mentio
   std::vector<std::string> columns;
   for (const Column& column : table.StoredColumns()) {
     const bool is_later = context.task_revision && column.added_revision > *context.task_revision;
-    if (!is_later && (column.id != kDeletedField || read.is_history)) columns.push_back(QuoteName(column.name));
+    if (!is_later && (!column.IsHidden() || read.is_history) && (column.id != kDeletedField || read.is_history))
+      columns.push_back(QuoteName(column.name));
   }
   // The export's delete files hide the rest.
   const Visibility visibility =

@@ -1,5 +1,6 @@
 #include "storage/catalog/catalog.h"
 
+#include <ranges>
 #include <thread>
 
 #include "base/core/clock.h"
@@ -89,16 +90,29 @@ int64_t Catalog::OldestPinnedVersion() {
   return std::min(held, pinned.OptionalInt(0).value_or(held));
 }
 
-void Catalog::Define(const Snapshot& before, const Snapshot& after) {
+void StoreDefinitions(Database& database, const Snapshot& before, const Snapshot& after) {
   Check(after.definitions->revision == before.definitions->revision + 1);
+  RequireDefinitions(database, before.definitions->revision);
+  WriteDefinitions(database, *before.definitions, *after.definitions);
+  for (const auto& [task_id, table_id] : std::views::keys(before.windows)) {
+    if (!after.windows.contains({task_id, table_id}))
+      database.Query("DELETE FROM windows WHERE task_id = $1 AND table_id = $2", {task_id, table_id});
+  }
+  for (const auto& [key, window] : after.windows) {
+    if (before.windows.contains(key)) continue;
+    database.Query("INSERT INTO windows (task_id, table_id, version, start_version) VALUES ($1, $2, $3, $3)",
+                   {key.task_id, key.table_id, window.version});
+  }
+}
+
+void Catalog::Define(const Snapshot& before, const Snapshot& after) {
+  database_->Transaction(Access::kWrite, [&] { StoreDefinitions(*database_, before, after); });
+}
+
+void Catalog::Reserve(const Snapshot& before, const Snapshot& after) {
   database_->Transaction(Access::kWrite, [&] {
     RequireDefinitions(*database_, before.definitions->revision);
-    WriteDefinitions(*database_, *before.definitions, *after.definitions);
-    for (const auto& [key, window] : after.windows) {
-      if (before.windows.contains(key)) continue;
-      database_->Query("INSERT INTO windows (task_id, table_id, version, start_version) VALUES ($1, $2, $3, $3)",
-                       {key.task_id, key.table_id, window.version});
-    }
+    ReserveIds(*database_, *before.definitions, *after.definitions);
   });
 }
 

@@ -71,6 +71,9 @@ struct Snapshot {
   TableState StateOf(int64_t table_id) const;
   Generation GenerationOf(int64_t table_id) const { return {table_id, StateOf(table_id).generation}; }
   Window WindowOf(const Trigger& trigger) const;
+  // False for a materialized view that has yet to have its first refresh.
+  bool IsFilled(const Task& task) const { return !task.is_view || windows.at({task.id, 0}).version > 0; }
+
   // A schedule owes the ticks after this time.
   int64_t LastTickOf(const Trigger& trigger) const {
     const bool was_made_ahead = trigger.scheduled_since_ms > now_ms + kClockSkewMsMax;
@@ -94,6 +97,9 @@ class Catalog {
   // with kConflict if the definitions have changed since `before` was pinned.
   void Define(const Snapshot& before, const Snapshot& after);
 
+  // The same, but only their ids are taken, and the revision. A Redefine may store them later.
+  void Reserve(const Snapshot& before, const Snapshot& after);
+
   // Waits until no one else is writing to `table_id` under this lock, to save work that a conflict would throw away.
   // The commit alone keeps writers apart, so after a long wait this returns null and the caller goes ahead.
   std::unique_ptr<AdvisoryLock> AwaitTurn(int64_t table_id);
@@ -109,7 +115,8 @@ class Catalog {
   std::shared_ptr<const Snapshot> last_;
 };
 
-// Inside a transaction. The first fails with kConflict if the definitions have changed.
+// Inside a transaction. The first two fail with kConflict if the definitions have changed.
+void StoreDefinitions(Database& database, const Snapshot& before, const Snapshot& after);
 void RequireDefinitions(Database& database, int64_t revision);
 void SetWindow(Database& database, WindowKey key, int64_t version, int64_t start_version, int64_t hindsight_ms);
 

@@ -21,7 +21,8 @@ struct FoundGeneration {
 
 FoundGeneration RequireGeneration(Database& database, int64_t table_id, int64_t generation) {
   const std::vector<Row> live = database.Query(
-      "SELECT version FROM tables WHERE id = $1 AND generation = $2 AND dropped_ms IS NULL", {table_id, generation});
+      "SELECT version FROM tables WHERE id = $1 AND generation = $2 AND (dropped_ms IS NULL OR purged = $3)",
+      {table_id, generation, kReservedTable});
   if (!live.empty()) return {"tables", live.front().Int(0)};
   const std::vector<Row> staged =
       database.Query("SELECT version FROM staged_tables WHERE id = $1 AND generation = $2", {table_id, generation});
@@ -72,8 +73,11 @@ void ApplySourceMove(Database& database, const SourceMove& move, const std::stri
 }
 
 void ApplyTaskOutcome(Database& database, const TaskOutcome& task, const std::string& tid, int64_t version) {
-  Require(IsCurrent(database, task.task_id, task.revision), "the task was replaced or dropped meanwhile");
+  // A rebuild's swap checks the definitions.
+  Require(task.is_staged || IsCurrent(database, task.task_id, task.revision),
+          "the task was replaced or dropped meanwhile");
   for (const WindowMove& move : task.windows) {
+    if (task.is_staged) break;
     const std::vector<Row> moved =
         database.Query(R"(UPDATE windows SET version = $4, last_run_ms = $5
                            WHERE task_id = $1 AND table_id = $2 AND version = $3 RETURNING version)",

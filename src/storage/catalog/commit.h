@@ -26,7 +26,8 @@ struct TableWrite {
   int64_t rows = 0;
   int64_t replaced_rows = 0;
   int64_t bytes = 0;
-  int64_t new_origins = 0;  // The rows that begin here.
+  int64_t new_origins = 0;         // The rows that begin here.
+  std::optional<int64_t> view_id;  // Of a state. Its bytes count as that view's, and its rows not at all.
 };
 
 // Other segments for rows that a table has, or for fewer of them. It makes no version of the table.

@@ -12,60 +12,77 @@ namespace {
 
 using nlohmann::json;
 
-std::string EncodeShape(const Table& table) {
-  json columns = json::array();
-  for (const Column& column : table.columns) {
-    columns.push_back({{"id", column.id},
-                       {"name", column.name},
-                       {"type", column.type},
-                       {"not_null", column.not_null},
-                       {"added_revision", column.added_revision}});
-  }
-  return json{{"columns", columns},
-              {"key", table.key},
-              {"checks", table.checks},
-              {"time_column", table.time_column},
-              {"is_time_named", table.is_time_named}}
-      .dump();
+json EncodeColumn(const Column& column) {
+  return {{"id", column.id},
+          {"name", column.name},
+          {"type", column.type},
+          {"not_null", column.not_null},
+          {"added_revision", column.added_revision}};
 }
 
-TableKind KindNamed(const std::string& name) {
-  for (const TableKind kind : {TableKind::kPlain, TableKind::kKeyed, TableKind::kBronze, TableKind::kTelemetry}) {
-    if (KindName(kind) == name) return kind;
-  }
-  Fail(ErrorKind::kCorrupt, "the catalog names an unknown kind of table, {}", name);
+Column DecodeColumn(const json& column) {
+  return {column.at("id"), column.at("name"), column.at("type"), column.at("not_null"), column.at("added_revision")};
 }
 
-Table DecodeTable(const Row& row) {
-  const json shape = json::parse(row.Text(3));
-  Table table = {.id = row.Int(0),
-                 .name = row.Text(1),
-                 .kind = KindNamed(row.Text(2)),
-                 .key = shape.at("key"),
-                 .checks = shape.at("checks"),
-                 .time_column = shape.at("time_column"),
-                 .is_time_named = shape.value("is_time_named", false)};
-  for (const json& column : shape.at("columns")) {
-    table.columns.push_back(
-        {column.at("id"), column.at("name"), column.at("type"), column.at("not_null"), column.at("added_revision")});
-  }
+json EncodeShape(const Table& table) {
+  json shape = {{"columns", json::array()},
+                {"key", table.key},
+                {"checks", table.checks},
+                {"time_column", table.time_column},
+                {"is_time_named", table.is_time_named}};
+  for (const Column& column : table.columns) shape["columns"].push_back(EncodeColumn(column));
+  for (const auto& [until_revision, column] : table.past_names)
+    shape["past_names"].push_back({{"until_revision", until_revision}, {"column", EncodeColumn(column)}});
+  for (const Table& state : table.states)
+    shape["states"].push_back({{"id", state.id}, {"name", state.name}, {"shape", EncodeShape(state)}});
+  return shape;
+}
+
+Table DecodeShape(Table table, const json& shape) {
+  table.key = shape.at("key");
+  table.checks = shape.at("checks");
+  table.time_column = shape.at("time_column");
+  table.is_time_named = shape.value("is_time_named", false);
+  for (const json& column : shape.at("columns")) table.columns.push_back(DecodeColumn(column));
+  for (const json& former : shape.value("past_names", json::array()))
+    table.past_names.push_back({former.at("until_revision"), DecodeColumn(former.at("column"))});
+  for (const json& state : shape.value("states", json::array()))
+    table.states.push_back(DecodeShape({state.at("id"), state.at("name"), TableKind::kState}, state.at("shape")));
   return table;
 }
 
+Table DecodeTable(const Row& row) {
+  const auto* kind = std::ranges::find(kTableAbilities, row.Text(2), &TableAbilities::kind_name);
+  if (kind == kTableAbilities.end())
+    Fail(ErrorKind::kCorrupt, "the catalog names an unknown kind of table, {}", row.Text(2));
+  return DecodeShape({row.Int(0), row.Text(1), static_cast<TableKind>(kind - kTableAbilities.begin())},
+                     json::parse(row.Text(3)));
+}
+
 void WriteTables(Database& database, const Definitions& before, const Definitions& after) {
-  for (const Table& table : std::views::values(before.tables)) {
-    if (after.FindTable(table.id) != nullptr) continue;
-    database.Query("UPDATE tables SET dropped_ms = $2 WHERE id = $1", {table.id, database.NowMs()});
+  std::map<int64_t, const Table*> old;
+  for (const Table* table : before.AllTables()) old[table->id] = table;
+  std::vector<const Table*> changed;
+  for (const Table* table : after.AllTables()) {
+    const auto was = old.extract(table->id);
+    if (!was || *was.mapped() != *table) changed.push_back(table);
   }
-  for (const Table& table : std::views::values(after.tables)) {
-    if (const Table* old = before.FindTable(table.name); old != nullptr && *old == table) continue;
-    if (!database.Query("SELECT 1 FROM tables WHERE id = $1 AND purged = 1", {table.id}).empty()) {
-      Fail(ErrorKind::kConflict, "{} was purged meanwhile", table.name);
+  for (const int64_t id : std::views::keys(old))
+    database.Query("UPDATE tables SET dropped_ms = $2 WHERE id = $1", {id, database.NowMs()});
+  for (const Table* table : changed) {
+    if (!database.Query("SELECT 1 FROM tables WHERE id = $1 AND purged = 1", {table->id}).empty()) {
+      Fail(ErrorKind::kConflict, "{} was purged meanwhile", table->name);
     }
     database.Query(
-        "INSERT INTO tables (id, name, kind, shape) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET shape = $4, "
-        "dropped_ms = NULL",
-        {table.id, table.name, std::string(KindName(table.kind)), EncodeShape(table)});
+        "INSERT INTO tables (id, name, kind, shape) VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET name = $2, "
+        "shape = $4, dropped_ms = NULL, purged = 0",
+        {table->id, table->name, std::string(KindName(table->kind)), EncodeShape(*table).dump()});
+  }
+  for (const Table* table : changed) {
+    for (const Table& state : table->states) {
+      database.Query("UPDATE tables SET retention_ms = (SELECT retention_ms FROM tables WHERE id = $2) WHERE id = $1",
+                     {state.id, table->id});
+    }
   }
 }
 
@@ -82,7 +99,6 @@ void WriteTasks(Database& database, const Definitions& before, const Definitions
   for (const Task& task : std::views::values(before.tasks)) {
     if (after.FindTask(task.id) != nullptr) continue;
     database.Query("INSERT INTO dropped_tasks VALUES ($1, $2)", {task.name, database.NowMs()});
-    database.Query("DELETE FROM windows WHERE task_id = $1", {task.id});
     database.Query("UPDATE rejects SET state = 'dismissed' WHERE task_id = $1 AND state = 'open'", {task.id});
   }
 }
@@ -92,8 +108,8 @@ void WriteTasks(Database& database, const Definitions& before, const Definitions
 Definitions ReadDefinitions(Database& database) {
   const Row lake = database.Query("SELECT definitions_revision, next_definition_id FROM lake", {}).at(0);
   Definitions definitions = {.revision = lake.Int(0), .next_id = lake.Int(1)};
-  for (const Row& row :
-       database.Query("SELECT id, name, kind, shape FROM tables WHERE id > 0 AND dropped_ms IS NULL", {})) {
+  for (const Row& row : database.Query(
+           "SELECT id, name, kind, shape FROM tables WHERE id > 0 AND dropped_ms IS NULL AND kind <> 'state'", {})) {
     definitions.tables[row.Text(1)] = DecodeTable(row);
   }
   for (const Row& row : database.Query("SELECT name, text FROM views JOIN code ON hash = code_hash", {})) {
@@ -106,8 +122,9 @@ Definitions ReadDefinitions(Database& database) {
   for (const Row& row : database.Query(kTasks, {})) {
     const TaskOptions options = {row.Text(3) == "reject", row.Text(4) == "wait", row.Int(5) != 0, row.OptionalInt(6),
                                  row.Text(7)};
-    definitions.tasks[row.Text(1)] = {
+    Task& task = definitions.tasks[row.Text(1)] = {
         row.Int(0), row.Text(1), row.Text(2), options, row.Int(8), json::parse(row.Text(9)), row.Int(10), row.Int(11)};
+    task.is_view = definitions.GetTable(task.target_id).is_derived();
   }
   for (const Row& row : database.Query(
            "SELECT name, table_id, task_id, suspended, minimum_interval_ms, schedule, scheduled_since_ms FROM triggers",
@@ -135,6 +152,15 @@ void WriteDefinitions(Database& database, const Definitions& before, const Defin
                      {trigger.name, trigger.table_id, trigger.task_id, int64_t{trigger.suspended ? 1 : 0},
                       trigger.minimum_interval_ms, trigger.schedule, trigger.scheduled_since_ms});
     }
+  }
+}
+
+void ReserveIds(Database& database, const Definitions& before, const Definitions& after) {
+  database.Query("UPDATE lake SET definitions_revision = $1, next_definition_id = $2", {after.revision, after.next_id});
+  for (const Table* table : after.AllTables()) {
+    if (table->id < before.next_id) continue;
+    database.Query("INSERT INTO tables (id, name, kind, shape, dropped_ms, purged) VALUES ($1, $2, $3, '', 0, $4)",
+                   {table->id, table->name, std::string(KindName(table->kind)), kReservedTable});
   }
 }
 

@@ -13,6 +13,11 @@ Definitions ReadDefinitions(Database& database);
 // Stores what differs.
 void WriteDefinitions(Database& database, const Definitions& before, const Definitions& after);
 
+// Takes the ids of `after` and its revision, but defines nothing. Its new tables can be staged, and have this in place
+// of `purged`.
+constexpr int64_t kReservedTable = 2;
+void ReserveIds(Database& database, const Definitions& before, const Definitions& after);
+
 // False if the task has been replaced or dropped.
 bool IsCurrent(Database& database, int64_t task_id, int64_t revision);
 

@@ -38,14 +38,6 @@ const T& GetNamed(const std::map<std::string, T>& all, const std::string& name, 
   Fail(ErrorKind::kNotFound, "there is no {} named {}", noun, name);
 }
 
-template <typename T>
-const T* FindById(const std::map<std::string, T>& all, int64_t id) {
-  for (const T& item : std::views::values(all)) {
-    if (item.id == id) return &item;
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 const Table* Definitions::FindTable(const std::string& name) const {
@@ -53,7 +45,30 @@ const Table* Definitions::FindTable(const std::string& name) const {
   return found == tables.end() ? nullptr : &found->second;
 }
 
-const Table* Definitions::FindTable(int64_t id) const { return FindById(tables, id); }
+const Table* Definitions::FindTable(int64_t id) const {
+  for (const Table& table : std::views::values(tables)) {
+    if (table.id == id) return &table;
+    if (const auto state = std::ranges::find(table.states, id, &Table::id); state != table.states.end()) return &*state;
+  }
+  return nullptr;
+}
+
+std::vector<const Table*> Definitions::AllTables() const {
+  std::vector<const Table*> all;
+  for (const Table& table : std::views::values(tables)) {
+    all.push_back(&table);
+    for (const Table& state : table.states) all.push_back(&state);
+  }
+  return all;
+}
+
+int64_t Definitions::NamesRevision() const {
+  int64_t last = 0;
+  for (const Table& table : std::views::values(tables)) {
+    if (!table.past_names.empty()) last = std::max(last, table.past_names.back().until_revision);
+  }
+  return last;
+}
 
 const Table& Definitions::GetTable(const std::string& name) const { return GetNamed(tables, name, "table"); }
 
@@ -63,7 +78,10 @@ const Table& Definitions::GetTable(int64_t id) const {
   return *table;
 }
 
-const Task* Definitions::FindTask(int64_t id) const { return FindById(tasks, id); }
+const Task* Definitions::FindTask(int64_t id) const {
+  const auto found = std::ranges::find(tasks, id, [](const auto& named) { return named.second.id; });
+  return found == tasks.end() ? nullptr : &found->second;
+}
 
 const Task& Definitions::GetTask(const std::string& name) const { return GetNamed(tasks, name, "task"); }
 
@@ -111,7 +129,9 @@ std::string ViewNameOf(const std::string& table_name) {
 
 void CheckNameIsFree(const Definitions& definitions, const std::string& name, std::optional<TableKind> of_table) {
   if (name.starts_with("system.") || name.contains(kReservedPrefix)) FailAt({}, "the name {} is reserved", name);
-  if (definitions.tables.contains(name)) FailAt({}, "{} is the name of a table", name);
+  if (definitions.tables.contains(name))
+    FailAt({}, "{} is the name of a {}", name,
+           definitions.tables.at(name).is_derived() ? KindName(TableKind::kView) : "table");
   if (of_table && (definitions.views.contains(name) || definitions.FindTableOfView(name) != nullptr))
     FailAt({}, "{} is the name of a view", name);
   if (of_table && definitions.tables.contains(ViewNameOf(name)))

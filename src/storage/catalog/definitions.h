@@ -32,6 +32,10 @@ struct Task {
   int64_t revision = 0;                     // From Definitions::next_id, when it was last defined.
   int64_t defined_ms = 0;                   // When it or a trigger of it last was.
 
+  bool is_view = false;  // It keeps the materialized view of its name, and `sql` is that view's query.
+
+  // For messages.
+  std::string Title() const { return (is_view ? "materialized view " : "task ") + name; }
   bool RunsOnTrino() const { return !options.engine.empty(); }
 
   bool operator==(const Task&) const = default;
@@ -46,6 +50,9 @@ struct Trigger {
   std::string schedule;  // A cron expression, if the clock fires it rather than commits.
   int64_t scheduled_since_ms = 0;
 
+  // A materialized view has a trigger on each input, and this one. The version of its window is zero until the view
+  // is filled, and then the last arrival that a refresh took together with earlier ones.
+  bool IsFilling() const { return table_id == 0 && schedule.empty(); }
   bool IsScheduled() const { return !schedule.empty(); }
 
   bool operator==(const Trigger&) const = default;
@@ -70,6 +77,12 @@ struct Definitions {
   const Task* FindTask(int64_t id) const;
   const Task& GetTask(const std::string& name) const;
   const Task& GetTask(int64_t id) const;
+
+  // With the states of materialized views.
+  std::vector<const Table*> AllTables() const;
+
+  // Rises with each name that is changed or dropped.
+  int64_t NamesRevision() const;
 
   // The table `ns.t` for the name `ns.v_t`.
   const Table* FindTableOfView(const std::string& view_name) const;

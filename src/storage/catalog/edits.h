@@ -50,6 +50,12 @@ struct StageTable {
   std::vector<Segment> kept;
 };
 
+// Goes before a swap of tables that were derived with other definitions.
+struct Redefine {
+  Snapshot before;
+  Snapshot after;
+};
+
 // Makes a rebuild's staged generation of each table the live one.
 struct SwapTables {
   struct Replaced {
@@ -87,8 +93,8 @@ struct SetRates {
   std::map<std::string, double> usd;  // By resource.
 };
 
-using Edit = std::variant<ExpireRows, PurgeTable, GiveUpSegment, ForgetRuns, ForgetCommits, StageTable, SwapTables,
-                          RetractLandings, HideLanding, SetRates>;
+using Edit = std::variant<ExpireRows, PurgeTable, GiveUpSegment, ForgetRuns, ForgetCommits, StageTable, Redefine,
+                          SwapTables, RetractLandings, HideLanding, SetRates>;
 
 // The commit that an edit is part of, inside its transaction.
 struct EditScope {
@@ -104,6 +110,7 @@ void Apply(const GiveUpSegment& edit, const EditScope& in);
 void Apply(const ForgetRuns& edit, const EditScope& in);
 void Apply(const ForgetCommits& edit, const EditScope& in);
 void Apply(const StageTable& edit, const EditScope& in);
+void Apply(const Redefine& edit, const EditScope& in);
 void Apply(const SwapTables& edit, const EditScope& in);
 void Apply(const RetractLandings& edit, const EditScope& in);
 void Apply(const HideLanding& edit, const EditScope& in);

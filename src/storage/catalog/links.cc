@@ -45,7 +45,7 @@ void NoteLinksBroken(Database& database, int64_t lost_segment_id, int64_t versio
   database.Query(R"(
       INSERT INTO broken_links (table_id, generation, since_version)
       SELECT table_id, segments.generation, $2 FROM segments JOIN tables ON tables.id = table_id
-       WHERE segments.id = $1 AND kind = 'keyed'
+       WHERE segments.id = $1 AND kind IN ('keyed', 'materialized view', 'state')
           ON CONFLICT (table_id, generation) DO UPDATE SET since_version = $2, mended_version = NULL)",
                  {lost_segment_id, version});
 }

@@ -19,6 +19,10 @@ Reject RejectIn(const Row& row) {
           row.Int(5), row.Text(6), std::nullopt, row.Int(7),  !row.IsNull(8)};
 }
 
+// Of the open rejects of the task $1, those that a rebuild may close: it takes copies of them.
+constexpr std::string_view kMayClose = R"((tried_ms IS NOT NULL OR EXISTS (
+    SELECT 1 FROM tasks JOIN tables ON tables.id = target_id WHERE tasks.id = $1 AND kind = 'materialized view')))";
+
 const char* OpenState(bool is_staged) { return is_staged ? "staged" : "open"; }
 
 }  // namespace
@@ -40,6 +44,14 @@ std::vector<Reject> OpenRejects(Database& database, const RejectChoice& choice) 
     rejects.push_back(RejectIn(row));
   }
   return rejects;
+}
+
+std::vector<int64_t> OpenCopiesOf(Database& database, int64_t task_id, bool is_staged, const Reject& reject) {
+  std::vector<int64_t> ids;
+  for (const Row& row : database.Query("SELECT id FROM rejects WHERE task_id = $1 AND state = $2 AND input_hash = $3",
+                                       {task_id, OpenState(is_staged), HashOf(reject.input)}))
+    ids.push_back(row.Int(0));
+  return ids;
 }
 
 void MarkTried(Database& database, std::span<const int64_t> ids, int64_t time_ms) {
@@ -75,7 +87,7 @@ void StageOlderRejects(Database& database, int64_t task_id, std::span<const int6
   database.Transaction(Access::kWrite, [&] {
     for (const int64_t id : retried_ids)
       database.Query(std::format(kCopy, "id = $1 AND state = 'retried'"), {id, kept_version, time_ms});
-    database.Query(std::format(kCopy, "task_id = $1 AND state = 'open' AND tried_ms IS NOT NULL"),
+    database.Query(std::format(kCopy, std::format("task_id = $1 AND state = 'open' AND {}", kMayClose)),
                    {task_id, kept_version, time_ms});
   });
 }
@@ -107,6 +119,18 @@ std::optional<Reject> FindReject(Database& database, int64_t id) {
 
 int64_t LastRejectId(Database& database) {
   return database.Query("SELECT coalesce(max(id), 0) FROM rejects", {}).at(0).Int(0);
+}
+
+std::optional<int64_t> TaskWithRejectsOf(Database& database, int64_t table_id) {
+  return database.Query("SELECT min(task_id) FROM rejects WHERE table_id = $1 AND state = 'open'", {table_id})
+      .at(0)
+      .OptionalInt(0);
+}
+
+bool HasOpenRejects(Database& database, int64_t task_id, bool is_staged) {
+  return !database
+              .Query("SELECT 1 FROM rejects WHERE task_id = $1 AND state = $2 LIMIT 1", {task_id, OpenState(is_staged)})
+              .empty();
 }
 
 int64_t CountOpenRejects(Database& database, int64_t task_id) {
@@ -149,9 +173,10 @@ std::optional<SourceLine> OriginOf(Database& database, const Reject& reject) {
 }
 
 int64_t CountRejectsAfterSwap(Database& database, int64_t task_id, int64_t kept_version) {
-  constexpr std::string_view kSelect =
+  static const std::string kSelect = std::format(
       "SELECT count(*) FROM rejects WHERE task_id = $1 AND (state = 'staged' OR (state = 'open' AND version <= $2 AND "
-      "tried_ms IS NULL))";
+      "NOT {}))",
+      kMayClose);
   return database.Query(kSelect, {task_id, kept_version}).at(0).Int(0);
 }
 
@@ -199,7 +224,7 @@ void SwapRejects(Database& database, int64_t task_id, int64_t kept_version) {
   database.Query("UPDATE rejects SET state = 'rebuilt' WHERE task_id = $1 AND state = 'open' AND version > $2",
                  {task_id, kept_version});
   // The rebuild has copies of these.
-  database.Query("DELETE FROM rejects WHERE task_id = $1 AND state = 'open' AND tried_ms IS NOT NULL", {task_id});
+  database.Query(std::format("DELETE FROM rejects WHERE task_id = $1 AND state = 'open' AND {}", kMayClose), {task_id});
   database.Query("UPDATE rejects SET state = 'retried' WHERE task_id = $1 AND state = 'staged_retried'", {task_id});
   database.Query("UPDATE rejects SET state = 'open' WHERE task_id = $1 AND state = 'staged'", {task_id});
 }

@@ -45,6 +45,9 @@ struct RejectChoice {
 // Oldest first, within the bounds of one run.
 std::vector<Reject> OpenRejects(Database& database, const RejectChoice& choice);
 
+// The ids of those that are of the same row, and were stored without a scope.
+std::vector<int64_t> OpenCopiesOf(Database& database, int64_t task_id, bool is_staged, const Reject& reject);
+
 // For rejects that wait, and still have no partner as of a time.
 void MarkTried(Database& database, std::span<const int64_t> ids, int64_t time_ms);
 
@@ -68,6 +71,10 @@ std::optional<Reject> FindReject(Database& database, int64_t id);
 // Of any task; 0 if there has been none.
 int64_t LastRejectId(Database& database);
 
+// One that has open ones among the rows of a table.
+std::optional<int64_t> TaskWithRejectsOf(Database& database, int64_t table_id);
+
+bool HasOpenRejects(Database& database, int64_t task_id, bool is_staged);
 int64_t CountOpenRejects(Database& database, int64_t task_id);
 
 // How many SwapRejects would leave open.

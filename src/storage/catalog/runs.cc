@@ -81,6 +81,8 @@ void ForEachMember(Inputs& inputs, const Visit& visit) {
   visit("waits_for_partners", inputs.waits_for_partners);
   visit("hindsight_version", inputs.hindsight.version);
   visit("hindsight_has_updates", inputs.hindsight.has_updates);
+  visit("names_revision", inputs.names_revision);
+  visit("refreshed_from", inputs.refreshed_from);
 }
 
 }  // namespace
@@ -111,14 +113,15 @@ void FinishRun(Database& database, const std::string& tid, const std::string& st
       UPDATE runs SET status = $2, error = $3, commit_version = $4, finished_ms = $5, inputs = $6, rows_in = $7,
                       rows_out = $8, rows_rejected = $9, rows_skipped = $10, cpu_seconds = $11, bytes_read = $12,
                       bytes_written = $13, outputs = $14, messages = $15, object_reads = $16, object_writes = $17,
-                      bytes_stored = $18
+                      bytes_stored = $18, instance = coalesce($19, instance)
        WHERE tid = $1 AND status IN ('running', 'died'))";
   const int64_t now_ms = database.NowMs();
   database.Query(kUpdate, {tid, status, Nullable(error), Nullable(commit_version), now_ms, EncodeInputs(totals.inputs),
                            totals.rows_in, totals.rows_out, totals.rows_rejected, totals.rows_skipped,
                            static_cast<double>(totals.usage.cpu_micros) / 1e6, totals.bytes_read, totals.bytes_written,
                            EncodeOutputs(totals.outputs), EncodeMessages(totals.messages, now_ms),
-                           totals.usage.object_reads, totals.usage.object_writes, totals.bytes_stored});
+                           totals.usage.object_reads, totals.usage.object_writes, totals.bytes_stored,
+                           totals.instance.empty() ? Cell() : EncodeInstance(totals.instance)});
 }
 
 std::optional<int64_t> CommitOfRun(Database& database, const std::string& tid) {

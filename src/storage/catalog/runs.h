@@ -106,6 +106,9 @@ struct RunInputs {
   int64_t now_ms = 0;
   bool waits_for_partners = false;
   Hindsight hindsight;
+  int64_t names_revision = 0;
+  std::map<int64_t, int64_t>
+      refreshed_from;  // Of a materialized view: where its windows stood. `lookups` has their ends.
 };
 
 // The bytes that a run wrote, by table id. A table that it only meant to write has none.
@@ -129,6 +132,7 @@ struct RunTotals {
   int64_t bytes_written = 0;
   int64_t bytes_stored = 0;  // Of new rows.
   std::vector<RunMessage> messages;
+  std::map<std::string, std::string> instance;  // Unless it is empty, it takes the place of the one at the start.
 };
 
 // Inside the caller's transaction. `program_version` is the code version of a run without SQL.

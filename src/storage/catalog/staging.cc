@@ -83,6 +83,8 @@ void SwapTable(const SwapTables::Replaced& replaced, Generation staged, const Ed
 
 }  // namespace
 
+void Apply(const Redefine& edit, const EditScope& in) { StoreDefinitions(in.database, edit.before, edit.after); }
+
 void Apply(const SwapTables& edit, const EditScope& in) {
   RequireDefinitions(in.database, edit.definitions_revision);
   for (const auto& [key, version, start_version, hindsight_ms] : edit.windows)

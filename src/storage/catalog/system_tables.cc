@@ -30,7 +30,7 @@ void AddKeys(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*datab
   std::erase_if(rows, [&](const Row& row) { return snapshot.definitions->FindTable(row.Text(0)) == nullptr; });
   for (Row& row : rows) {
     const Table& table = snapshot.definitions->GetTable(row.Text(0));
-    row.cells.emplace_back(Join(table.key, "\n"));
+    row.cells.emplace_back(table.is_derived() ? "" : Join(table.key, "\n"));
     row.cells.emplace_back(table.time_column);
     const TableState state = snapshot.StateOf(table.id);
     for (const std::optional<int64_t> ms : {state.retention_ms, state.MergeSpanMs()}) {
@@ -42,7 +42,7 @@ void AddKeys(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*datab
 void ListColumns(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
   for (const Table& table : std::views::values(snapshot.definitions->tables)) {
     for (int64_t position = 1; const Column& column : table.StoredColumns()) {
-      if (column.id == kDeletedField) continue;
+      if (column.id == kDeletedField || column.IsHidden()) continue;
       const auto flag = [](bool value) { return int64_t{value ? 1 : 0}; };
       rows.push_back({{table.name, position++, column.name, column.type, flag(!column.not_null),
                        flag(std::ranges::contains(table.key, column.name)), flag(column.id >= kIngestMsField)}});
@@ -72,7 +72,10 @@ void AddPurgeTimes(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Databas
 }
 
 void AddNextRuns(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*database*/) {
-  std::erase_if(rows, [&](const Row& row) { return !snapshot.definitions->triggers.contains(row.Text(0)); });
+  std::erase_if(rows, [&](const Row& row) {
+    const auto trigger = snapshot.definitions->triggers.find(row.Text(0));
+    return trigger == snapshot.definitions->triggers.end() || trigger->second.IsFilling();
+  });
   for (Row& row : rows) {
     const Trigger& trigger = snapshot.definitions->triggers.at(row.Text(0));
     const int64_t last_ms = snapshot.LastTickOf(trigger);
@@ -125,7 +128,8 @@ constexpr auto kRecipes = std::to_array<Recipe>({
          WHERE state = 'live' AND table_id > 0 AND dropped_ms IS NULL ORDER BY name, segments.version, segments.id)",
      AddOwners},
     {"system.deleted_tables", "table_name, rows BIGINT, deleted TIMESTAMP, purge_after TIMESTAMP",
-     "SELECT name, row_count, dropped_ms FROM tables WHERE dropped_ms IS NOT NULL AND purged = 0 ORDER BY dropped_ms",
+     "SELECT name, row_count, dropped_ms FROM tables WHERE dropped_ms IS NOT NULL AND purged = 0 AND kind <> 'state' "
+     "ORDER BY dropped_ms",
      AddPurgeTimes},
     {"system.sources",
      "table_name, source, source_version BIGINT, lines BIGINT, bytes BIGINT, hash, version BIGINT, landed TIMESTAMP, "

@@ -40,7 +40,7 @@ Table BronzeTable(std::string name) {
                       {3, "entry", "VARCHAR", true},
                       {4, "raw", "BLOB"},
                       {5, "source_version", "BIGINT", true},
-                      {6, "eol", "VARCHAR", true}}};
+                      {kEolField, "eol", "VARCHAR", true}}};
 }
 
 Table TelemetryTable(std::string name) {

@@ -2,13 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ingot {
 
-// Field ids are a column's place from 1, and these for the columns that Ingot fills.
+// Field ids number a table's columns from 1 and are never reused. These are for the columns that Ingot fills.
 constexpr int32_t kIngestMsField = 10'001;
 constexpr int32_t kTidField = 10'002;
 constexpr int32_t kOriginRowField = 10'003;
@@ -20,6 +21,10 @@ constexpr std::array<std::string_view, 4> kSystemColumnNames = {"ingest_ms", "ti
 // Columns that Ingot adds to a query for its own use begin with this.
 constexpr std::string_view kReservedPrefix = "__ingot";
 
+// The key of a derived table. The index covers the first alone, which the rows that are looked up together share.
+constexpr auto kBucketColumn = "__ingot_bucket";
+constexpr auto kIdColumn = "__ingot_id";
+
 struct Column {
   int32_t id = 0;
   std::string name;
@@ -30,10 +35,11 @@ struct Column {
   bool operator==(const Column&) const = default;
 
   bool IsTimestamp() const { return type == "TIMESTAMP" || type == "TIMESTAMP WITH TIME ZONE"; }
+  bool IsHidden() const { return name.starts_with(kReservedPrefix); }
   bool IsText() const { return type == "VARCHAR" || type == "JSON"; }
 };
 
-enum class TableKind { kPlain, kKeyed, kBronze, kTelemetry };
+enum class TableKind { kPlain, kKeyed, kBronze, kTelemetry, kView, kState };
 
 // What a kind of table can do. Code asks a Table for these, and names a kind only to make a table.
 struct TableAbilities {
@@ -41,18 +47,29 @@ struct TableAbilities {
   bool has_key;          // A write updates or deletes by appending a version of a key.
   bool holds_lines;      // Raw, in the columns of BronzeTable.
   bool holds_telemetry;  // In the columns of TelemetryTable.
+  bool is_derived;       // Only the refreshes of a materialized view write it.
 };
 
 // In the order of TableKind.
 constexpr auto kTableAbilities = std::to_array<TableAbilities>({
-    {"plain", false, false, false},
-    {"keyed", true, false, false},
-    {"bronze", false, true, false},
-    {"telemetry", false, false, true},
+    {"plain", false, false, false, false},
+    {"keyed", true, false, false, false},
+    {"bronze", false, true, false, false},
+    {"telemetry", false, false, true, false},
+    {"materialized view", true, false, false, true},
+    {"state", true, false, false, true},
 });
 
 inline const TableAbilities& AbilitiesOf(TableKind kind) { return kTableAbilities.at(static_cast<size_t>(kind)); }
 inline std::string_view KindName(TableKind kind) { return AbilitiesOf(kind).kind_name; }
+
+// What ALTER TABLE has taken from a table. SQL that ran before still needs it, when it is run again.
+struct PastName {
+  int64_t until_revision = 0;  // From Definitions::next_id.
+  Column column;               // As it was. Its id is zero for the name of the table itself.
+
+  bool operator==(const PastName&) const = default;
+};
 
 struct Table {
   int64_t id = 0;
@@ -62,13 +79,20 @@ struct Table {
   std::vector<std::string> key;
   std::vector<std::string> checks;  // SQL expressions.
   std::string time_column = "ingest_ms";
-  bool is_time_named = false;  // Else it is only the first timestamp column.
+  bool is_time_named = false;        // Else it is only the first timestamp column.
+  std::vector<PastName> past_names;  // Oldest first.
+  std::vector<Table> states;         // What a materialized view keeps between its refreshes.
 
   bool operator==(const Table&) const = default;
 
   bool has_key() const { return AbilitiesOf(kind).has_key; }
   bool holds_lines() const { return AbilitiesOf(kind).holds_lines; }
   bool holds_telemetry() const { return AbilitiesOf(kind).holds_telemetry; }
+
+  bool is_derived() const { return AbilitiesOf(kind).is_derived; }
+
+  // The columns of its key by which rows are looked up.
+  std::span<const std::string> IndexedKey() const { return std::span(key).first(is_derived() ? 1 : key.size()); }
 
   // Its rows arrive as they are, from files or streams: SQL neither writes it nor changes its columns.
   bool IsLanding() const { return holds_lines() || holds_telemetry(); }
@@ -79,16 +103,20 @@ struct Table {
   // Whether the token index covers it.
   bool IsIndexed(const Column& column) const {
     if (holds_lines()) return column.name == "entry";
-    return id >= 0 && column.id < kIngestMsField && column.IsText();
+    return id >= 0 && kind != TableKind::kState && column.id < kIngestMsField && column.IsText();
   }
 
   // Ignores case. Null if there is none.
   const Column* FindColumn(std::string_view column_name) const;
 
+  // Among `columns`, which must have it.
+  size_t PlaceOf(std::string_view column_name) const { return FindColumn(column_name) - columns.data(); }
+
   // What a scan gives: the user's columns, `deleted` if the table is keyed, then the system columns.
   std::vector<Column> StoredColumns() const;
 };
 
+constexpr int32_t kEolField = 6;
 Table BronzeTable(std::string name);
 Table TelemetryTable(std::string name);
 

@@ -108,8 +108,8 @@ std::string FooterBytesOf(const ObjectReader& file) {
 
 }  // namespace
 
-std::span<const Leaf> Footer::LeavesOf(std::string_view column) const {
-  const auto is_of_column = [&](const Leaf& leaf) { return leaf.path.front() == column; };
+std::span<const Leaf> Footer::LeavesOf(int32_t column_id) const {
+  const auto is_of_column = [&](const Leaf& leaf) { return leaf.column_id == column_id; };
   const auto first = std::ranges::find_if(leaves, is_of_column);
   return {first, std::find_if_not(first, leaves.end(), is_of_column)};
 }

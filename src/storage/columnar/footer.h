@@ -49,7 +49,7 @@ struct Footer {
   int64_t memory_bytes() const { return 4 * stored_bytes; }
 
   // The leaves of a column, which are none if the file lacks it.
-  std::span<const Leaf> LeavesOf(std::string_view column) const;
+  std::span<const Leaf> LeavesOf(int32_t column_id) const;
   const ChunkInfo& ChunkOf(size_t group, const Leaf& leaf) const { return groups[group].chunks[&leaf - leaves.data()]; }
 };
 

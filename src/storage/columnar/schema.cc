@@ -91,6 +91,7 @@ void AddLeaves(std::span<const SchemaNode>& nodes, Leaf leaf, std::vector<Leaf>&
   RequireIntact(!nodes.empty() && leaf.path.size() < kSchemaDepthMax, "its schema is no tree");
   const SchemaNode& node = nodes.front();
   nodes = nodes.subspan(1);
+  if (leaf.path.empty()) leaf.column_id = node.id;
   leaf.path.push_back(node.name);
   if (node.repetition != Repetition::kRequired) ++leaf.definition_max;
   if (node.repetition == Repetition::kRepeated) {

@@ -33,6 +33,7 @@ struct SchemaNode {
 struct Leaf {
   std::vector<std::string> path;
   std::optional<int32_t> id;
+  std::optional<int32_t> column_id;  // The same, unless it is nested.
   StoredType stored = StoredType::kBytes;
   size_t width = 0;  // Of a stored value in bytes, unless they differ.
   bool is_text = false;

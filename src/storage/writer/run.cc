@@ -109,9 +109,9 @@ void Run::CloseAccounts() {
 
 int64_t Run::Apply() {
   for (const TableWrite& write : commit_.writes) {
-    commit_.totals.rows_out += write.rows;
+    if (!write.view_id) commit_.totals.rows_out += write.rows;
     commit_.totals.bytes_stored += write.bytes;
-    commit_.totals.outputs[write.table_id] += write.bytes;
+    commit_.totals.outputs[write.view_id.value_or(write.table_id)] += write.bytes;
   }
   Database& database = services_.catalog.database();
   // A server that restarts may have committed first, and only a further attempt can tell.

@@ -31,6 +31,7 @@ class Run {
   // version. If anything fails, the run is recorded as failed, its segments are removed, and the error goes on.
   static int64_t Execute(const RunServices& services, const RunStart& start, const std::function<void(Run&)>& work);
 
+  const RunStart& start() const { return start_; }
   const std::string& tid() const { return commit_.tid; }
   FreshSegmentSlot& fresh() const { return services_.fresh; }
   Commit& commit() { return commit_; }

@@ -14,7 +14,8 @@ SegmentLayout LayoutOf(const Table& table, SegmentUse use) {
   for (const Column& column : table.StoredColumns()) {
     if (column.id == kIngestMsField && use != SegmentUse::kMerged) continue;
     if (column.name == table.time_column) layout.sort_column = static_cast<int>(layout.fields.size());
-    const bool is_position = column.id == kOriginRowField || (table.holds_lines() && column.name == "line");
+    const bool is_position =
+        column.id == kOriginRowField || column.name == kIdColumn || (table.holds_lines() && column.name == "line");
     layout.fields.push_back(
         {column.id, column.name, is_position, use != SegmentUse::kFresh && table.IsIndexed(column)});
   }

@@ -1,0 +1,19 @@
+#pragma once
+// SQL for the state of a grouped stage.
+
+#include "engine/view/derived_rows.h"
+#include "engine/view/view_plan.h"
+
+namespace ingot {
+
+// The groups that are left when those of some rows are added and those of others removed, as DerivedRows::Collect takes
+// them. Those whose measures cannot be had that way have a `tid`, and no others do.
+std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRows& added, const HeldRows& removed);
+
+// For a join: rows of two aliases have the same key.
+std::string SameKeySql(const Stage& stage, std::string_view left, std::string_view right);
+
+// The names of a state's own columns.
+std::string ColumnsSql(const Stage& stage);
+
+}  // namespace ingot

@@ -1,0 +1,84 @@
+#include "base/core/text.h"
+#include "engine/view/deltas.h"
+#include "engine/view/materialized_view.h"
+
+namespace ingot {
+namespace {
+
+// What it does with rows that come, and with rows that go.
+ViewStep StepOf(const Stage& stage) {
+  using enum Strategy;
+  if (stage.name.empty()) return {stage.part, "", kAppend, kRecomputeKeys, "each row is made of a few rows of the input"};
+  if (stage.ranking) return {stage.part, "", kCombine, kRecomputeKeys, "it keeps the first row of each partition, and looks for the next when that goes"};
+  if (!stage.is_grouped()) return {stage.part, "", kRecomputeKeys, kRecomputeKeys, "a window depends on its whole partition, whose rows it keeps"};
+  using Kind = Measure::Kind;
+  const auto call_of = [&](std::initializer_list<Kind> kinds) {
+    const auto found = std::ranges::find_if(stage.measures, [&](const Measure& measure) { return std::ranges::contains(kinds, measure.kind); });
+    return found == stage.measures.end() ? "" : found->call->Cast<duckdb::FunctionExpression>().function_name;
+  };
+  if (const std::string other = call_of({Kind::kOther}); !other.empty())
+    return {stage.part, "", kRecomputeKeys, kRecomputeKeys, other + "(…) needs all the rows of a group"};
+  if (!call_of({Kind::kFloatSum}).empty())
+    return {stage.part, "", kCombine, kRecomputeKeys, "sums add up, but taking away a DOUBLE would leave its rounding behind"};
+  if (const std::string extreme = call_of({Kind::kMin, Kind::kMax}); !extreme.empty())
+    return {stage.part, "", kCombine, kRecomputeKeys, std::format("new rows can only widen {}(…), but when its row goes, the next must be found", extreme)};
+  return {stage.part, "", kCombine, kCombine, "it keeps the counts and sums of each group"};
+}
+
+class Designer {
+ public:
+  Designer(Session& session, const ViewPlan& plan) : session_(session), plan_(plan), design_{plan.stages.back().table, plan.inputs} {}
+
+  ViewDesign Design() && {
+    for (const Stage& stage : plan_.stages) {
+      if (!stage.name.empty()) design_.table.states.push_back(stage.table);
+      const std::vector<std::string> sources = SourcesOf(*stage.rows->Copy());
+      for (std::set<std::string> seen; const std::string& source : sources) {
+        if (seen.insert(source).second) AddStep(stage, source, sources);
+      }
+    }
+    design_.facts = plan_.facts;
+    return std::move(design_);
+  }
+
+ private:
+  void AddStep(const Stage& stage, const std::string& source, const std::vector<std::string>& sources) {
+    const Table* input = session_.snapshot().definitions->FindTable(source);
+    ViewStep step = StepOf(stage);
+    step.source = input != nullptr ? source : std::ranges::find(plan_.stages, source, &Stage::name)->part;
+    const Delta delta = DeltaOf(*stage.rows, {{source, {true, true}}}, session_);
+    if (!delta.obstacle.empty()) {
+      step.on_change = step.on_insert = Strategy::kRecomputeAll;
+      step.reason = "it has " + delta.obstacle;
+      for (const std::string& other : sources) Keep(other, step.reason + ", and so is computed afresh at each change");
+    } else if (delta.has_probes) {
+      step.on_change = step.on_insert = Strategy::kRecomputeKeys;
+      step.reason = "through an outer join or a subquery, a row changes what the rows that it meets give";
+      Keep(source, "it reads that through an outer join or a subquery, and so looks at old rows again");
+    } else if (input == nullptr && stage.name.empty() && sources.size() == 1) {
+      return;
+    }
+    if (input != nullptr && !input->has_key()) step.on_change.reset();
+    design_.steps.push_back(std::move(step));
+  }
+
+  // A keyed table loses only old versions.
+  void Keep(const std::string& source, const std::string& reason) {
+    const Table* input = session_.snapshot().definitions->FindTable(source);
+    if (input != nullptr && !input->has_key()) design_.kept_inputs.try_emplace(input->id, reason);
+  }
+
+  Session& session_;
+  const ViewPlan& plan_;
+  ViewDesign design_;
+};
+
+}  // namespace
+
+ViewDesign DesignView(Engine& engine, const Snapshot& snapshot, SqlText query, int64_t revision) {
+  const ViewPlan plan = PlanQueryOfView(engine, snapshot, query, revision);
+  Session session(engine, snapshot);
+  return Designer(session, plan).Design();
+}
+
+}  // namespace ingot
