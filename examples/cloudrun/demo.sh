@@ -48,11 +48,11 @@ step "Generating a day of Cloud Run logs in $logs"
 rm -rf "$logs" "$lake"
 python3 "$example/cloudrun_logs.py" "$logs"
 
-step "Creating the tables, tasks and triggers in $lake"
+step "Creating the tables, tasks and materialized views in $lake"
 ingot sql -f "$example/silver.sql"
 ingot sql -f "$example/gold.sql"
 
-step "Landing the four streams, which fires the tasks"
+step "Landing the four streams, which runs the tasks and refreshes the views"
 for stream in stdout stderr requests varlog; do
   ingot land "raw_logs.$stream" "$logs/$stream"
 done
