@@ -20,7 +20,7 @@ def is_side_by_side(scenario: ModuleType) -> bool:
 
 def parse_arguments(available: Mapping[str, ModuleType]) -> argparse.Namespace:
     summaries = [
-        f"  {name + '*' * is_side_by_side(module):11}{(module.__doc__ or '').splitlines()[0]}"
+        f"  {name + '*' * is_side_by_side(module):12}{(module.__doc__ or '').splitlines()[0]}"
         for name, module in available.items()
     ]
     parser = argparse.ArgumentParser(

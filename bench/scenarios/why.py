@@ -144,7 +144,7 @@ def compare_cpu(lake: Lake, landing: CpuSeconds) -> bool:
 
 
 def run(scratch: Path) -> bool:
-    print(f"The example's stdout at scale {SCALE}, through its tasks and maintained", flush=True)
+    print(f"The example's stdout at scale {SCALE}, through its tasks and views, and maintained", flush=True)
     process.run(sys.executable, EXAMPLE_DIR / "cloudrun_logs.py", scratch / "logs", "--scale", str(SCALE))
     logs, lake = scratch / "logs" / "stdout", workload.create_silver_lake(scratch / "lake")
     lake.ingot("sql", "-f", EXAMPLE_DIR / "gold.sql")
