@@ -26,10 +26,31 @@ bool NeedsGuard(const ParsedExpression& expression, const GuardedInput& input) {
          (!input.is_enclosing || Mentions(expression, input));
 }
 
+// Null if it mentions the input itself, or none of the others.
+const GuardedInput* OtherMentionedAlone(const ParsedExpression& expression, const GuardedInput& input) {
+  const auto other = std::ranges::find_if(input.others, [&](const auto& one) { return Mentions(expression, one); });
+  return other == input.others.end() || Mentions(expression, input) ? nullptr : &*other;
+}
+
+// So that a row is not set aside for a bad value in its partner.
+void GuardPartsOfOthers(ParsedExpression& expression, const GuardedInput& input) {
+  if (input.others.empty() || As<duckdb::LambdaExpression>(expression) != nullptr || expression.IsWindow() ||
+      Contains(expression, IsUnnest))
+    return;
+  ForEachChild(expression, [&](ExpressionPtr& part) {
+    const GuardedInput* other = OtherMentionedAlone(*part, input);
+    if (other == nullptr) return GuardPartsOfOthers(*part, input);
+    if (As<duckdb::ColumnRefExpression>(*part) != nullptr || As<duckdb::LambdaExpression>(*part) != nullptr) return;
+    std::string alias = part->GetAlias();
+    part = Named(std::move(alias),
+                 Call(kGuardFunction, ListOf(Named("", std::move(part)), ColumnRef(other->alias, kRowIds))));
+  });
+}
+
 ExpressionPtr GuardCall(const char* function, ExpressionPtr expression, const GuardedInput& input) {
-  const auto other = std::ranges::find_if(input.others, [&](const auto& one) { return Mentions(*expression, one); });
-  const GuardedInput& blamed = other == input.others.end() || Mentions(*expression, input) ? input : *other;
-  return Call(function, ListOf(std::move(expression), ColumnRef(blamed.alias, kRowIds)));
+  const GuardedInput* other = OtherMentionedAlone(*expression, input);
+  if (other == nullptr) GuardPartsOfOthers(*expression, input);
+  return Call(function, ListOf(std::move(expression), ColumnRef((other != nullptr ? *other : input).alias, kRowIds)));
 }
 
 void Wrap(ExpressionPtr& expression, const GuardedInput& input) {

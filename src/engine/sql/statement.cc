@@ -52,6 +52,8 @@ class StatementParser {
       statement.body = ParseCreate();
     } else if (cursor_.Take("ALTER TABLE")) {
       statement.body = ParseAlterTable();
+    } else if (cursor_.Take("ALTER MATERIALIZED VIEW")) {
+      statement.body = ParseAlterTable();
     } else if (cursor_.Take("EXPLAIN MATERIALIZED VIEW")) {
       statement.body = ExplainView{TakeName("a name")};
     } else if (cursor_.LooksAt("REFRESH MATERIALIZED VIEW")) {

@@ -22,7 +22,8 @@ std::string CombinedMeasure(const Stage& stage, size_t place) {
     case Kind::kFloatSum:
       return unless_empty(sum);
     case Kind::kAverage:
-      return unless_empty(std::format("{}({}, CAST({} AS BIGINT))", stage.measures[measure.sum].kind == Kind::kSum ? kAverageFunction : "\"/\"",
+      return unless_empty(std::format("{}({}, CAST({} AS BIGINT))",
+                                      stage.measures[measure.sum].kind == Kind::kSum ? kAverageFunction : "\"/\"",
                                       CombinedMeasure(stage, measure.sum), CombinedMeasure(stage, measure.count)));
     case Kind::kMin:
     case Kind::kFirstVersion:
@@ -30,7 +31,8 @@ std::string CombinedMeasure(const Stage& stage, size_t place) {
     case Kind::kMax:
       return std::format("max({}) FILTER (part >= 0)", name);
     case Kind::kOther:
-      return std::format("CASE WHEN max(part) > 0 THEN first({0}) FILTER (part > 0) ELSE first({0}) FILTER (part = 0) END", name);
+      return std::format(
+          "CASE WHEN max(part) > 0 THEN first({0}) FILTER (part > 0) ELSE first({0}) FILTER (part = 0) END", name);
   }
   std::unreachable();
 }
@@ -47,10 +49,12 @@ std::string NeedsRecomputing(const Measure& measure, const std::string& name) {
 
 }  // namespace
 
-std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRows& added, const HeldRows& removed) {
+std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRows& added, const HeldRows& removed,
+                        bool has_all_input) {
   std::vector<std::string> parts;
   for (const auto& [part, rows] : {std::pair(0, &stored), std::pair(1, &added), std::pair(-1, &removed)}) {
-    if (rows->size() > 0) parts.push_back(std::format("SELECT {} AS part, {} FROM {}", part, ColumnsSql(stage), rows->sql));
+    if (rows->size() > 0)
+      parts.push_back(std::format("SELECT {} AS part, {} FROM {}", part, ColumnsSql(stage), rows->sql));
   }
   std::vector<std::string> keys;
   for (size_t place = 0; place < stage.key_count; ++place) keys.push_back(ColumnName(place));
@@ -58,11 +62,15 @@ std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRo
   std::vector<std::string> doubts = {"false"};
   for (size_t place = 0; place < stage.measures.size(); ++place) {
     items.push_back(CombinedMeasure(stage, place));
+    if (stage.measures[place].kind == Kind::kFloatSum && !has_all_input) continue;
     std::string doubt = NeedsRecomputing(stage.measures[place], MeasureName(place));
-    if (!doubt.empty() && (removed.size() > 0 || stage.measures[place].kind == Kind::kOther)) doubts.push_back(std::move(doubt));
+    if (!doubt.empty() && (removed.size() > 0 || stage.measures[place].kind == Kind::kOther))
+      doubts.push_back(std::move(doubt));
   }
-  return std::format("SELECT {}, bool_or({}), CASE WHEN {} THEN '' END, NULL FROM ({}) {}", Join(items, ", "), kClosedColumn, Join(doubts, " OR "),
-                     Join(parts, " UNION ALL "), keys.empty() ? "" : std::format("GROUP BY {} HAVING {} <> 0", Join(keys, ", "), CombinedMeasure(stage, 0)));
+  return std::format(
+      "SELECT {}, bool_or({}), CASE WHEN {} THEN '' END, NULL FROM ({}) {}", Join(items, ", "), kClosedColumn,
+      Join(doubts, " OR "), Join(parts, " UNION ALL "),
+      keys.empty() ? "" : std::format("GROUP BY {} HAVING {} <> 0", Join(keys, ", "), CombinedMeasure(stage, 0)));
 }
 
 std::string SameKeySql(const Stage& stage, std::string_view left, std::string_view right) {

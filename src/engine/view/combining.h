@@ -7,8 +7,10 @@
 namespace ingot {
 
 // The groups that are left when those of some rows are added and those of others removed, as DerivedRows::Collect takes
-// them. Those whose measures cannot be had that way have a `tid`, and no others do.
-std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRows& added, const HeldRows& removed);
+// them. Those whose measures cannot be had that way have a `tid`, and no others do. Unless it
+// `has_all_input`, a rounding error is better than starting over.
+std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRows& added, const HeldRows& removed,
+                        bool has_all_input);
 
 // For a join: rows of two aliases have the same key.
 std::string SameKeySql(const Stage& stage, std::string_view left, std::string_view right);

@@ -8,26 +8,35 @@ namespace {
 // What it does with rows that come, and with rows that go.
 ViewStep StepOf(const Stage& stage) {
   using enum Strategy;
-  if (stage.name.empty()) return {stage.part, "", kAppend, kRecomputeKeys, "each row is made of a few rows of the input"};
-  if (stage.ranking) return {stage.part, "", kCombine, kRecomputeKeys, "it keeps the first row of each partition, and looks for the next when that goes"};
-  if (!stage.is_grouped()) return {stage.part, "", kRecomputeKeys, kRecomputeKeys, "a window depends on its whole partition, whose rows it keeps"};
+  if (stage.name.empty())
+    return {stage.part, "", kAppend, kRecomputeKeys, "each row is made of a few rows of the input"};
+  if (stage.ranking)
+    return {stage.part, "", kCombine, kRecomputeKeys,
+            "it keeps the first row of each partition, and looks for the next when that goes"};
+  if (!stage.is_grouped())
+    return {stage.part, "", kRecomputeKeys, kRecomputeKeys,
+            "a window depends on its whole partition, whose rows it keeps"};
   using Kind = Measure::Kind;
   const auto call_of = [&](std::initializer_list<Kind> kinds) {
-    const auto found = std::ranges::find_if(stage.measures, [&](const Measure& measure) { return std::ranges::contains(kinds, measure.kind); });
+    const auto found = std::ranges::find_if(
+        stage.measures, [&](const Measure& measure) { return std::ranges::contains(kinds, measure.kind); });
     return found == stage.measures.end() ? "" : found->call->Cast<duckdb::FunctionExpression>().function_name;
   };
   if (const std::string other = call_of({Kind::kOther}); !other.empty())
     return {stage.part, "", kRecomputeKeys, kRecomputeKeys, other + "(…) needs all the rows of a group"};
   if (!call_of({Kind::kFloatSum}).empty())
-    return {stage.part, "", kCombine, kRecomputeKeys, "sums add up, but taking away a DOUBLE would leave its rounding behind"};
+    return {stage.part, "", kCombine, kRecomputeKeys,
+            "sums add up, but taking away a DOUBLE would leave its rounding behind"};
   if (const std::string extreme = call_of({Kind::kMin, Kind::kMax}); !extreme.empty())
-    return {stage.part, "", kCombine, kRecomputeKeys, std::format("new rows can only widen {}(…), but when its row goes, the next must be found", extreme)};
+    return {stage.part, "", kCombine, kRecomputeKeys,
+            std::format("new rows can only widen {}(…), but when its row goes, the next must be found", extreme)};
   return {stage.part, "", kCombine, kCombine, "it keeps the counts and sums of each group"};
 }
 
 class Designer {
  public:
-  Designer(Session& session, const ViewPlan& plan) : session_(session), plan_(plan), design_{plan.stages.back().table, plan.inputs} {}
+  Designer(Session& session, const ViewPlan& plan)
+      : session_(session), plan_(plan), design_{plan.stages.back().table, plan.inputs} {}
 
   ViewDesign Design() && {
     for (const Stage& stage : plan_.stages) {
@@ -58,6 +67,15 @@ class Designer {
     } else if (input == nullptr && stage.name.empty() && sources.size() == 1) {
       return;
     }
+    const auto needs_old_rows = [](const Measure& measure) {
+      return measure.kind == Measure::Kind::kMin || measure.kind == Measure::Kind::kMax ||
+             measure.kind == Measure::Kind::kOther;
+    };
+    const bool takes_rows_back = input == nullptr || input->has_key() || delta.has_probes;
+    for (const std::string& other :
+         takes_rows_back&& std::ranges::any_of(stage.measures, needs_old_rows) ? sources : std::vector<std::string>())
+      Keep(other,
+           std::format("a change of {} takes rows out of its groups, which it must then compute again", step.source));
     if (input != nullptr && !input->has_key()) step.on_change.reset();
     design_.steps.push_back(std::move(step));
   }

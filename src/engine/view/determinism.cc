@@ -7,6 +7,7 @@
 #include "engine/sql/shape.h"
 #include "engine/sql/tree.h"
 #include "engine/view/inlining.h"
+#include "engine/view/view_plan.h"
 
 namespace ingot {
 namespace {
@@ -15,12 +16,15 @@ using duckdb::ExpressionType;
 using duckdb::ParsedExpression;
 using duckdb::ResultModifierType;
 
-constexpr auto kOrderedAggregates = std::to_array<std::string_view>(
-    {"array_agg", "first", "group_concat", "json_group_array", "json_group_object", "last", "list", "listagg", "string_agg"});
+constexpr auto kOrderedAggregates =
+    std::to_array<std::string_view>({"array_agg", "first", "group_concat", "json_group_array", "json_group_object",
+                                     "last", "list", "listagg", "string_agg"});
 constexpr auto kPicksByMax = std::to_array<std::string_view>({"arg_max", "argmax", "max_by"});
 constexpr auto kPicksByMin = std::to_array<std::string_view>({"arg_min", "argmin", "min_by"});
-constexpr auto kPicksAmongTies = std::to_array<std::string_view>({"any_value", "arbitrary", "arg_max_null", "arg_min_null", "mode"});
-constexpr auto kSamplingAggregates = std::to_array<std::string_view>({"approx_quantile", "approx_top_k", "reservoir_quantile"});
+constexpr auto kPicksAmongTies =
+    std::to_array<std::string_view>({"any_value", "arbitrary", "arg_max_null", "arg_min_null", "mode"});
+constexpr auto kSamplingAggregates =
+    std::to_array<std::string_view>({"approx_quantile", "approx_top_k", "reservoir_quantile"});
 
 bool MeetsTies(const std::string& aggregate) {
   const auto is_among = [&](const auto& names) { return std::ranges::contains(names, aggregate); };
@@ -53,13 +57,27 @@ void SettleAggregate(ExpressionPtr& expression) {
     call.function_name = "min";
     return;
   }
-  if (name.starts_with("json_") || (orders.empty() && !call.distinct && std::ranges::contains(kOrderedAggregates, name))) {
-    RefuseInView(PositionOf(call.GetQueryLocation()), name + "(…), whose result depends on the order in which rows are read",
-                 name.starts_with("json_") ? "write to_json(list(x ORDER BY …))" : std::format("give it one, as in {}(x ORDER BY …)", name));
+  if (name.starts_with("json_") ||
+      (orders.empty() && !call.distinct && std::ranges::contains(kOrderedAggregates, name))) {
+    RefuseInView(PositionOf(call.GetQueryLocation()),
+                 name + "(…), whose result depends on the order in which rows are read",
+                 name.starts_with("json_") ? "write to_json(list(x ORDER BY …))"
+                                           : std::format("give it one, as in {}(x ORDER BY …)", name));
   }
   for (const ExpressionPtr& argument : call.children) {
     if (!argument->IsScalar()) orders.push_back(Ascending(argument->Copy()));
   }
+}
+
+// DuckDB's parser makes list_sort(list(x)) of list(x ORDER BY x).
+void RestoreOrderOfList(ExpressionPtr& expression) {
+  const auto* sort = As<duckdb::FunctionExpression>(*expression);
+  auto* list = sort != nullptr && sort->function_name == "list_sort" && !sort->children.empty()
+                   ? As<duckdb::FunctionExpression>(*sort->children.front())
+                   : nullptr;
+  if (list != nullptr && (list->function_name == "list" || list->function_name == "array_agg") &&
+      list->order_bys->orders.empty())
+    list->order_bys->orders.push_back(Ascending(list->children.front()->Copy()));
 }
 
 bool IgnoresFrame(const duckdb::WindowExpression& window) {
@@ -70,7 +88,8 @@ bool IgnoresFrame(const duckdb::WindowExpression& window) {
 
 bool CountsRows(const duckdb::WindowExpression& window) {
   using Boundary = duckdb::WindowBoundary;
-  constexpr std::array kBoundaries = {Boundary::CURRENT_ROW_ROWS, Boundary::EXPR_PRECEDING_ROWS, Boundary::EXPR_FOLLOWING_ROWS};
+  constexpr std::array kBoundaries = {Boundary::CURRENT_ROW_ROWS, Boundary::EXPR_PRECEDING_ROWS,
+                                      Boundary::EXPR_FOLLOWING_ROWS};
   return std::ranges::contains(kBoundaries, window.start) || std::ranges::contains(kBoundaries, window.end);
 }
 
@@ -104,12 +123,14 @@ void SettleExpression(ExpressionPtr& expression) {
                  "keep the times in the view and compare them when you read it, or use a scheduled task");
   }
   if (DrawsLots(*expression))
-    RefuseInView(position, expression->ToString() + ", which gives another value each time", "use a hash of the row's values, or a task");
+    RefuseInView(position, expression->ToString() + ", which gives another value each time",
+                 "use a hash of the row's values, or a task");
   if (const auto* window = As<duckdb::WindowExpression>(*expression)) CheckWindow(*window);
   const auto* call = As<duckdb::FunctionExpression>(*expression);
   if (call == nullptr) return;
   if (std::ranges::contains(kSamplingAggregates, Lower(call->function_name))) {
-    RefuseInView(position, Lower(call->function_name) + "(…), whose estimate depends on the order in which rows are read",
+    RefuseInView(position,
+                 Lower(call->function_name) + "(…), whose estimate depends on the order in which rows are read",
                  "use an exact one, such as quantile_cont");
   }
   SettleAggregate(expression);
@@ -117,19 +138,25 @@ void SettleExpression(ExpressionPtr& expression) {
 
 void CheckItem(duckdb::TableRef& item) {
   const std::optional<size_t> position = PositionOf(item.query_location);
-  if (item.sample) RefuseInView(position, "a sample, which has other rows each time", "filter on a hash of the row's values");
-  if (item.type == duckdb::TableReferenceType::JOIN && item.Cast<duckdb::JoinRef>().ref_type == duckdb::JoinRefType::POSITIONAL)
+  if (item.sample)
+    RefuseInView(position, "a sample, which has other rows each time", "filter on a hash of the row's values");
+  if (item.type == duckdb::TableReferenceType::JOIN &&
+      item.Cast<duckdb::JoinRef>().ref_type == duckdb::JoinRefType::POSITIONAL)
     RefuseInView(position, "a POSITIONAL JOIN, as tables have no order", "join on a column");
-  if (item.type == duckdb::TableReferenceType::SHOW_REF) RefuseInView(position, "DESCRIBE or SUMMARIZE", "use a plain view");
+  if (item.type == duckdb::TableReferenceType::SHOW_REF)
+    RefuseInView(position, "DESCRIBE or SUMMARIZE", "use a plain view");
   if (item.type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
-  if (EqualsIgnoringCase(item.Cast<duckdb::TableFunctionRef>().function->Cast<duckdb::FunctionExpression>().function_name, "read_jsonl"))
+  if (EqualsIgnoringCase(
+          item.Cast<duckdb::TableFunctionRef>().function->Cast<duckdb::FunctionExpression>().function_name,
+          "read_jsonl"))
     RefuseInView(position, "READ_JSONL, as files change without commits", "land them, and read the bronze table");
 }
 
 void CheckChoices(duckdb::QueryNode& query, bool is_only_tested) {
   if (query.type == duckdb::QueryNodeType::SELECT_NODE) {
     auto& select = query.Cast<duckdb::SelectNode>();
-    if (select.sample) RefuseInView({}, "a sample, which has other rows each time", "filter on a hash of the row's values");
+    if (select.sample)
+      RefuseInView({}, "a sample, which has other rows each time", "filter on a hash of the row's values");
     // A column is named after what the user wrote.
     for (ExpressionPtr& item : select.select_list) {
       if (As<duckdb::ColumnRefExpression>(*item) == nullptr && !MayExpand(*item)) item->SetAlias(item->GetName());
@@ -141,6 +168,43 @@ void CheckChoices(duckdb::QueryNode& query, bool is_only_tested) {
   ForEachInnerQuery(query, [](QueryPtr& inner, const duckdb::SubqueryExpression* in) {
     CheckChoices(*inner, in != nullptr && in->subquery_type == duckdb::SubqueryType::EXISTS);
   });
+}
+
+// A table that an item of FROM may have its system columns from, and that a task or a view writes.
+std::optional<std::string> RefinedTableIn(const Definitions& definitions, duckdb::TableRef& item) {
+  std::optional<std::string> refined;
+  DeepWalk{.on_table = [&](duckdb::TableRef& ref) {
+    const Table* table = SourceIn(ref) != nullptr ? definitions.FindTable(DottedName(*SourceIn(ref))) : nullptr;
+    if (table != nullptr && std::ranges::contains(std::views::values(definitions.tasks), table->id, &Task::target_id))
+      refined = table->name;
+  }}(item);
+  return refined;
+}
+
+void CheckVersionColumns(const Definitions& definitions, duckdb::QueryNode& query) {
+  for (auto& cte : query.cte_map.map) CheckVersionColumns(definitions, *cte.second->query->node);
+  ForEachInnerQuery(
+      query, [&](QueryPtr& inner, duckdb::SubqueryExpression* /*in*/) { CheckVersionColumns(definitions, *inner); });
+  if (query.type != duckdb::QueryNodeType::SELECT_NODE) return;
+  TableRefPtr& from = query.Cast<duckdb::SelectNode>().from_table;
+  const ExpressionVisitor check = [&](ExpressionPtr& part) {
+    ForEachChild(*part, check);
+    const auto* column = As<duckdb::ColumnRefExpression>(*part);
+    const std::string name = column != nullptr ? Lower(column->GetColumnName()) : "";
+    if (name != "ingest_ms" && name != "last_tid") return;
+    ForEachItem(from, [&](TableRefPtr& item) {
+      const bool is_meant = !column->IsQualified() || EqualsIgnoringCase(QualifierOf(*column), AliasOf(*item));
+      if (const std::optional<std::string> table = is_meant ? RefinedTableIn(definitions, *item) : std::nullopt) {
+        RefuseInView(
+            PositionOf(part->GetQueryLocation()),
+            std::format("the {} of {}, which tells when it was refined, and so changes with a backlog or a rebuild",
+                        name, *table),
+            "use a time that the rows carry, such as the raw line's ingest_ms under a name of its own");
+      }
+    });
+  };
+  ForEachExpression(query, check);
+  ForEachJoin(*from, [&](duckdb::JoinRef& join) { ForEachExpression(join, check); });
 }
 
 // Rows that are equal in these can take each other's place.
@@ -159,7 +223,8 @@ Expressions TieBreakersOf(duckdb::SelectNode& select, PlanHost& host) {
   }
   const ExpressionVisitor find = [&](ExpressionPtr& part) {
     const auto* column = As<duckdb::ColumnRefExpression>(*part);
-    if (column != nullptr && (column->IsQualified() || !window_names.contains(Lower(column->GetColumnName())))) add(*column);
+    if (column != nullptr && (column->IsQualified() || !window_names.contains(Lower(column->GetColumnName()))))
+      add(*column);
     if (As<duckdb::LambdaExpression>(*part) == nullptr) ForEachChild(*part, find);
   };
   if (is_grouped) return values;
@@ -174,8 +239,10 @@ void RefuseInView(std::optional<size_t> position, const std::string& what, std::
   FailAt(position, "a materialized view cannot have {}; {}", what, way_out);
 }
 
-void RequireDeterminism(duckdb::QueryNode& query) {
+void RequireDeterminism(const Definitions& definitions, duckdb::QueryNode& query) {
+  CheckVersionColumns(definitions, query);
   CheckChoices(query, false);
+  DeepWalk{RestoreOrderOfList}(query);
   DeepWalk{SettleExpression, CheckItem}(query);
 }
 
@@ -207,7 +274,8 @@ void BreakTiesOfWindows(duckdb::SelectNode& select, PlanHost& host) {
 
 void BreakTiesOfOrder(duckdb::QueryNode& query, size_t columns) {
   if (OrdersOf(query) == nullptr) {
-    const auto distinct = std::ranges::find(query.modifiers, ResultModifierType::DISTINCT_MODIFIER, &duckdb::ResultModifier::type);
+    const auto distinct =
+        std::ranges::find(query.modifiers, ResultModifierType::DISTINCT_MODIFIER, &duckdb::ResultModifier::type);
     if (distinct == query.modifiers.end()) return;
     query.modifiers.insert(distinct + 1, duckdb::make_uniq<duckdb::OrderModifier>());
   }
@@ -221,11 +289,13 @@ bool HasModifier(const duckdb::QueryNode& query, ResultModifierType type) {
 }
 
 bool HasLimit(const duckdb::QueryNode& query) {
-  return HasModifier(query, ResultModifierType::LIMIT_MODIFIER) || HasModifier(query, ResultModifierType::LIMIT_PERCENT_MODIFIER);
+  return HasModifier(query, ResultModifierType::LIMIT_MODIFIER) ||
+         HasModifier(query, ResultModifierType::LIMIT_PERCENT_MODIFIER);
 }
 
 duckdb::vector<duckdb::OrderByNode>* OrdersOf(duckdb::QueryNode& query) {
-  const auto found = std::ranges::find(query.modifiers, ResultModifierType::ORDER_MODIFIER, &duckdb::ResultModifier::type);
+  const auto found =
+      std::ranges::find(query.modifiers, ResultModifierType::ORDER_MODIFIER, &duckdb::ResultModifier::type);
   return found == query.modifiers.end() ? nullptr : &(*found)->Cast<duckdb::OrderModifier>().orders;
 }
 

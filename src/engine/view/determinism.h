@@ -10,7 +10,7 @@ namespace ingot {
 
 // Refuses what depends on the time, on chance or on an order that nobody has given, at any depth. Where an aggregate
 // leaves a choice among ties, it makes that by the values.
-void RequireDeterminism(duckdb::QueryNode& query);
+void RequireDeterminism(const Definitions& definitions, duckdb::QueryNode& query);
 
 // Has the windows of a SELECT tell peers apart by all the columns that it uses.
 void BreakTiesOfWindows(duckdb::SelectNode& select, PlanHost& host);

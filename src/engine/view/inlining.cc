@@ -12,14 +12,6 @@
 namespace ingot {
 namespace {
 
-void ForEachJoin(duckdb::TableRef& from, const std::function<void(duckdb::JoinRef&)>& visit) {
-  if (from.type != duckdb::TableReferenceType::JOIN) return;
-  auto& join = from.Cast<duckdb::JoinRef>();
-  ForEachJoin(*join.left, visit);
-  ForEachJoin(*join.right, visit);
-  visit(join);
-}
-
 void CheckSize(duckdb::QueryNode& query) {
   if (SourcesOf(query).size() <= kViewSourcesMax) return;
   Fail(ErrorKind::kLimit,
@@ -69,10 +61,12 @@ class Inliner {
     auto& named = item->Cast<duckdb::BaseTableRef>();
     const std::optional<size_t> position = PositionOf(named.query_location);
     if (named.at_clause) {
-      RefuseInView(position, "AS OF or ALL VERSIONS, which read the past that retention, retractions and rebuilds change",
+      RefuseInView(position,
+                   "AS OF or ALL VERSIONS, which read the past that retention, retractions and rebuilds change",
                    "read the table as it is; the view itself can be read as of a version");
     }
-    if (name.starts_with("system.")) RefuseInView(position, name + ", which changes without commits", "use a plain view");
+    if (name.starts_with("system."))
+      RefuseInView(position, name + ", which changes without commits", "use a plain view");
     if (const auto cte = ctes.find(name); cte != ctes.end() && named.schema_name.empty()) {
       if (cte->second) Replace(item, cte->second->query->node->Copy(), cte->second->aliases);
     } else if (definitions_.views.contains(name)) {
@@ -106,6 +100,14 @@ class Inliner {
 
 }  // namespace
 
+void ForEachJoin(duckdb::TableRef& from, const std::function<void(duckdb::JoinRef&)>& visit) {
+  if (from.type != duckdb::TableReferenceType::JOIN) return;
+  auto& join = from.Cast<duckdb::JoinRef>();
+  ForEachJoin(*join.left, visit);
+  ForEachJoin(*join.right, visit);
+  visit(join);
+}
+
 void ForEachItem(TableRefPtr& from, const std::function<void(TableRefPtr&)>& visit) {
   if (from->type == duckdb::TableReferenceType::JOIN) {
     ForEachItem(from->Cast<duckdb::JoinRef>().left, visit);
@@ -125,7 +127,8 @@ void ForEachInnerQuery(duckdb::QueryNode& query,
   if (query.type == duckdb::QueryNodeType::SELECT_NODE) {
     TableRefPtr& from = query.Cast<duckdb::SelectNode>().from_table;
     ForEachItem(from, [&](TableRefPtr& item) {
-      if (item->type == duckdb::TableReferenceType::SUBQUERY) visit(item->Cast<duckdb::SubqueryRef>().subquery->node, nullptr);
+      if (item->type == duckdb::TableReferenceType::SUBQUERY)
+        visit(item->Cast<duckdb::SubqueryRef>().subquery->node, nullptr);
       ForEachExpression(*item, in_expression);
     });
     ForEachJoin(*from, [&](duckdb::JoinRef& join) { ForEachExpression(join, in_expression); });

@@ -33,7 +33,8 @@ void AddMarks(duckdb::DataChunk& chunk, size_t width, bool rounds, std::vector<R
   duckdb::CreateSortKeyHelpers::CreateSortKey(values, duckdb::vector<duckdb::OrderModifiers>(width, order), bytes);
   bytes.Flatten(chunk.size());
   chunk.data[width].Flatten(chunk.size());
-  const std::vector<uint64_t> origins = HashKeys(std::array{&chunk.data[width + 1], &chunk.data[width + 2]}, chunk.size());
+  const std::vector<uint64_t> origins =
+      HashKeys(std::array{&chunk.data[width + 1], &chunk.data[width + 2]}, chunk.size());
   for (size_t row = 0; row < chunk.size(); ++row) {
     const duckdb::string_t& of_row = duckdb::FlatVector::GetData<duckdb::string_t>(bytes)[row];
     const XXH128_hash_t hash = XXH3_128bits(of_row.GetData(), of_row.GetSize());
@@ -47,7 +48,7 @@ void AddMarks(duckdb::DataChunk& chunk, size_t width, bool rounds, std::vector<R
 std::vector<RowMark> MarksOf(std::span<const RowSet* const> sets, size_t width, bool rounds) {
   std::vector<RowMark> marks;
   for (const RowSet* rows : sets) {
-    if (rows == nullptr) continue;
+    if (rows == nullptr || rows->data->Count() == 0) continue;
     for (duckdb::DataChunk& chunk : rows->data->Chunks()) AddMarks(chunk, width, rounds, marks);
   }
   return marks;

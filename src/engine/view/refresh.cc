@@ -21,8 +21,15 @@ struct Findings {
 // One attempt at a refresh. Each of its steps returns false if there must be another.
 class RefreshPass {
  public:
-  RefreshPass(Session& session, bool guarded, const Task& view, const ViewPlan& plan, const RefreshRequest& request, Findings& findings, Run& run)
-      : session_(session), guarded_(guarded), view_(view), plan_(plan), request_(request), findings_(findings), run_(run),
+  RefreshPass(Session& session, bool guarded, const Task& view, const ViewPlan& plan, const RefreshRequest& request,
+              Findings& findings, Run& run)
+      : session_(session),
+        guarded_(guarded),
+        view_(view),
+        plan_(plan),
+        request_(request),
+        findings_(findings),
+        run_(run),
         sources_(session, view, plan, request.inputs, {.guarded = guarded}) {}
 
   std::optional<RefreshResult> Execute() {
@@ -50,7 +57,9 @@ class RefreshPass {
   bool HasNewFailures() const { return session_.failures().HasNew(); }
   void Took(Strategy strategy) { result_.strategy = std::max(result_.strategy, strategy); }
 
-  HeldRows Collect(QueryPtr of_stage) { return rows().Collect(sources_.Plan(StateRowsOf(stage(), std::move(of_stage)))); }
+  HeldRows Collect(QueryPtr of_stage) {
+    return rows().Collect(sources_.Plan(StateRowsOf(stage(), std::move(of_stage))));
+  }
 
   // The stored rows do not agree with the input, as when a bad row counts for one query and not for another.
   bool StartOverWithAll() {
@@ -64,7 +73,8 @@ class RefreshPass {
     if (findings_.recomputes_all || !delta.obstacle.empty()) {
       // Only all the rows can tell which rejects are mended.
       const auto has_expired = [&](const Stage& any) { return ExpiredInputOf(session_, view_, any).has_value(); };
-      if (request_.has_rejects && !findings_.recomputes_all && std::ranges::none_of(plan_.stages, has_expired)) return StartOverWithAll();
+      if (request_.has_rejects && !findings_.recomputes_all && std::ranges::none_of(plan_.stages, has_expired))
+        return StartOverWithAll();
       return RecomputeAll();
     }
     if (!delta.added && !delta.removed) return true;
@@ -82,7 +92,8 @@ class RefreshPass {
     const std::optional<std::string> expired = ExpiredInputOf(session_, view_, stage());
     if (expired && session_.snapshot().IsFilled(view_)) {
       Fail(ErrorKind::kInvalid,
-           "it would have to be computed afresh, and lose what it made of the rows of {} that have expired; ingot rebuild {} --force accepts that",
+           "it would have to be computed afresh, and lose what it made of the rows of {} that have expired; ingot "
+           "rebuild {} --force accepts that",
            *expired, view_.name);
     }
     Took(Strategy::kRecomputeAll);
@@ -113,7 +124,9 @@ class RefreshPass {
     if (removed.size() == 0) return !delta.added || InsertAll(std::move(delta.added));
     const HeldRows added = Collect(std::move(delta.added));
     if (HasNewFailures()) return false;
-    const auto is_input = [&](const std::string& name) { return session_.snapshot().definitions->tables.contains(name) && sources_.changes().contains(name); };
+    const auto is_input = [&](const std::string& name) {
+      return session_.snapshot().definitions->tables.contains(name) && sources_.changes().contains(name);
+    };
     if (std::ranges::any_of(SourcesOf(*stage().rows->Copy()), is_input)) Took(Strategy::kRecomputeKeys);
     const HeldRows stored = rows().StoredLike(std::array{removed});
     const auto [rest, unmatched] = rows().Without(stored, removed);
@@ -133,14 +146,17 @@ class RefreshPass {
     Took(stage().ranking ? Strategy::kCombine : Strategy::kRecomputeKeys);
     if (!stage().ranking) {
       if (unmatched > 0) return StartOverWithAll();
-      return Replace(stored, rows().Collect(std::format("SELECT {}, tid, origin_row FROM {}", ColumnsSql(stage()), wanted)));
+      return Replace(stored,
+                     rows().Collect(std::format("SELECT {}, tid, origin_row FROM {}", ColumnsSql(stage()), wanted)));
     }
     // Where the first row has gone, only the input knows the next.
     if (rest.size() < stored.size()) {
       Took(Strategy::kRecomputeKeys);
       const HeldRows gone = rows().Without(stored, rest).rest;
       const HeldRows again = Collect(WithKeysOf(gone, Marked(*stage().rows)));
-      wanted = rows().Both({std::format("(FROM {} AS kept ANTI JOIN {} AS gone ON {})", wanted, gone.sql, SameKeySql(stage(), "kept", "gone"))}, again);
+      wanted = rows().Both({std::format("(FROM {} AS kept ANTI JOIN {} AS gone ON {})", wanted, gone.sql,
+                                        SameKeySql(stage(), "kept", "gone"))},
+                           again);
     }
     return Replace(stored, rows().Collect(FirstRowsSql(sources_, stage(), place_, wanted)));
   }
@@ -163,13 +179,16 @@ class RefreshPass {
     if (stored.size() == 0 && removed.size() == 0) return Replace(stored, added);
     HeldRows old_groups = stored;
     if (!closed.empty()) {
-      old_groups.sql = std::format("(SELECT * REPLACE ({0} OR EXISTS (FROM {1} AS late WHERE {2}) AS {0}) FROM {3} AS old)", kClosedColumn, closed_groups.sql,
-                                   SameKeySql(stage(), "old", "late"), stored.sql);
+      old_groups.sql =
+          std::format("(SELECT * REPLACE ({0} OR EXISTS (FROM {1} AS late WHERE {2}) AS {0}) FROM {3} AS old)",
+                      kClosedColumn, closed_groups.sql, SameKeySql(stage(), "old", "late"), stored.sql);
     }
-    const HeldRows combined = rows().Collect(CombinedSql(stage(), old_groups, added, removed));
+    const HeldRows combined = rows().Collect(CombinedSql(
+        stage(), old_groups, added, removed, removed.size() == 0 || !ExpiredInputOf(session_, view_, stage())));
     bool has_doubts = false;
     for (duckdb::DataChunk& chunk : combined.set->data->Chunks({stage().key_count, stage().types.size() + 1})) {
-      if (std::ranges::min(std::span(duckdb::FlatVector::GetData<int64_t>(chunk.data[0]), chunk.size())) < 0) return StartOverWithAll();
+      const std::span counts(duckdb::FlatVector::GetData<int64_t>(chunk.data[0]), chunk.size());
+      if (std::ranges::any_of(counts, [](int64_t count) { return count < 0; })) return StartOverWithAll();
       has_doubts |= duckdb::VectorOperations::HasNotNull(chunk.data[1], chunk.size());
     }
     return has_doubts ? RecomputeGroups(stored, combined) : Replace(stored, combined);
@@ -178,15 +197,22 @@ class RefreshPass {
   bool RecomputeGroups(const HeldRows& stored, const HeldRows& combined) {
     Took(Strategy::kRecomputeKeys);
     session_.engine().UseAllThreads();
-    const auto materialize = [&](const std::string& sql) { return Hold(session_, session_.Materialize(ParseInternalQuery(sql))); };
+    const auto materialize = [&](const std::string& sql) {
+      return Hold(session_, session_.Materialize(ParseInternalQuery(sql)));
+    };
     const HeldRows doubtful = materialize(std::format("FROM {} WHERE tid IS NOT NULL", combined.sql));
     const HeldRows again = Collect(WithKeysOf(doubtful, Marked(*stage().rows)));
     if (HasNewFailures()) return false;
     // A group that has fewer rows than were counted into it has lost some.
-    const HeldRows lacking = materialize(std::format("SELECT counted.* FROM {} AS counted LEFT JOIN {} AS found ON {} WHERE counted.m0 > 0 AND (counted.{} OR counted.m0 IS DISTINCT FROM found.m0)",
-                                                     doubtful.sql, again.sql, SameKeySql(stage(), "counted", "found"), kClosedColumn));
+    const HeldRows lacking =
+        materialize(std::format("SELECT counted.* FROM {} AS counted LEFT JOIN {} AS found ON {} WHERE counted.m0 > 0 "
+                                "AND (counted.{} OR counted.m0 IS DISTINCT FROM found.m0)",
+                                doubtful.sql, again.sql, SameKeySql(stage(), "counted", "found"), kClosedColumn));
     if (lacking.size() == 0) {
-      return Replace(stored, rows().Collect(std::format("SELECT {0}, NULL, NULL FROM {1} WHERE tid IS NULL UNION ALL SELECT {0}, NULL, NULL FROM {2}", ColumnsSql(stage()), combined.sql, again.sql)));
+      return Replace(stored,
+                     rows().Collect(std::format(
+                         "SELECT {0}, NULL, NULL FROM {1} WHERE tid IS NULL UNION ALL SELECT {0}, NULL, NULL FROM {2}",
+                         ColumnsSql(stage()), combined.sql, again.sql)));
     }
     std::vector<std::vector<duckdb::Value>>& closed = findings_.closed_groups[place_];
     if (!ExpiredInputOf(session_, view_, stage())) return StartOverWithAll();
@@ -202,14 +228,16 @@ class RefreshPass {
   }
 
   std::string WhyLate() const {
-    return std::format("its group of {} would have to be computed again, but some of the group's rows of {} have expired", view_.name,
-                       ExpiredInputOf(session_, view_, stage()).value());
+    return std::format(
+        "its group of {} would have to be computed again, but some of the group's rows of {} have expired", view_.name,
+        ExpiredInputOf(session_, view_, stage()).value());
   }
 
   void SetAsideAsLate(QueryPtr of_stage) {
     const std::string error = WhyLate();
     session_.Stream(sources_.Plan(std::move(of_stage)), [&](duckdb::DataChunk& chunk) {
-      for (size_t row = 0; row < chunk.size(); ++row) session_.failures().Note(chunk.GetValue(chunk.ColumnCount() - 1, row), error);
+      for (size_t row = 0; row < chunk.size(); ++row)
+        session_.failures().Note(chunk.GetValue(chunk.ColumnCount() - 1, row), error);
     });
   }
 
@@ -217,19 +245,25 @@ class RefreshPass {
   QueryPtr WithKeysOf(const HeldRows& keys, QueryPtr of_stage) {
     const std::string name = std::format("{}_keys_{}", kReservedPrefix, ++named_keys_);
     sources_.AddRows(name, place_, keys);
-    QueryPtr query = ParseInternalQuery(std::format("FROM rows SEMI JOIN {} AS keys ON {}", name, SameKeySql(stage(), "rows", "keys")));
+    QueryPtr query = ParseInternalQuery(
+        std::format("FROM rows SEMI JOIN {} AS keys ON {}", name, SameKeySql(stage(), "rows", "keys")));
     auto& select = query->Cast<duckdb::SelectNode>();
     select.from_table->Cast<duckdb::JoinRef>().left = Subquery(std::move(of_stage), "rows");
-    select.where_clause = RangeOf(session_, rows().table(), *keys.set, std::views::iota(size_t{0}, stage().key_count) | std::ranges::to<std::vector>());
+    select.where_clause = RangeOf(session_, rows().table(), *keys.set,
+                                  std::views::iota(size_t{0}, stage().key_count) | std::ranges::to<std::vector>());
     if (stage().is_grouped() && stage().measures.back().kind == Measure::Kind::kFirstVersion) {
       int64_t first = INT64_MAX;
       for (duckdb::DataChunk& chunk : keys.set->data->Chunks({stage().types.size() - 2})) {
         for (size_t row = 0; row < chunk.size(); ++row) {
-          if (const duckdb::Value version = chunk.GetValue(0, row); !version.IsNull()) first = std::min(first, version.GetValue<int64_t>());
+          if (const duckdb::Value version = chunk.GetValue(0, row); !version.IsNull())
+            first = std::min(first, version.GetValue<int64_t>());
         }
       }
       const auto& version = stage().measures.back().call->Cast<duckdb::FunctionExpression>().children.front();
-      select.where_clause = And(std::move(select.where_clause), Compare(ColumnRef(version->GetName()), duckdb::ExpressionType::COMPARE_GREATERTHANOREQUALTO, Constant(duckdb::Value::BIGINT(first))));
+      select.where_clause =
+          And(std::move(select.where_clause),
+              Compare(ColumnRef(version->GetName()), duckdb::ExpressionType::COMPARE_GREATERTHANOREQUALTO,
+                      Constant(duckdb::Value::BIGINT(first))));
     }
     return query;
   }
@@ -240,18 +274,23 @@ class RefreshPass {
     std::set<std::string> still_bad;
     for (BadRow& row : bad) {
       const bool is_late = row.reject.error.starts_with("its group of ");
-      if ((row.purpose == Purpose::kAfter || is_late) && still_bad.insert(row.reject.origin_tid + std::to_string(row.reject.origin_row) + row.reject.input).second) {
+      if ((row.purpose == Purpose::kAfter || is_late) &&
+          still_bad.insert(row.reject.origin_tid + std::to_string(row.reject.origin_row) + row.reject.input).second) {
         result_.write.rejects.push_back(row.reject);
       }
     }
     const Definitions& definitions = *session_.snapshot().definitions;
-    const bool has_events = std::ranges::any_of(plan_.inputs, [&](int64_t id) { return !definitions.GetTable(id).has_key(); });
+    const bool has_events =
+        std::ranges::any_of(plan_.inputs, [&](int64_t id) { return !definitions.GetTable(id).has_key(); });
     for (BadRow& row : bad) {
-      if (still_bad.contains(row.reject.origin_tid + std::to_string(row.reject.origin_row) + row.reject.input)) continue;
+      if (still_bad.contains(row.reject.origin_tid + std::to_string(row.reject.origin_row) + row.reject.input))
+        continue;
       // A row of a lookup table that has lost one partner may still fail with the others.
       const int64_t table_id = row.reject.table_id;
-      const bool is_lookup = definitions.GetTable(table_id).has_key() && (has_events || table_id != plan_.inputs.front());
-      if (row.is_of_state || !is_lookup || request_.inputs.at(table_id).has_replacements) result_.mended.push_back(std::move(row.reject));
+      const bool is_lookup =
+          definitions.GetTable(table_id).has_key() && (has_events || table_id != plan_.inputs.front());
+      if (row.is_of_state || !is_lookup || request_.inputs.at(table_id).has_replacements)
+        result_.mended.push_back(std::move(row.reject));
     }
   }
 

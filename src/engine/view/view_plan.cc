@@ -26,10 +26,13 @@ bool IsDistinctOn(const duckdb::QueryNode& query) {
 // A table has no order, so one counts only where it chooses rows.
 void DropNeedlessOrder(duckdb::QueryNode& query) {
   if (HasLimit(query) || IsDistinctOn(query)) return;
-  std::erase_if(query.modifiers, [](const auto& modifier) { return modifier->type == ResultModifierType::ORDER_MODIFIER; });
+  std::erase_if(query.modifiers,
+                [](const auto& modifier) { return modifier->type == ResultModifierType::ORDER_MODIFIER; });
 }
 
-ExpressionPtr IsFirst(ExpressionPtr number) { return Compare(std::move(number), duckdb::ExpressionType::COMPARE_EQUAL, Constant(1)); }
+ExpressionPtr IsFirst(ExpressionPtr number) {
+  return Compare(std::move(number), duckdb::ExpressionType::COMPARE_EQUAL, Constant(1));
+}
 
 // Tells the subquery of `FROM (SELECT …, row_number() OVER … AS n) WHERE n = 1` that it need give no other rows.
 void HandDownFirstRows(SelectNode& select) {
@@ -43,7 +46,8 @@ void HandDownFirstRows(SelectNode& select) {
     const duckdb::ParsedExpression* operand = ComparedWithFirst(term);
     const auto* column = operand != nullptr ? As<duckdb::ColumnRefExpression>(*operand) : nullptr;
     for (const ExpressionPtr& item : numbered.select_list) {
-      if (column != nullptr && item->type == duckdb::ExpressionType::WINDOW_ROW_NUMBER && EqualsIgnoringCase(item->GetAlias(), column->GetColumnName()))
+      if (column != nullptr && item->type == duckdb::ExpressionType::WINDOW_ROW_NUMBER &&
+          EqualsIgnoringCase(item->GetAlias(), column->GetColumnName()))
         numbered.qualify = And(std::move(numbered.qualify), IsFirst(Named("", item->Copy())));
     }
   });
@@ -54,14 +58,17 @@ void DistinctOnToQualify(SelectNode& select) {
   const auto comes_later = [](const ExpressionPtr& item) { return Contains(*item, IsUnnest); };
   if (HasWindow(select) || std::ranges::any_of(select.select_list, comes_later))
     Fail(ErrorKind::kInvalid, "DISTINCT ON after a window or unnest");
-  const auto distinct = std::ranges::find(select.modifiers, ResultModifierType::DISTINCT_MODIFIER, &duckdb::ResultModifier::type);
-  auto number = duckdb::make_uniq<duckdb::WindowExpression>(duckdb::ExpressionType::WINDOW_ROW_NUMBER, "", "", "row_number");
+  const auto distinct =
+      std::ranges::find(select.modifiers, ResultModifierType::DISTINCT_MODIFIER, &duckdb::ResultModifier::type);
+  auto number =
+      duckdb::make_uniq<duckdb::WindowExpression>(duckdb::ExpressionType::WINDOW_ROW_NUMBER, "", "", "row_number");
   number->partitions = std::move((*distinct)->Cast<duckdb::DistinctModifier>().distinct_on_targets);
   number->start = duckdb::WindowBoundary::UNBOUNDED_PRECEDING;
   number->end = duckdb::WindowBoundary::CURRENT_ROW_RANGE;
   select.modifiers.erase(distinct);
   if (const duckdb::vector<duckdb::OrderByNode>* orders = OrdersOf(select)) {
-    for (const duckdb::OrderByNode& order : *orders) number->orders.emplace_back(order.type, order.null_order, order.expression->Copy());
+    for (const duckdb::OrderByNode& order : *orders)
+      number->orders.emplace_back(order.type, order.null_order, order.expression->Copy());
   }
   select.qualify = IsFirst(std::move(number));
   DropNeedlessOrder(select);
@@ -76,7 +83,7 @@ class ViewPlanner {
     QueryPtr query = ParseQuery(sql);
     const ResultHeader header = Describe(*query, &plan_.facts);
     plan_.inputs = InlineSources(*session_.snapshot().definitions, query);
-    RequireDeterminism(*query);
+    RequireDeterminism(*session_.snapshot().definitions, *query);
     QueryPtr rows = query->Copy();
     Cut(rows);
     // What cannot be moved without changing its meaning stays where it is, and is recomputed.
@@ -85,7 +92,8 @@ class ViewPlanner {
       plan_.stages.clear();
       Cut(rows = std::move(query));
     }
-    plan_.stages.push_back({.part = "the rows", .rows = std::move(rows), .types = header.types, .table = TableFor(header)});
+    plan_.stages.push_back(
+        {.part = "the rows", .rows = std::move(rows), .types = header.types, .table = TableFor(header)});
     return std::move(plan_);
   }
 
@@ -138,7 +146,9 @@ class ViewPlanner {
 
   bool TryToStage(QueryPtr& query) {
     // A CTE that is used twice keeps one state.
-    const auto known = std::ranges::find_if(staged_, [&](const auto& one) { return one.first->Equals(query.get()) && one.first->ToString() == query->ToString(); });
+    const auto known = std::ranges::find_if(staged_, [&](const auto& one) {
+      return one.first->Equals(query.get()) && one.first->ToString() == query->ToString();
+    });
     if (known != staged_.end()) {
       query = known->second->Copy();
       return true;
@@ -159,7 +169,8 @@ class ViewPlanner {
   }
 
   void StageSelect(SelectNode& select) {
-    const Staging staging = {session_, [this](const duckdb::QueryNode& query) { return Describe(query); }, plan_.stages};
+    const Staging staging = {session_, [this](const duckdb::QueryNode& query) { return Describe(query); },
+                             plan_.stages};
     const bool aggregates = Aggregates(select, session_);
     SpellOut(select, session_, staging.describe);
     if (IsDistinctOn(select)) DistinctOnToQualify(select);
@@ -169,8 +180,10 @@ class ViewPlanner {
     if (!HasLimit(select) || OrdersOf(select) == nullptr) return;
     // By its name, a column would be taken for the item that has that alias.
     for (duckdb::OrderByNode& order : *OrdersOf(select)) {
-      const auto item = std::ranges::find_if(select.select_list, [&](const ExpressionPtr& one) { return one->Equals(*order.expression); });
-      if (item != select.select_list.end()) order.expression = Constant(static_cast<int32_t>(item - select.select_list.begin() + 1));
+      const auto item = std::ranges::find_if(select.select_list,
+                                             [&](const ExpressionPtr& one) { return one->Equals(*order.expression); });
+      if (item != select.select_list.end())
+        order.expression = Constant(static_cast<int32_t>(item - select.select_list.begin() + 1));
     }
     BreakTiesOfOrder(select, select.select_list.size());
   }
@@ -258,7 +271,9 @@ std::shared_ptr<const ViewPlan> PlanView(Engine& engine, const Snapshot& snapsho
   bool fits = plan->stages.size() == table.states.size() + 1;
   for (size_t place = 0; fits && place < plan->stages.size(); ++place)
     fits = plan->stages[place].table.columns == TableOf(table, place).columns;
-  if (!fits) Fail(ErrorKind::kInvalid, "its query no longer gives the columns that it holds; CREATE OR REPLACE derives it again");
+  if (!fits)
+    Fail(ErrorKind::kInvalid,
+         "its query no longer gives the columns that it holds; CREATE OR REPLACE derives it again");
   return plan;
 }
 

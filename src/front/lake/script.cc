@@ -230,7 +230,7 @@ class ScriptRunner {
     if (table == nullptr || !created_.contains(table->name.text)) return;
     const std::string insert = std::format("INSERT INTO {}\n{}", NameInSql(table->name.text), table->query.text);
     try {
-      WithoutPosition([&] { Perform({insert}, Write{}); });
+      WithoutPosition([&] { WriteRows({insert}); });
     } catch (const Error&) {
       // Or it would pass for the query's result. If something reads it by now, that fails and says so.
       Attempt(lake_.reporter(), "dropping the empty " + table->name.text,
@@ -285,6 +285,11 @@ class ScriptRunner {
 
   void Perform(SqlText sql, const Write& /*write*/) {
     if (TargetNameOf(sql) == kRatesTable) return UpdateRates(sql);
+    sink_.Wrote(WriteRows(sql));
+  }
+
+  // Returns how many.
+  int64_t WriteRows(SqlText sql) {
     const auto target_in = [&](const Definitions& definitions) { return TargetOf(definitions, sql); };
     const Table target = target_in(*lake_.catalog().Pin().definitions);
     Settle([&] { return CheckWrite(engine_, lake_.catalog().Pin(), {sql, {options_.parameters}}).tables; }, target);
@@ -297,8 +302,8 @@ class ScriptRunner {
     lake_.reporter().Note(std::format(
         "{}: {}", target.name, written ? written->counts.Describe() : "written before with this idempotency key"));
     const WriteResult result = written.value_or(WriteResult{});
-    sink_.Wrote(result.counts.inserted + result.counts.updated + result.counts.deleted);
     ReportStats(result.stats);
+    return result.counts.inserted + result.counts.updated + result.counts.deleted;
   }
 
   void UpdateRates(SqlText sql) {

@@ -30,6 +30,8 @@ struct ApplyVerb final : Verb {
         .Sent("dry_run");
     options.Flag("--prune", prunes, "Drop what the files lack").Sent("prune");
     options.Flag("--force", rebuild.force, "Derive a view again although rows would be lost").Sent("force");
+    options.Add("--keep", rebuild.kept_tables, "TABLE", "Leave a task's table below a view as it is; may be repeated")
+        .Sent("keep");
   }
 
   void ReadFiles() {
@@ -50,6 +52,7 @@ struct ApplyVerb final : Verb {
     if (!command.open_served) ReadFiles();
     if (command.options.server) return RunThroughServer(command.invocation, command.terminal);
     Lake lake = command.Open(rebuild.dry_run ? IfMissing::kPretendEmpty : IfMissing::kCreate);
+    for (std::string& name : rebuild.kept_tables) name = ParseName(name);
     std::vector<SqlFile> files;
     for (const auto& [name, text] : std::views::zip(names, texts)) files.push_back({name, text});
     RetryConflicts([&] { Apply(command, lake, files); });

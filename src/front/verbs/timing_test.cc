@@ -1,27 +1,15 @@
 // Random pipelines are given the same commits under different timings. INGOT_TIMING_SEEDS asks for more of them.
 #include <gtest/gtest.h>
 
-#include <random>
-
 #include "base/core/text.h"
 #include "refine/janitor/archive.h"
 #include "refine/janitor/janitor.h"
 #include "refine/task/task_runner.h"
+#include "testing/support/chance.h"
 #include "testing/support/test_lake.h"
 
 namespace ingot {
 namespace {
-
-class Chance {
- public:
-  explicit Chance(uint64_t seed) : random_(seed) {}
-
-  int Below(size_t limit) { return static_cast<int>(random_() % limit); }
-  const std::string& Among(const std::vector<std::string>& choices) { return choices[Below(choices.size())]; }
-
- private:
-  std::mt19937_64 random_;
-};
 
 // Each table has the numbers k and v. `a` and `b` take files, and `prices` is kept by hand.
 class RandomPipeline {
@@ -261,12 +249,7 @@ TEST_P(Timing, NeverChangesAResult) {
   ASSERT_EQ(delayed.Contents(), expected) << "with file " << file << " again";
 }
 
-int TimingSeeds() {
-  const char* asked = std::getenv("INGOT_TIMING_SEEDS");
-  return asked != nullptr ? std::stoi(asked) : 12;
-}
-
-INSTANTIATE_TEST_SUITE_P(Seeds, Timing, testing::Range(0, TimingSeeds()));
+INSTANTIATE_TEST_SUITE_P(Seeds, Timing, testing::Range(0, SeedsAskedBy("INGOT_TIMING_SEEDS", 12)));
 INSTANTIATE_TEST_SUITE_P(AfterCutArchive, Timing, testing::Values(111));
 
 }  // namespace

@@ -131,7 +131,11 @@ class Applier {
           error.kind() != ErrorKind::kData)
         throw;
       // That something is missing, or is still in use, may only follow from another failure, so it goes last.
-      errors.emplace(error.kind() == ErrorKind::kNotFound || step.file == nullptr, error);
+      const auto* drop = std::get_if<Drop>(&step.definition);
+      const auto takes_its_name = [&](const auto& wanted) { return wanted.first.second == drop->name.text; };
+      errors.emplace(
+          drop != nullptr ? std::ranges::none_of(wanted_, takes_its_name) : error.kind() == ErrorKind::kNotFound,
+          error);
       return false;
     }
   }

@@ -177,9 +177,8 @@ void Definer::RefuseIfOfView(const Name& name, int64_t task_id) const {
 
 std::string RefusalOfRetention(const Task& view, const Table& input, const std::string& reason) {
   return std::format(
-      "{0} cannot have a retention while the {1} reads it: {2}. Put a materialized view between them that filters or "
-      "sums "
-      "up {0}; that one keeps what it has derived",
+      "{0} cannot have a retention while the {1} reads it: {2}. Put a materialized view between them that reads {0} "
+      "alone, and filters it or sums it up; that one keeps what it has derived",
       input.name, view.Title(), reason);
 }
 

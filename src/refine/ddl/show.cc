@@ -21,7 +21,8 @@ constexpr std::array<std::string_view, 5> kListings = {
     "= 'materialized view' ORDER BY 1",
     "SELECT t.* FROM system.triggers AS t ANTI JOIN system.tables AS v ON v.table_name = task AND kind = 'materialized "
     "view' ORDER BY 1",
-    "SELECT table_name AS view_name, rows, bytes, last_commit, on_error FROM system.tables JOIN system.tasks ON "
+    "SELECT table_name AS view_name, rows AS stored_rows, bytes, last_commit, on_error FROM system.tables JOIN "
+    "system.tasks ON "
     "table_name = target WHERE kind = 'materialized view' ORDER BY 1",
 };
 

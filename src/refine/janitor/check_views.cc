@@ -1,5 +1,6 @@
 #include "refine/janitor/check_views.h"
 
+#include <algorithm>
 #include <format>
 #include <ranges>
 
@@ -18,6 +19,9 @@ ViewTotals CheckViews(Engine& engine, Reporter& reporter) {
     const bool is_right = Attempt(reporter, "checking " + view.name, [&] {
       if (!snapshot.IsFilled(view)) Fail(ErrorKind::kInvalid, "it has not been filled yet; ingot status tells why");
       const ViewProof proof = ProveView(engine, snapshot, view);
+      const auto is_behind = [&](const auto& input) { return input.second < snapshot.StateOf(input.first).version; };
+      if (std::ranges::any_of(VersionsReadBy(snapshot, view), is_behind))
+        reporter.Note(std::format("{} is behind, and is checked against the versions that it has read", view.name));
       if (proof.is_partial) reporter.Note(std::format("{} is checked as far as its input has not expired", view.name));
       if (proof.missing_rows == 0 && proof.surplus_rows == 0) return;
       Fail(ErrorKind::kCorrupt,

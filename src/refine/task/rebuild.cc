@@ -4,6 +4,7 @@
 
 #include "base/core/text.h"
 #include "engine/dml/rewrite.h"
+#include "engine/sql/names.h"
 #include "refine/task/rebuild_plan.h"
 #include "refine/task/replay.h"
 #include "refine/task/table_changes.h"
@@ -80,6 +81,15 @@ class Rebuilder {
     turns.clear();
     replay.Report();
     if (request_.redefinition) before.definitions = request_.redefinition->before.definitions;
+    for (const TaskNode& node : plan_.pipeline().nodes()) {
+      const auto is_replaced = [&](int64_t table_id) { return plan_.Replaces(table_id); };
+      if (!request_.redefinition || is_replaced(node.task.target_id) ||
+          std::ranges::none_of(node.Inputs(), is_replaced))
+        continue;
+      const std::string target = NameInSql(definitions_->GetTable(node.task.target_id).name);
+      reporter_.Note(std::format("{0} keeps the rows that task {1} has written; ingot rebuild {0} derives them again",
+                                 target, node.task.name));
+    }
     return request_.reports ? Compare(before, after, rejects) : std::vector<TableChange>();
   }
 

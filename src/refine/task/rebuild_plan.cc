@@ -70,7 +70,16 @@ void RebuildPlan::FindTables(const Snapshot& start) {
       return changed.contains(table_id) && !node.fed_back.contains(table_id);
     };
     const int64_t target_id = node.task.target_id;
-    if (kept.contains(target_id) || (!changed.contains(target_id) && std::ranges::none_of(node.Inputs(), is_changed)))
+    // A new definition does not reach what a task once made of a lookup, at a tick or by hand.
+    std::set<int64_t> inputs = node.Inputs();
+    if (request_.redefinition) {
+      std::erase_if(inputs, [&](int64_t table_id) {
+        return std::ranges::none_of(node.triggers, [&](const Trigger& trigger) {
+          return trigger.table_id == table_id && !trigger.IsScheduled();
+        });
+      });
+    }
+    if (kept.contains(target_id) || (!changed.contains(target_id) && std::ranges::none_of(inputs, is_changed)))
       continue;
     changed.insert(target_id);
     if (!std::ranges::contains(tables_, target_id)) tables_.push_back(target_id);

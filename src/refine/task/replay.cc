@@ -36,6 +36,20 @@ bool AreAlike(const JournalEntry& first, const JournalEntry& second, const TaskF
          !second.moment().is_timed;
 }
 
+void RequireColumnsOf(Engine& engine, const Snapshot& snapshot, Task past, int64_t revision) {
+  past.revision = revision;
+  try {
+    CheckTask(engine, snapshot, past);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInvalid) throw;
+    Fail(error.kind(),
+         "task {} wrote some rows with SQL that needs a column which has been dropped: {}\n  Nothing was changed. "
+         "First derive "
+         "them with today's SQL: ingot rebuild {}",
+         past.name, error.what(), snapshot.definitions->GetTable(past.target_id).name);
+  }
+}
+
 std::vector<std::string> ColumnsAt(const Table& table, int64_t revision) {
   std::vector<std::string> names;
   for (const Column& column : table.columns) {
@@ -408,6 +422,8 @@ const TaskNode& Replay::AsItWas(int64_t task_id, const JournalEntry* step, int64
   task.options.engine = step->engine;
   task.options.waits_for_partners = step->inputs.waits_for_partners;
   task.options.rejects_bad_rows = step->engine.empty() && (task.options.rejects_bad_rows || step->had_rejects);
+  if (step->inputs.names_revision < plan_.definitions().NamesRevision())
+    RequireColumnsOf(engine_, snapshot, task, step->inputs.revision);
   node = NodeOf(engine_, snapshot, task);
   node.code_revision = step->inputs.revision;
   node.goes_by_commit |= plan_.pipeline().OrderCounts(task.target_id);

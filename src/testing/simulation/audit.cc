@@ -27,6 +27,7 @@ class Auditor {
       CheckCommits();
       CheckPipeline();
       CheckLatest();
+      CheckReport();
       CheckCounter();
       CheckFiles();
       CheckObjects();
@@ -86,6 +87,12 @@ class Auditor {
          WHERE n IS NOT NULL GROUP BY 1 ORDER BY 1)");
     Require(process_.Sql("SELECT digit, n FROM latest ORDER BY 1") == expected, "timing changes no result",
             "latest is not that of the last commits");
+  }
+
+  void CheckReport() {
+    Require(process_.Sql("SELECT digit, total, lines, n FROM report ORDER BY 1") ==
+                process_.Sql("SELECT n % 10, sum(n), count(*), max(n) FROM silver GROUP BY 1 ORDER BY 1"),
+            "a view equals its query", "the report is not that of silver");
   }
 
   void CheckCounter() {

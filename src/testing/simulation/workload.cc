@@ -33,6 +33,9 @@ constexpr auto kPipeline = R"(
          WHEN MATCHED THEN UPDATE SET n = newer
          WHEN NOT MATCHED THEN INSERT VALUES (d, newer);
     CREATE TRIGGER beside_load ON raw EXECUTE keep_latest;
+    CREATE MATERIALIZED VIEW sums AS SELECT n % 10 AS digit, sum(n) AS total, count(DISTINCT n) AS lines FROM silver GROUP BY 1;
+    CREATE MATERIALIZED VIEW greatest AS SELECT DISTINCT ON (n % 10) n FROM silver ORDER BY n % 10, n DESC;
+    CREATE MATERIALIZED VIEW report AS SELECT digit, total, lines, n FROM sums FULL JOIN greatest ON digit = n % 10;
     CREATE TABLE counter (id BIGINT PRIMARY KEY, n BIGINT);
     INSERT INTO counter VALUES (1, 0))";
 
@@ -86,7 +89,8 @@ void RunTasks(Process& process) {
 
 // As one of a server's workers does, while other actors are at other tasks.
 void RunOneTask(Process& process) {
-  const std::string name = std::array{"load", "add_up", "keep_latest"}.at(process.site().world.dice().Below(3));
+  const std::string name = std::array{"load", "load", "add_up", "keep_latest", "sums", "greatest", "report"}.at(
+      process.site().world.dice().Below(7));
   process.Attempt("run " + name, [&] {
     Lake& parts = process.lake();
     const int64_t task_id = parts.catalog().Pin().definitions->GetTask(name).id;
@@ -117,6 +121,19 @@ void RebuildSilver(Process& process) {
   process.Attempt("rebuild", [&] { RebuildTable(process.lake(), "silver", {}); });
 }
 
+// Both sides of the diamond must be of one version of silver.
+void ReadReport(Process& process) {
+  process.Attempt("read the report", [&] {
+    const Process::Rows rows = process.Sql(R"(
+        WITH past AS (SELECT version, n % 10 AS digit, sum(n) AS total, count(*) AS lines, max(n) AS n
+                        FROM (SELECT DISTINCT ingest_ms AS version FROM silver) JOIN silver ON ingest_ms <= version GROUP BY ALL)
+        SELECT (SELECT list((digit, total, lines, n) ORDER BY digit) FROM report) AS shown,
+               shown IS NULL OR shown IN (SELECT list((digit, total, lines, n) ORDER BY digit) FROM past GROUP BY version))");
+    if (process.is_trusted() && rows.at(0).at(1) != "true")
+      process.site().world.Violate("a view equals its query", "the report is not that of any version of silver");
+  });
+}
+
 void ReadPast(Process& process) {
   History& history = process.site().history;
   const int64_t version = std::max<int64_t>(1, history.version() - process.site().world.dice().Among({0, 1, 20, 100}));
@@ -142,6 +159,7 @@ std::vector<Step> PickSteps(Dice& dice) {
                                                                      {ReadLines, 3},
                                                                      {ReadPast, 1},
                                                                      {ReadTotals, 1},
+                                                                     {ReadReport, 1},
                                                                      {Increment, 2},
                                                                      {RebuildSilver, 1}});
   std::vector<Step> steps = {SendLines};
