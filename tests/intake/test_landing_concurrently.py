@@ -7,7 +7,7 @@ from subprocess import Popen
 
 import pytest
 
-from cloudrun_day import PIPELINE, Day, assert_rows_lie_in_their_commits, results
+from cloudrun_day import Day, assert_rows_lie_in_their_commits, results, with_either_gold
 from harness import TIMEOUT_SECONDS, Lake
 from log_files import NUMBERS_PIPELINE, append, entries, numbers, restored
 
@@ -39,8 +39,9 @@ def assert_each_row_once(lake: Lake, day: Day) -> None:
     lake.run("status", "--check")
 
 
-def test_eight_processes_with_different_files_give_each_row_once(lake: Lake, day: Day) -> None:
-    lake.sql(PIPELINE)
+@with_either_gold
+def test_eight_processes_with_different_files_give_each_row_once(lake: Lake, day: Day, pipeline: str) -> None:
+    lake.sql(pipeline)
     files = day.files("stdout")
     shares = [files[first::PROCESSES] for first in range(PROCESSES)]
     finish([lake.start("land", "raw_logs.stdout", "--tasks", "each", *share) for share in shares])
@@ -48,8 +49,11 @@ def test_eight_processes_with_different_files_give_each_row_once(lake: Lake, day
 
 
 @pytest.mark.parametrize("order", ["same", "shuffled"])
-def test_eight_processes_with_the_same_files_give_each_row_once(lake: Lake, day: Day, order: str) -> None:
-    lake.sql(PIPELINE)
+@with_either_gold
+def test_eight_processes_with_the_same_files_give_each_row_once(
+    lake: Lake, day: Day, order: str, pipeline: str
+) -> None:
+    lake.sql(pipeline)
     files = day.files("stdout")
     rng = random.Random(1)
     lists = [files if order == "same" else rng.sample(files, len(files)) for _ in range(PROCESSES)]
@@ -63,8 +67,9 @@ def test_eight_processes_with_the_same_files_give_each_row_once(lake: Lake, day:
     assert_each_row_once(lake, day)
 
 
-def test_pipeline_applied_while_files_land_misses_no_row(lake: Lake, day: Day) -> None:
-    script = lake.write("pipeline.sql", PIPELINE)
+@with_either_gold
+def test_pipeline_applied_while_files_land_misses_no_row(lake: Lake, day: Day, pipeline: str) -> None:
+    script = lake.write("pipeline.sql", pipeline)
     files = day.files("stdout")
     processes = [lake.start("land", "raw_logs.stdout", "--tasks", "each", *files[first::4]) for first in range(4)]
     finish(processes + [lake.start("sql", "-f", script) for _ in range(4)])

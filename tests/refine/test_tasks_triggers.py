@@ -5,7 +5,8 @@ from typing import Any
 
 import pytest
 
-from harness import CLOUDRUN, Lake
+from cloudrun_day import TASK_PIPELINE
+from harness import Lake
 from pipelines import IN_WINDOW, answers, copier, numbers_file, numbers_in, numbers_pipeline, status_of, triggered
 
 TABLES = "CREATE TABLE source (n BIGINT); CREATE TABLE target (n BIGINT);"
@@ -47,7 +48,7 @@ def test_deploying_again_repeats_no_history(lake: Lake) -> None:
         lake.land_lines("raw_logs.stdout", [line])
 
     def deploy() -> None:
-        lake.sql((CLOUDRUN / "silver.sql").read_text() + (CLOUDRUN / "gold.sql").read_text())
+        lake.sql(TASK_PIPELINE)
 
     state = ("SELECT count(*) FROM ops.stdout_log", "SELECT events, amount_micros FROM billing.invoices")
     deploy()

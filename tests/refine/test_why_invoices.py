@@ -2,12 +2,13 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
-from cloudrun_day import PIPELINE, SILVER, Day
+from cloudrun_day import PIPELINES, SILVER, Day
 from harness import Argument, Lake
 from provenance import places, why, why_one
 from upkeep import copy_lake, maintain, segments_of
@@ -22,11 +23,13 @@ def day(tmp_path_factory: pytest.TempPathFactory) -> Day:
     return Day.generate(tmp_path_factory.mktemp("day"), "--disorder", "0.05")
 
 
-@pytest.fixture(scope="module")
-def landed(module_lake: Lake, day: Day) -> Lake:
-    module_lake.sql(PIPELINE)
-    day.land(module_lake, "--tasks", "each")
-    return module_lake
+@pytest.fixture(scope="module", params=PIPELINES)
+def landed(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, day: Day) -> Iterator[Lake]:
+    lake = Lake(tmp_path_factory.mktemp(request.param).resolve())
+    lake.sql(PIPELINES[request.param])
+    day.land(lake, "--tasks", "each")
+    yield lake
+    lake.close()
 
 
 def explained_invoices(lake: Lake, day: Day, *flags: Argument) -> dict[str, int]:
@@ -54,7 +57,8 @@ def test_every_invoice_adds_up_before_and_after_maintain_and_rebuild(landed: Lak
 
 def test_as_of_explains_an_invoice_as_it_stood_before_late_events_changed_it(landed: Lake, day: Day) -> None:
     noon = landed.value("""SELECT commit_version FROM system.service_tracker
-                            WHERE service = 'billing.roll_up' ORDER BY tid LIMIT 1 OFFSET 11""")
+                            WHERE service IN ('billing.invoices', 'billing.roll_up') AND rows_out > 0
+                            ORDER BY tid LIMIT 1 OFFSET 11""")
     morning_files = set(day.files("stdout")[:12])
     late_by_account = Counter(
         event["jsonPayload"]["account"]

@@ -8,7 +8,7 @@ from subprocess import Popen
 
 import pytest
 
-from cloudrun_day import PIPELINE, Day, assert_rows_lie_in_their_commits, results
+from cloudrun_day import Day, assert_rows_lie_in_their_commits, results, with_either_gold
 from harness import TIMEOUT_SECONDS, Argument, Lake, wait_until
 from log_files import contents, entries, restored_folder
 
@@ -55,8 +55,11 @@ def kills(lake: Lake, command: list[Argument], rng: random.Random, objects_max: 
 
 
 @pytest.mark.parametrize(("tasks", "seed"), [("each", 1), ("end", 2)])
-def test_killed_landing_is_finished_by_the_same_command(lake: Lake, stdout_day: Day, tasks: str, seed: int) -> None:
-    lake.sql(PIPELINE)
+@with_either_gold
+def test_killed_landing_is_finished_by_the_same_command(
+    lake: Lake, stdout_day: Day, tasks: str, seed: int, pipeline: str
+) -> None:
+    lake.sql(pipeline)
     folder = stdout_day.folder / "stdout"
     lines = {str(path): path.read_bytes().count(b"\n") for path in stdout_day.files("stdout")}
     command: list[Argument] = ["land", "raw_logs.stdout", folder, "--tasks", tasks]
@@ -75,13 +78,15 @@ def test_killed_landing_is_finished_by_the_same_command(lake: Lake, stdout_day: 
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_killed_script_is_finished_by_the_same_command(lake: Lake, day: Day, seed: int) -> None:
+@with_either_gold
+def test_killed_script_is_finished_by_the_same_command(lake: Lake, day: Day, seed: int, pipeline: str) -> None:
     day.land(lake)
-    script = lake.write("pipeline.sql", PIPELINE)
+    script = lake.write("pipeline.sql", pipeline)
 
     kills_mid_work = 0
     for _ in kills(lake, ["sql", "-f", script], random.Random(seed), objects_max=2):
-        kills_mid_work += lake.value("SELECT count(*) FROM billing.invoices") == 0
+        # A view that has not been filled cannot be read.
+        kills_mid_work += lake.value("SELECT rows FROM system.tables WHERE table_name = 'billing.invoices'") == 0
 
     assert kills_mid_work > 0
     assert results(lake) == day.expected
@@ -89,8 +94,9 @@ def test_killed_script_is_finished_by_the_same_command(lake: Lake, day: Day, see
     lake.run("status", "--check")
 
 
-def test_killed_script_leaves_all_of_its_definitions_or_none(lake: Lake) -> None:
-    script = lake.write("pipeline.sql", PIPELINE)
+@with_either_gold
+def test_killed_script_leaves_all_of_its_definitions_or_none(lake: Lake, pipeline: str) -> None:
+    script = lake.write("pipeline.sql", pipeline)
     defined = "SELECT " + ", ".join(f"(SELECT count(*) FROM system.{kind})" for kind in ("tables", "tasks", "triggers"))
     measured = lake.start("sql", "-f", script)
     wait_until(lake.path.exists)
