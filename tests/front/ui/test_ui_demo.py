@@ -134,7 +134,7 @@ def test_an_invoice_leads_to_its_log_lines(tab: Tab, demo: Server, demo_run: tup
     tab.open(demo, "explore", table="billing.invoices", q=account)
     tab.rows().get_by_role("link", name="Why").click()
     expect(tab.section("Row")).to_contain_text(str(amount))
-    steps = ["land", "ops.load_stdout", "billing.split_events", "billing.roll_up"]
+    steps = ["land", "ops.load_stdout", "billing.events", "billing.invoices"]
     expect(tab.section("Chain of runs").locator("strong")).to_have_text(steps)
     expect(tab.rows("Lines")).to_have_count(events)
     for line in lines:
@@ -144,9 +144,9 @@ def test_an_invoice_leads_to_its_log_lines(tab: Tab, demo: Server, demo_run: tup
     source, number = tab.panel("Raw line").get_by_role("definition").all_inner_texts()[:2]
     assert Path(source).read_text().splitlines()[int(number) - 1] == lines[0]
 
-    tab.section("Chain of runs").get_by_role("link", name="billing.roll_up").click()
-    expect(tab.section("Inputs")).to_contain_text("billing.split_events")
-    expect(tab.section("SQL")).to_contain_text("MERGE INTO billing.invoices")
+    tab.section("Chain of runs").get_by_role("link", name="billing.invoices").click()
+    expect(tab.section("Inputs")).to_contain_text("billing.events")
+    expect(tab.section("SQL")).to_contain_text("GROUP BY account, day")
 
 
 def test_a_row_of_a_query_leads_to_its_line(tab: Tab, demo: Server) -> None:
@@ -200,7 +200,7 @@ def test_cost_is_shown_by_task_and_by_table(tab: Tab, demo: Server) -> None:
     expect(tab.page.get_by_role("figure", name="Cost over time")).to_contain_text("ops.load_stdout")
 
     tab.button("By table").click()
-    tab.link("billing.invoices").click()
+    tab.section("Cost by table").get_by_role("link", name="billing.invoices", exact=True).click()
     upstream = tab.section("What billing.invoices cost to make")
     for table in ("billing.events", "ops.stdout_log", "raw_logs.stdout"):
         expect(upstream).to_contain_text(table)

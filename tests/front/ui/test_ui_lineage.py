@@ -88,7 +88,7 @@ def test_every_page_has_the_cost_that_the_command_has(tab: Tab, serve: Serve, la
     tasks, tables, server = printed("task"), printed("table"), serve("--roles", "query")
     tab.open(server, "pipeline")
     expect(tab.section("Graph").get_by_role("link", name="load")).to_contain_text(f"2 runs{tasks['load']}")
-    expect(tab.section("Tasks and jobs").get_by_role("row", name="load")).to_contain_text(tasks["load"])
+    expect(tab.section("Views, tasks and jobs").get_by_role("row", name="load")).to_contain_text(tasks["load"])
     tab.section("Graph").get_by_title("gold").click()
     expect(tab.page.locator(".facts")).to_contain_text(f"Own cost{tables['gold']}")
     tab.page.get_by_role("main").get_by_role("link", name="Cost").click()

@@ -99,7 +99,7 @@ def test_every_page_has_words_for_an_empty_lake(tab: Tab, serve: Serve) -> None:
         ("explore", {"table": "telemetry"}, "This table has no rows yet"),
         ("metric", {}, "No metrics in this time range"),
         ("sql", {}, "Results appear here"),
-        ("pipeline", {}, "No tasks yet"),
+        ("pipeline", {}, "No views or tasks yet"),
         ("run", {"tid": "0" * 32}, "No such run"),
         ("why", {"table": "telemetry", "where": "true"}, "No row matches"),
         ("cost", {"by": "task"}, "Nothing has cost anything"),

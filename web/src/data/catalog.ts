@@ -1,6 +1,6 @@
 import { isForbidden, query } from "./api.ts";
 import { ExactNumber, JsonObject, type Row } from "./json.ts";
-import { sql, table } from "./sql.ts";
+import { type Sql, sql, table } from "./sql.ts";
 import { parseTime } from "./time.ts";
 
 export interface Column {
@@ -12,7 +12,7 @@ export interface Column {
 
 export interface Table {
   name: string;
-  /** bronze, telemetry, plain or keyed; or view, for whatever the catalog does not describe. */
+  /** bronze, telemetry, plain, keyed or materialized view; or view, for whatever the catalog does not describe. */
   kind: string;
   /** Empty if it has none. */
   timeColumn: string;
@@ -20,6 +20,13 @@ export interface Table {
   /** The catalog did not describe it, so it may be a view, whatever its kind. */
   isSampled?: boolean;
 }
+
+/** A kind in system.tables. Such a table is also in system.tasks, as a task of its name. */
+export const MATERIALIZED_VIEW = "materialized view";
+
+/** A condition: whether the task of this name is the refresh of a materialized view. */
+export const isViewSql = (task: Sql) =>
+  sql`${task} IN (SELECT table_name FROM system.tables WHERE kind = ${MATERIALIZED_VIEW})`;
 
 export const SYSTEM_COLUMNS = ["ingest_ms", "tid", "origin_row", "last_tid"];
 

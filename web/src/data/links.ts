@@ -1,6 +1,6 @@
 // Links that lead from one page to another.
 
-import { type Column, SYSTEM_COLUMNS, type Table } from "./catalog.ts";
+import { type Column, MATERIALIZED_VIEW, SYSTEM_COLUMNS, type Table } from "./catalog.ts";
 import type { Row } from "./json.ts";
 import { link } from "./route.ts";
 import { allOf, column, type Sql, sql } from "./sql.ts";
@@ -53,8 +53,8 @@ export function whyLink(table: Pick<Table, "name" | "kind" | "columns">, row: Ro
     link("why", {
       table: table.name,
       where: String(where),
-      // A key's row may change, and the link should go on explaining this version of it.
-      as_of: key.length > 0 ? row.text("ingest_ms") : null,
+      // The row of a key or of a view may change, and the link should go on explaining this version of it.
+      as_of: key.length > 0 || table.kind === MATERIALIZED_VIEW ? row.text("ingest_ms") : null,
       was: isLanded ? null : valuesOf(row, names),
     })
   );

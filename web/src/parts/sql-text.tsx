@@ -4,12 +4,12 @@ import { type ReactNode, useMemo } from "react";
 import { Snippet } from "./layout.tsx";
 
 // A short list, since the standard's would colour and suggest many words that are common names of columns.
-const KEYWORDS = `all alter and anti any as asc asof between bronze by case cast check conflict create cross current delete
-  desc describe distinct do drop else end except exclude execute exists explain filter first from full group having if
-  ilike in inner insert intersect interval into is join key last lateral left like limit matched merge natural not nothing
-  nulls of offset on or order outer over partition pivot previous primary qualify recursive replace right schedule select
-  semi set show table task then trigger try_cast union unpivot update using values version versions view when where window
-  with`;
+const KEYWORDS = `add all alter and anti any as asc asof between bronze by case cast check column conflict create cross
+  current delete desc describe distinct do drop else end except exclude execute exists explain filter first from full group
+  having if ilike in inner insert intersect interval into is join key last lateral left like limit matched materialized merge
+  natural not nothing nulls of offset on or order outer over partition pivot previous primary qualify recursive rename replace
+  right schedule select semi set show table task then to trigger try_cast union unpivot update using values version versions
+  view when where window with`;
 const TYPES = "bigint blob boolean date decimal double float integer json smallint timestamptz uuid varchar";
 const FUNCTIONS = `approx_quantile avg coalesce contains count date_trunc epoch_ms has_term has_token histogram_quantile lag length local_time lower max
   metric_points metric_steps min now

@@ -1,6 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
-import { CircleAlert, Cog, Table2, Terminal } from "lucide-react";
+import { CircleAlert, Cog, Layers, Table2, Terminal } from "lucide-react";
 import { useEffect, useMemo, useRef, useState } from "react";
+import { MATERIALIZED_VIEW } from "../../data/catalog.ts";
 import { counted, formatAge, formatCount } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { link } from "../../data/route.ts";
@@ -56,18 +57,24 @@ export function freshnessOf(status: Row): string {
   return status.has("age_seconds") ? formatAge(status.number("age_seconds") * SECOND) : "never written";
 }
 
-function TableLines({ node, status }: { node: TableNode; status: Row }) {
+function RowsLine({ node }: { node: TableNode }) {
   const rows = counted(node.table.number("rows"), "row");
   return (
-    <>
-      <span>
-        <span className="clipped" title={rows}>
-          {rows}
-        </span>
-        <span title="With all that is upstream">
-          <Usd value={node.cost.number("total_usd")} />
-        </span>
+    <span>
+      <span className="clipped" title={rows}>
+        {rows}
       </span>
+      <span title="With all that is upstream">
+        <Usd value={node.cost.number("total_usd")} />
+      </span>
+    </span>
+  );
+}
+
+function TableLines({ node, status }: { node: TableNode; status: Row }) {
+  return (
+    <>
+      <RowsLine node={node} />
       <span>
         <span>{node.table.text("kind")}</span>
         <span>{freshnessOf(status)}</span>
@@ -84,20 +91,29 @@ function StepLines({ node, status }: { node: StepNode; status: Row }) {
     .join(", ");
   return (
     <>
-      <span>
-        <span>{counted(node.cost.number("runs"), "run")}</span>
+      {node.view ? (
+        <RowsLine node={node.view} />
+      ) : (
         <span>
-          <Usd value={node.cost.number("usd")} />
+          <span>{counted(node.cost.number("runs"), "run")}</span>
+          <span>
+            <Usd value={node.cost.number("usd")} />
+          </span>
         </span>
-      </span>
+      )}
       <span>
         <span className={toneOf(state)}>{failures ? `failed ${formatCount(failures)}×` : state}</span>
         <span className={rejects ? "warn clipped" : "clipped"} title={troubles}>
-          {troubles}
+          {troubles || (node.view && MATERIALIZED_VIEW)}
         </span>
       </span>
     </>
   );
+}
+
+function iconOf(node: PipelineNode) {
+  if (node.kind === "table") return Table2;
+  return node.view ? Layers : node.task ? Cog : Terminal;
 }
 
 function NodeBox({ node, centre, isChosen }: { node: PipelineNode; centre?: Point; isChosen: boolean }) {
@@ -105,14 +121,15 @@ function NodeBox({ node, centre, isChosen }: { node: PipelineNode; centre?: Poin
   const box = useRef<HTMLAnchorElement>(null);
   const tone = node.kind === "step" && toneOf(stateOf(node, status));
   const trouble = tone === "bad" ? "failing" : tone === "warn" || status.number("rejects") > 0 ? "troubled" : "";
-  const Icon = node.kind === "table" ? Table2 : tone === "bad" ? CircleAlert : node.task ? Cog : Terminal;
+  const Icon = tone === "bad" ? CircleAlert : iconOf(node);
+  const shape = node.kind === "step" && node.view ? "table" : node.kind;
   useEffect(() => {
     if (isChosen) box.current?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }, [isChosen]);
   return (
     <a
       ref={box}
-      className={`node ${node.kind} ${trouble}`}
+      className={`node ${shape} ${trouble}`}
       style={{ ...SIZE, left: (centre?.x ?? 0) - SIZE.width / 2, top: (centre?.y ?? 0) - SIZE.height / 2 }}
       href={link("pipeline", isChosen ? {} : { [node.kind]: node.name })}
       title={node.name}

@@ -1,6 +1,7 @@
 // The pipeline: as it is defined, together with what has really run.
 
 import { query, verbObject, verbRows } from "../../data/api.ts";
+import { MATERIALIZED_VIEW } from "../../data/catalog.ts";
 import { JsonObject, type Row } from "../../data/json.ts";
 import { sql } from "../../data/sql.ts";
 
@@ -19,6 +20,8 @@ export interface StepNode {
   name: string;
   /** Its row in system.tasks, unless it is a job or a statement. */
   task?: Row;
+  /** A materialized view is one node, for its refreshes and for the table that they write. */
+  view?: TableNode;
   triggers: Row[];
   /** Its entry in `graph`, which is empty until it has run. */
   step: Row;
@@ -36,7 +39,14 @@ export interface Pipeline {
 export const tableId = (name: string) => `table ${name}`;
 export const stepId = (name: string) => `step ${name}`;
 
-function edgesOf({ id, task, triggers, step }: StepNode): [string, string][] {
+/** The node that is drawn for an id, which for the table of a materialized view is its step. */
+export function nodeOf(nodes: PipelineNode[], id: string | undefined): PipelineNode | undefined {
+  return nodes.find((node) => node.id === id || (node.kind === "step" && node.view && node.view.id === id));
+}
+
+function edgesOf({ id, task, view, triggers, step }: StepNode): [string, string][] {
+  // It has a trigger on each table that it reads now, whatever its earlier queries read.
+  if (view) return triggers.map((trigger) => [tableId(trigger.text("table_name")), id]);
   const reads = [...triggers.map((trigger) => trigger.text("table_name")), ...step.texts("reads")];
   const writes = task ? [task.text("target")] : step.texts("writes");
   // A MERGE reads its own target, which is no news.
@@ -59,12 +69,20 @@ export async function loadPipeline(signal: AbortSignal): Promise<Pipeline> {
   ]);
   const named = (rows: Row[], key: string, name: string) =>
     rows.find((row) => row.text(key) === name) ?? new JsonObject();
+  const tableNodes = tables.map((table): TableNode => {
+    const name = table.text("table_name");
+    return { kind: "table", id: tableId(name), name, table, cost: named(costs, "table", name) };
+  });
+  const views = new Map(
+    tableNodes.filter(({ table }) => table.text("kind") === MATERIALIZED_VIEW).map((node) => [node.name, node]),
+  );
   const steps = graph.objects("steps");
   const stepNode = (name: string, task?: Row): StepNode => ({
     kind: "step",
     id: stepId(name),
     name,
     task,
+    view: task && views.get(name),
     triggers: task ? triggers.filter((trigger) => trigger.text("task") === name) : [],
     step: named(steps, "name", name),
     cost: named(stepCosts, "step", name),
@@ -77,13 +95,13 @@ export async function loadPipeline(signal: AbortSignal): Promise<Pipeline> {
     ...tasks.map((task) => stepNode(task.text("task"), task)),
     ...steps.filter(isDrawn).map((step) => stepNode(step.text("name"))),
   ];
-  const tableNodes = tables.map((table): TableNode => {
-    const name = table.text("table_name");
-    return { kind: "table", id: tableId(name), name, table, cost: named(costs, "table", name) };
+  const drawn = [...tableNodes.filter((node) => !views.has(node.name)), ...stepNodes];
+  const nodes = [...new Map(drawn.map((node) => [node.id, node])).values()];
+  const edges = stepNodes.flatMap(edgesOf).flatMap((ends): Pipeline["edges"] => {
+    const [from, to] = ends.map((id) => nodeOf(nodes, id));
+    return from && to ? [[from.id, to.id]] : [];
   });
-  const nodes = [...new Map([...tableNodes, ...stepNodes].map((node) => [node.id, node])).values()];
-  const ids = new Set(nodes.map((node) => node.id));
-  return { nodes, edges: stepNodes.flatMap(edgesOf).filter(([from, to]) => ids.has(from) && ids.has(to)) };
+  return { nodes, edges };
 }
 
 /** The node's row in `status`; empty if it has none. */

@@ -1,8 +1,8 @@
 import { counted, formatCount, formatDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
-import { exploreLink, tableLink, taskLink } from "../../data/links.ts";
+import { taskLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
-import { link, useRoute } from "../../data/route.ts";
+import { useRoute } from "../../data/route.ts";
 import { sql } from "../../data/sql.ts";
 import { failuresIn, useStatus } from "../../data/status.ts";
 import { MINUTE, SECOND } from "../../data/time.ts";
@@ -14,6 +14,7 @@ import { Failure, Loaded, Warning } from "../../parts/states.tsx";
 import { freshnessOf, PipelineGraph } from "./graph.tsx";
 import {
   loadPipeline,
+  nodeOf,
   type Pipeline,
   type StepNode,
   stateOf,
@@ -23,29 +24,18 @@ import {
   tableId,
 } from "./model.ts";
 import { RejectDrawer } from "./rejects.tsx";
-import { backlogOf, RecentRuns, StepDetails, StepFailure } from "./step.tsx";
+import { backlogOf, kindOf, RecentRuns, StepDetails, StepFailure, TableButtons } from "./step.tsx";
 
 const PIPELINE_EVERY_MS = 30_000;
 const STARTER = `CREATE BRONZE TABLE IF NOT EXISTS raw;
-CREATE TABLE hits (path VARCHAR, ms INTEGER);
-CREATE TASK load_hits AS INSERT INTO hits
-  SELECT entry->>'path', entry->>'ms' FROM raw WHERE ingest_ms > :parent_version;
-CREATE TRIGGER on_raw ON raw EXECUTE load_hits;`;
+CREATE MATERIALIZED VIEW latency AS
+  SELECT entry->>'path' AS path, avg(CAST(entry->>'ms' AS INTEGER)) AS ms FROM raw GROUP BY path;`;
 
 function TableDetails({ node: { name, table, cost }, status }: { node: TableNode; status: Row }) {
   return (
     <>
       <Heading kind="Table" name={name}>
-        <span className="spacer" />
-        <a className="button" href={exploreLink(name)}>
-          Explore
-        </a>
-        <a className="button" href={tableLink(name)}>
-          Schema and segments
-        </a>
-        <a className="button" href={link("cost", { by: "table", table: name })}>
-          Cost
-        </a>
+        <TableButtons name={name} />
       </Heading>
       <Facts
         of={{
@@ -71,6 +61,7 @@ function Steps({ steps }: { steps: StepNode[] }) {
   };
   const columns: ListingColumn<StepNode>[] = [
     { title: "Name", kind: "wide", cell: ({ name }) => <a href={taskLink(name)}>{name}</a> },
+    { title: "Kind", cell: kindOf },
     { title: "State", cell: (node) => <Badge>{stateOf(node, statusOf(node, all))}</Badge> },
     { title: "Backlog", cell: (node) => node.task && backlogOf(statusOf(node, all)) },
     { title: "Failures", kind: "number", cell: count("failures", "bad") },
@@ -79,11 +70,14 @@ function Steps({ steps }: { steps: StepNode[] }) {
     { title: "Cost", kind: "number", cell: ({ cost }) => <Usd value={cost.number("usd")} /> },
   ];
   return steps.length > 0 ? (
-    <Section title="Tasks and jobs">
+    <Section title="Views, tasks and jobs">
       <Listing items={steps} columns={columns} none="" />
     </Section>
   ) : (
-    <Section title="No tasks yet" aside="A task refines rows as they arrive. For example:">
+    <Section
+      title="No views or tasks yet"
+      aside="A materialized view keeps the result of a query up to date. For example:"
+    >
       <SqlText text={STARTER} />
     </Section>
   );
@@ -112,12 +106,12 @@ function PipelineView({ pipeline }: { pipeline: Pipeline }) {
   const { params } = useRoute();
   const [step, table] = [params.get("step"), params.get("table")];
   const id = step ? stepId(step) : table ? tableId(table) : undefined;
-  const chosen = pipeline.nodes.find((node) => node.id === id);
+  const chosen = nodeOf(pipeline.nodes, id);
   const status = useStatus().data;
   return (
     <>
       {!id && <Troubles />}
-      {pipeline.nodes.length > 0 && <PipelineGraph pipeline={pipeline} chosen={id} />}
+      {pipeline.nodes.length > 0 && <PipelineGraph pipeline={pipeline} chosen={chosen?.id} />}
       {chosen?.kind === "step" && <StepDetails key={id} node={chosen} />}
       {chosen?.kind === "table" && <TableDetails key={id} node={chosen} status={statusOf(chosen, status)} />}
       {id && !chosen && <Warning>{step ?? table} is not in the pipeline as it is now.</Warning>}

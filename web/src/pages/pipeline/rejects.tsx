@@ -1,8 +1,9 @@
-// The rows that a task has set aside, and what can be done about them.
+// The rows that a task or a materialized view has set aside, and what can be done about them.
 
 import { useState } from "react";
 import { query, verbRows } from "../../data/api.ts";
 import { mayWriteAnywhere, shellWord, useCaller } from "../../data/caller.ts";
+import { isViewSql } from "../../data/catalog.ts";
 import { counted, formatCount } from "../../data/format.ts";
 import { type Row, stringify } from "../../data/json.ts";
 import { sqlLink } from "../../data/links.ts";
@@ -38,8 +39,8 @@ const COLUMNS: ListingColumn<Row>[] = [
   },
 ];
 
-/** Retry and Dismiss, for one reject or, without an id, for all `count` of the task's. */
-function Actions({ task, id, count }: { task: string; id?: number; count: number }) {
+/** Retry and Dismiss, for one reject or, without an id, for all `count` of the task's. A view retries by itself. */
+function Actions({ task, isView, id, count }: { task: string; isView: boolean; id?: number; count: number }) {
   const [isBusy, setBusy] = useState(false);
   const [isAsking, setAsking] = useState(false);
   const [outcome, setOutcome] = useState<{ text: string; isBad?: boolean }>();
@@ -68,15 +69,22 @@ function Actions({ task, id, count }: { task: string; id?: number; count: number
           {outcome.text}
         </span>
       )}
-      <button type="button" disabled={isBusy} onClick={() => act("rejects/retry")}>
-        Retry{all}
-      </button>
+      {!isView && (
+        <button type="button" disabled={isBusy} onClick={() => act("rejects/retry")}>
+          Retry{all}
+        </button>
+      )}
       <button type="button" disabled={isBusy} onClick={() => setAsking(true)}>
         Dismiss{all}
       </button>
       {isAsking && (
         <Dialog title={`Dismiss ${counted(count, "reject")}?`} onClose={() => setAsking(false)}>
-          <p>A dismissed row is never written, and cannot be retried. It stays on record in system.closed_rejects.</p>
+          <p>
+            {isView
+              ? "A dismissed row stays out of the view."
+              : "A dismissed row is never written, and cannot be retried."}{" "}
+            It stays on record in system.closed_rejects.
+          </p>
           <div className="buttons">
             <button type="button" onClick={() => setAsking(false)}>
               Keep
@@ -91,7 +99,7 @@ function Actions({ task, id, count }: { task: string; id?: number; count: number
   );
 }
 
-export function Rejects({ task, count }: { task: string; count: number }) {
+export function Rejects({ task, isView, count }: { task: string; isView: boolean; count: number }) {
   const caller = useCaller();
   const [limit, setLimit] = useState(FIRST_REJECTS);
   const select = sql`FROM system.rejects WHERE task = ${task} ORDER BY rejected DESC, source, line`;
@@ -99,7 +107,7 @@ export function Rejects({ task, count }: { task: string; count: number }) {
   const aside = (
     <>
       <a href={sqlLink(select)}>Open in SQL</a>
-      {mayWriteAnywhere(caller) && <Actions task={task} count={count} />}
+      {mayWriteAnywhere(caller) && <Actions task={task} isView={isView} count={count} />}
     </>
   );
   const endOf = (rows: Row[]) =>
@@ -121,18 +129,25 @@ export function Rejects({ task, count }: { task: string; count: number }) {
           />
         )}
       </Loaded>
-      <p className="none">
-        After a fix,{" "}
-        <code>{`${caller.ingot} rejects retry ${task.startsWith("-") ? "-- " : ""}${shellWord(task)}`}</code> puts them
-        through the task again.
-      </p>
+      {isView ? (
+        <p className="none">
+          Each closes by itself once its row, a table that it is joined with, or the view's query is mended.
+        </p>
+      ) : (
+        <p className="none">
+          After a fix,{" "}
+          <code>{`${caller.ingot} rejects retry ${task.startsWith("-") ? "-- " : ""}${shellWord(task)}`}</code> puts
+          them through the task again.
+        </p>
+      )}
     </Section>
   );
 }
 
 function loadReject(id: string, signal: AbortSignal): Promise<Row[]> {
   return query(
-    sql`FROM (FROM system.rejects UNION ALL BY NAME FROM system.closed_rejects) WHERE id = CAST(${id} AS BIGINT)`,
+    sql`SELECT *, ${isViewSql(sql`task`)} AS is_view
+          FROM (FROM system.rejects UNION ALL BY NAME FROM system.closed_rejects) WHERE id = CAST(${id} AS BIGINT)`,
     signal,
   );
 }
@@ -156,7 +171,14 @@ function RejectView({ reject }: { reject: Row }) {
           From: reject.has("source") && visible(placeOf(reject)),
         }}
       />
-      {isOpen && mayWriteAnywhere(caller) && <Actions task={reject.text("task")} id={reject.number("id")} count={1} />}
+      {isOpen && mayWriteAnywhere(caller) && (
+        <Actions
+          task={reject.text("task")}
+          isView={reject.get("is_view") === true}
+          id={reject.number("id")}
+          count={1}
+        />
+      )}
       <JsonView value={reject.get("input")} />
     </>
   );

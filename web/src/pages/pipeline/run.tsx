@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { query, verbObject, verbRows } from "../../data/api.ts";
+import { isViewSql } from "../../data/catalog.ts";
 import { formatCount } from "../../data/format.ts";
 import { type Row, textOf } from "../../data/json.ts";
 import { exploreLink, taskLink } from "../../data/links.ts";
@@ -108,7 +109,7 @@ function Impact({ tid }: { tid: string }) {
   );
 }
 
-function RunView({ run, isTask }: { run: Row; isTask: boolean }) {
+function RunView({ run }: { run: Row }) {
   const tid = run.text("tid");
   const [reads, writes] = [run.texts("input_tables"), run.texts("output_tables")];
   const ifAny = (key: string) => run.number(key) > 0 && formatCount(run.number(key));
@@ -125,9 +126,9 @@ function RunView({ run, isTask }: { run: Row; isTask: boolean }) {
         <span className="spacer" />
         <code className="muted">{tid}</code>
         <CopyButton label="Copy the run's id" text={() => tid} />
-        {isTask && (
+        {run.get("is_task") === true && (
           <a className="button" href={taskLink(run.text("service"))}>
-            Open the task
+            Open the {run.get("is_view") === true ? "view" : "task"}
           </a>
         )}
       </Heading>
@@ -175,7 +176,8 @@ function RunView({ run, isTask }: { run: Row; isTask: boolean }) {
 export function RunPage() {
   const tid = useRoute().params.get("tid") ?? "";
   const [ended, setEnded] = useState("");
-  const select = sql`SELECT *, service IN (SELECT task FROM system.tasks) AS is_task FROM system.service_tracker WHERE tid = ${tid}`;
+  const select = sql`SELECT *, service IN (SELECT task FROM system.tasks) AS is_task, ${isViewSql(sql`service`)} AS is_view
+    FROM system.service_tracker WHERE tid = ${tid}`;
   const found = useLoad(tid, (signal) => query(select, signal), ended === tid ? undefined : RUNNING_EVERY_MS);
   const [shown] = found.data ?? [];
   if (shown?.text("tid") === tid && shown.text("status") !== "running" && ended !== tid) setEnded(tid);
@@ -185,7 +187,7 @@ export function RunPage() {
       <Loaded from={found}>
         {([run]) =>
           run ? (
-            <RunView key={run.text("tid")} run={run} isTask={run.get("is_task") === true} />
+            <RunView key={run.text("tid")} run={run} />
           ) : (
             <Empty title="No such run">
               <p>

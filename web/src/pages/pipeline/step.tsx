@@ -1,15 +1,15 @@
-// A task, a job or a statement of the pipeline, in detail.
+// A materialized view, a task, a job or a statement of the pipeline, in detail.
 
 import { query } from "../../data/api.ts";
 import { counted, formatCount, formatDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
-import { runLink, sqlLink } from "../../data/links.ts";
+import { exploreLink, runLink, sqlLink, tableLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
-import { change, linkHere, useRoute } from "../../data/route.ts";
+import { change, link, linkHere, useRoute } from "../../data/route.ts";
 import { type Sql, sql } from "../../data/sql.ts";
 import { useStatus } from "../../data/status.ts";
 import { SECOND } from "../../data/time.ts";
-import { Duration, Usd } from "../../parts/amounts.tsx";
+import { Bytes, Duration, Usd } from "../../parts/amounts.tsx";
 import { Segmented } from "../../parts/controls.tsx";
 import { Badge, Facts, Heading, Section } from "../../parts/layout.tsx";
 import { Listing, type ListingColumn } from "../../parts/listing.tsx";
@@ -135,11 +135,34 @@ function triggerText(trigger: Row): string {
     : `commits to ${trigger.text("table_name")}`;
 }
 
+export function kindOf({ view, task, step }: StepNode): string {
+  if (view) return "Materialized view";
+  return task ? "Task" : step.text("kind") === "job" ? "Job" : "Statements";
+}
+
+export function TableButtons({ name }: { name: string }) {
+  return (
+    <>
+      <span className="spacer" />
+      <a className="button" href={exploreLink(name)}>
+        Explore
+      </a>
+      <a className="button" href={tableLink(name)}>
+        Schema and segments
+      </a>
+      <a className="button" href={link("cost", { by: "table", table: name })}>
+        Cost
+      </a>
+    </>
+  );
+}
+
 export function StepDetails({ node }: { node: StepNode }) {
-  const { name, task, step, triggers, cost } = node;
+  const { name, task, view, step, triggers, cost } = node;
   const status = statusOf(node, useStatus().data);
   const state = stateOf(node, status);
   const writes = task ? [task.text("target")] : step.texts("writes");
+  const reads = view ? triggers.map((trigger) => trigger.text("table_name")) : [];
   const where =
     step.text("kind") === "sql"
       ? sql`service = 'sql' AND list_contains(output_tables, ${writes[0] ?? ""})`
@@ -147,22 +170,29 @@ export function StepDetails({ node }: { node: StepNode }) {
   const median = (key: string) => step.has(key) && <Duration ms={step.number(key) * SECOND} />;
   return (
     <>
-      <Heading kind={task ? "Task" : step.text("kind") === "job" ? "Job" : "Statements"} name={name}>
+      <Heading kind={kindOf(node)} name={name}>
         {state && <Badge>{state}</Badge>}
+        {view && <TableButtons name={name} />}
       </Heading>
       {status.has("error") && <StepFailure status={status} />}
       <Facts
         of={{
-          "Runs on": task && (triggers.map(triggerText).join("; ") || "EXECUTE only"),
-          Writes: writes.length > 0 && <TableLinks names={writes} />,
+          "Runs on": task && !view && (triggers.map(triggerText).join("; ") || "EXECUTE only"),
+          Reads: reads.length > 0 && <TableLinks names={reads} />,
+          Writes: !view && writes.length > 0 && <TableLinks names={writes} />,
+          "Stored rows": view && formatCount(view.table.number("rows")),
+          Size: view && <Bytes value={view.table.number("bytes")} />,
           Backlog: task && backlogOf(status),
           Rejects: task && formatCount(status.number("rejects")),
           "Median wait": median("wait_seconds"),
           "Median run": median("run_seconds"),
           Cost: <Usd value={cost.number("usd")} />,
+          "With upstream": view && <Usd value={view.cost.number("total_usd")} />,
         }}
       />
-      {status.number("rejects") > 0 && <Rejects task={name} count={status.number("rejects")} />}
+      {status.number("rejects") > 0 && (
+        <Rejects task={name} isView={view !== undefined} count={status.number("rejects")} />
+      )}
       <Code node={node} where={where} />
       <RecentRuns where={where} hasService={false} />
     </>

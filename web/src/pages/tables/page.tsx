@@ -1,5 +1,5 @@
 import { query } from "../../data/api.ts";
-import { type Column, describeTable, type Table } from "../../data/catalog.ts";
+import { type Column, describeTable, MATERIALIZED_VIEW, type Table } from "../../data/catalog.ts";
 import { formatAge, formatCount, formatExactDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { exploreLink, sqlLink, tableLink } from "../../data/links.ts";
@@ -85,10 +85,29 @@ function Schema({ table }: { table: Table }) {
   );
 }
 
+const STEP_COLUMNS: ListingColumn<Row>[] = [
+  { title: "Part", cell: (row) => <span className="mono">{row.text("part")}</span> },
+  { title: "Reads", cell: (row) => row.text("reads") },
+  { title: "On insert", cell: (row) => row.text("on_insert") },
+  { title: "On update or delete", cell: (row) => row.text("on_update_or_delete") },
+  { title: "Why", kind: "wide", cell: (row) => row.text("reason") },
+];
+
+function Refreshing({ name }: { name: string }) {
+  const steps = useLoad(name, (signal) => query(sql`EXPLAIN MATERIALIZED VIEW ${tableSql(name)}`, signal));
+  return (
+    <Section title="How it is refreshed">
+      <Loaded from={steps}>{(rows) => <Listing items={rows} columns={STEP_COLUMNS} none="" />}</Loaded>
+    </Section>
+  );
+}
+
 function Details({ name, listed, isView }: { name: string; listed?: Row; isView: boolean }) {
+  const isMaterialized = listed?.text("kind") === MATERIALIZED_VIEW;
   const details = useLoad(listed || isView ? name : null, async (signal) => {
     const table = await describeTable(name, signal);
-    const [created] = await query(sql`SHOW CREATE ${listed ? sql`TABLE` : sql`VIEW`} ${tableSql(name)}`, signal);
+    const kind = isMaterialized ? sql`MATERIALIZED VIEW` : listed ? sql`TABLE` : sql`VIEW`;
+    const [created] = await query(sql`SHOW CREATE ${kind} ${tableSql(name)}`, signal);
     return { table, definition: created?.text("sql") ?? "" };
   });
   if (!listed && !isView) {
@@ -102,8 +121,8 @@ function Details({ name, listed, isView }: { name: string; listed?: Row; isView:
   }
   return (
     <div className="page">
-      <Heading kind={listed ? "Table" : "View"} name={name}>
-        {listed && <Badge>{listed.text("kind")}</Badge>}
+      <Heading kind={isMaterialized ? "Materialized view" : listed ? "Table" : "View"} name={name}>
+        {listed && !isMaterialized && <Badge>{listed.text("kind")}</Badge>}
         <span className="spacer" />
         <a className="button" href={exploreLink(name)}>
           Explore
@@ -141,6 +160,7 @@ function Details({ name, listed, isView }: { name: string; listed?: Row; isView:
                 <SqlText text={definition} />
               </Section>
             </div>
+            {isMaterialized && <Refreshing name={name} />}
           </>
         )}
       </Loaded>

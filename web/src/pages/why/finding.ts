@@ -36,11 +36,12 @@ async function ask(name: string, where: string, asOf: string, signal: AbortSigna
   return { name, answers: objectsOf(parseJson(await response.text())), warning };
 }
 
-/** The tables that the commit of a version wrote. Its run is on record even after a rebuild. */
+/** The tables that the commit of a version wrote. Its run is on record even after a rebuild. A view's state is no table. */
 async function tableOfVersion({ where, asOf }: Question, signal: AbortSignal): Promise<string> {
   const written = await query(
-    sql`SELECT unnest(output_tables) AS name FROM system.service_tracker WHERE commit_version = ${asOf}
-        UNION SELECT table_name FROM system.commits WHERE version = ${asOf}`,
+    sql`(SELECT unnest(output_tables) AS name FROM system.service_tracker WHERE commit_version = ${asOf}
+         UNION SELECT table_name FROM system.commits WHERE version = ${asOf})
+        INTERSECT SELECT table_name FROM system.tables`,
     signal,
   );
   for (const name of written.map((row) => row.text("name"))) {
