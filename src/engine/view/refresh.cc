@@ -73,7 +73,10 @@ class RefreshPass {
     if (findings_.recomputes_all || !delta.obstacle.empty()) {
       // Only all the rows can tell which rejects are mended.
       const auto has_expired = [&](const Stage& any) { return ExpiredInputOf(session_, view_, any).has_value(); };
-      if (request_.has_rejects && !findings_.recomputes_all && std::ranges::none_of(plan_.stages, has_expired))
+      const auto is_of_groups = [](const std::string& source) { return source.starts_with(kGroupsPrefix); };
+      if (request_.has_rejects && !findings_.recomputes_all &&
+          !std::ranges::all_of(SourcesOf(*stage().rows->Copy()), is_of_groups) &&
+          std::ranges::none_of(plan_.stages, has_expired))
         return StartOverWithAll();
       return RecomputeAll();
     }

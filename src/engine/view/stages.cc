@@ -39,7 +39,9 @@ void ForEachResult(SelectNode& select, const ExpressionVisitor& visit) {
 }
 
 std::string Listed(const Expressions& expressions) {
-  return Join(expressions | std::views::transform([](const ExpressionPtr& one) { return Abbreviate(one->ToString(), 60); }), ", ");
+  return Join(
+      expressions | std::views::transform([](const ExpressionPtr& one) { return Abbreviate(one->ToString(), 60); }),
+      ", ");
 }
 
 // Moves a SELECT's FROM and WHERE into a query for some values.
@@ -71,7 +73,8 @@ void AddStage(Stage stage, SelectNode& select, const Staging& staging) {
   }
   // New rows mostly have recent times, so sorting by one keeps the keys that they touch together.
   const auto keys = std::span(columns).first(stage.key_count);
-  const auto time = std::ranges::find_if(keys, [](const Column& key) { return key.IsTimestamp() || key.type == "DATE"; });
+  const auto time =
+      std::ranges::find_if(keys, [](const Column& key) { return key.IsTimestamp() || key.type == "DATE"; });
   const std::string time_column = time != keys.end() ? time->name : "ingest_ms";
   if (stage.is_grouped()) {
     columns.push_back({.name = kClosedColumn, .type = "BOOLEAN"});
@@ -89,9 +92,9 @@ void AddStage(Stage stage, SelectNode& select, const Staging& staging) {
 Measure::Kind KindOfCall(const FunctionExpression& call) {
   using Kind = Measure::Kind;
   static const std::map<std::string, Kind> kKinds = {
-      {"avg", Kind::kAverage}, {"bool_and", Kind::kMin}, {"bool_or", Kind::kMax}, {"count", Kind::kCount},
+      {"avg", Kind::kAverage},  {"bool_and", Kind::kMin},     {"bool_or", Kind::kMax}, {"count", Kind::kCount},
       {"count_if", Kind::kSum}, {"count_star", Kind::kCount}, {"countif", Kind::kSum}, {"max", Kind::kMax},
-      {"mean", Kind::kAverage}, {"min", Kind::kMin}, {"sum", Kind::kSum}};
+      {"mean", Kind::kAverage}, {"min", Kind::kMin},          {"sum", Kind::kSum}};
   const auto found = kKinds.find(Lower(call.function_name));
   if (found == kKinds.end() || call.children.size() > 1) return Kind::kOther;
   return call.distinct && found->second != Kind::kMin && found->second != Kind::kMax ? Kind::kOther : found->second;
@@ -124,7 +127,8 @@ class GroupStager {
 
   void Run() {
     ForEachResult(select_, [&](ExpressionPtr& result) { Substitute(result); });
-    Stage stage = {.part = groups_.empty() ? "the aggregates" : "GROUP BY " + Listed(groups_), .key_count = groups_.size()};
+    Stage stage = {.part = groups_.empty() ? "the aggregates" : "GROUP BY " + Listed(groups_),
+                   .key_count = groups_.size()};
     ExpressionPtr version = VersionOfFirstTable(*select_.from_table);
     stage.rows = TakeRows(select_, std::move(values_));
     AddMeasures(stage);
@@ -140,7 +144,8 @@ class GroupStager {
     }
     if (may_recompute && version) {
       Expressions& values = stage.rows->Cast<SelectNode>().select_list;
-      stage.measures.push_back({Call("min", ListOf(ColumnRef(kStateAlias, ColumnName(values.size())))), Measure::Kind::kFirstVersion});
+      stage.measures.push_back(
+          {Call("min", ListOf(ColumnRef(kStateAlias, ColumnName(values.size())))), Measure::Kind::kFirstVersion});
       stage.types.emplace_back(LogicalType::BIGINT);
       values.push_back(Named(ColumnName(values.size()), std::move(version)));
     }
@@ -177,7 +182,8 @@ class GroupStager {
       Measure measure = {calls_[stage.measures.size()]->Copy()};
       const auto& call = measure.call->Cast<FunctionExpression>();
       measure.kind = KindOfCall(call);
-      if (measure.kind == Measure::Kind::kAverage && !HasNumberAsArgument(call, stage)) measure.kind = Measure::Kind::kOther;
+      if (measure.kind == Measure::Kind::kAverage && !HasNumberAsArgument(call, stage))
+        measure.kind = Measure::Kind::kOther;
       if (measure.kind == Measure::Kind::kAverage) measure.sum = AddOnce(calls_, *SameCallOf("sum", call));
       if (measure.kind == Measure::Kind::kAverage || measure.kind == Measure::Kind::kSum)
         measure.count = AddOnce(calls_, *SameCallOf("count", call));
@@ -235,9 +241,11 @@ void GroupTwice(SelectNode& select, ExpressionPtr value, const Staging& staging)
       const auto& call = part->Cast<FunctionExpression>();
       const Measure::Kind kind = KindOfCall(call);
       const bool adds_up = kind == Measure::Kind::kCount || kind == Measure::Kind::kSum;
-      ExpressionPtr outer = Call(adds_up ? "sum" : call.function_name, ListOf(inner(kind == Measure::Kind::kOther ? groups.size() : AddOnce(items, call))));
+      ExpressionPtr outer = Call(adds_up ? "sum" : call.function_name,
+                                 ListOf(inner(kind == Measure::Kind::kOther ? groups.size() : AddOnce(items, call))));
       if (kind == Measure::Kind::kCount) {
-        outer = CastTo(LogicalType::BIGINT, duckdb::make_uniq<duckdb::OperatorExpression>(ExpressionType::OPERATOR_COALESCE, std::move(outer), Constant(0)));
+        outer = CastTo(LogicalType::BIGINT, duckdb::make_uniq<duckdb::OperatorExpression>(
+                                                ExpressionType::OPERATOR_COALESCE, std::move(outer), Constant(0)));
       }
       part = Named(part->GetAlias(), std::move(outer));
     } else if (const std::optional<size_t> group = part->IsScalar() ? std::nullopt : FindGroup(groups, *part)) {
@@ -285,12 +293,14 @@ ExpressionPtr RankingOf(SelectNode& select) {
 
 void StageAggregates(SelectNode& select, const Staging& staging) {
   if (select.groups.grouping_sets.size() > 1) Fail(ErrorKind::kInvalid, "several grouping sets");
-  if (ExpressionPtr value = OnlyDistinctValue(select, staging.session)) return GroupTwice(select, std::move(value), staging);
+  if (ExpressionPtr value = OnlyDistinctValue(select, staging.session))
+    return GroupTwice(select, std::move(value), staging);
   GroupStager(select, staging).Run();
 }
 
 void StageDistinct(SelectNode& select, const Staging& staging) {
-  std::erase_if(select.modifiers, [](const auto& modifier) { return modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER; });
+  std::erase_if(select.modifiers,
+                [](const auto& modifier) { return modifier->type == duckdb::ResultModifierType::DISTINCT_MODIFIER; });
   Expressions values;
   for (const ExpressionPtr& item : select.select_list) values.push_back(Named("", item->Copy()));
   Stage stage = {.part = "DISTINCT", .key_count = values.size()};
@@ -320,7 +330,8 @@ bool StageWindows(SelectNode& select, const Staging& staging) {
   Stage stage = {.part = "PARTITION BY " + Listed(values), .key_count = values.size()};
   const ExpressionVisitor substitute = [&](ExpressionPtr& part) {
     if (part->IsWindow() || Contains(*part, IsUnnest)) return ForEachChild(*part, substitute);
-    if (!part->IsScalar() && As<duckdb::LambdaExpression>(*part) == nullptr) ReadFromState(part, ColumnName(AddOnce(values, *part)));
+    if (!part->IsScalar() && As<duckdb::LambdaExpression>(*part) == nullptr)
+      ReadFromState(part, ColumnName(AddOnce(values, *part)));
   };
   ForEachResult(select, substitute);
   for (const ExpressionPtr& value : values) stage.labels.push_back(value->GetName());
@@ -328,6 +339,11 @@ bool StageWindows(SelectNode& select, const Staging& staging) {
   stage.types = staging.describe(*stage.rows).types;
   BreakTiesOfWindows(select, staging.session);
   if (!std::ranges::contains(stage.types, LogicalTypeId::INTERVAL, &LogicalType::id)) stage.ranking = RankingOf(select);
+  // So that `why` sees that no row has anything of the others.
+  const DeepWalk number_as_first = {[](ExpressionPtr& part) {
+    if (IsWindow(*part)) part = Named(part->GetAlias(), Constant(duckdb::Value::BIGINT(1)));
+  }};
+  if (stage.ranking) std::ranges::for_each(select.select_list, number_as_first);
   AddStage(std::move(stage), select, staging);
   return true;
 }

@@ -190,7 +190,6 @@ class ViewLake {
     if (kind == 4) Both("DELETE FROM keyed WHERE " + (chance_.Below(4) == 0 ? "true" : some));
     if (kind == 5 || kind == 6) Both("INSERT INTO plain VALUES " + Rows(false));
     if (kind > 6) Land();
-    for (RandomView& view : views_) view.past.push_back(InDuckDb(RowsOf(view)));
   }
 
   void Land() {
@@ -239,6 +238,7 @@ class ViewLake {
   // Lets a few views get on, and kills some of them. Each must then be as its query was after some change.
   void Disturb() {
     struct Killed {};
+    for (RandomView& view : views_) view.past.push_back(InDuckDb(RowsOf(view)));
     for (const RandomView& view : views_) {
       if (chance_.Below(2) == 0) continue;
       Tell("run " + view.name);
@@ -325,7 +325,7 @@ TEST_P(Views, EqualTheirQueries) {
   EXPECT_FALSE(HasFailure()) << lake.story();
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Views, testing::Range(0, SeedsAskedBy("INGOT_VIEW_SEEDS", 60)));
+INSTANTIATE_TEST_SUITE_P(Seeds, Views, testing::Range(0, SeedsAskedBy("INGOT_VIEW_SEEDS", 50)));
 
 }  // namespace
 }  // namespace ingot

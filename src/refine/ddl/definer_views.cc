@@ -25,8 +25,6 @@ void Definer::Define(const CreateMaterializedView& statement) {
   const std::string& name = statement.name.text;
   const Table* existing = definitions_->FindTable(name);
   const bool exists = existing != nullptr && existing->is_derived();
-  // Its inputs may have commits that it has yet to read.
-  tables_to_fire_.insert(0);
   if (exists && statement.if_exists == IfExists::kKeep) return;
   if (existing != nullptr && !exists)
     FailAt(statement.name.offset, "{} is the name of a table; DROP TABLE makes way, once no task writes or reads it",
@@ -41,6 +39,8 @@ void Definer::Define(const CreateMaterializedView& statement) {
   const bool is_as_written = exists && statement.if_exists != IfExists::kReplace && SameSql(old->sql, view.sql);
   ViewDesign design =
       DesignView(engine_, snapshot_, statement.query, is_as_written ? old->revision : definitions_->next_id);
+  // Also if it stays as it is, it may have commits to read.
+  tables_to_fire_.insert(design.inputs.empty() ? 0 : design.inputs.front());
   design.table.name = name;
   SetTimeColumn(design.table, statement.time_column);
   if (!exists) {

@@ -21,7 +21,7 @@ std::map<IcebergName, const Table*> IcebergNames(const Definitions& definitions)
   std::map<IcebergName, const Table*> names;
   for (const auto& [id, table] : oldest_first) {
     IcebergName name = IcebergName::Of(table->name);
-    if (table->has_key()) name.table += kHistorySuffix;
+    if (table->has_key() && !table->is_derived()) name.table += kHistorySuffix;
     while (!names.try_emplace(name, table).second) name.table += std::format("_{}", id);
   }
   return names;

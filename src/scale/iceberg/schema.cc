@@ -88,9 +88,10 @@ std::string UnscaledDecimal(int64_t value) {
 
 }  // namespace
 
-IcebergSchema::IcebergSchema(const Table& table) {
+IcebergSchema::IcebergSchema(const Table& table, bool only_current) {
   nlohmann::json fields = nlohmann::json::array();
   for (const Column& column : table.StoredColumns()) {
+    if (only_current && (column.IsHidden() || column.id == kDeletedField)) continue;
     const std::vector<Token> tokens = Tokenize({column.type});
     TokenCursor cursor(tokens);
     nlohmann::json type = ParseType(cursor);

@@ -12,7 +12,8 @@ namespace ingot {
 
 // A table's stored columns as Iceberg describes them, with the field ids that its segments have.
 struct IcebergSchema {
-  explicit IcebergSchema(const Table& table);
+  // With `only_current`, it lacks the columns that tell a key's versions apart.
+  IcebergSchema(const Table& table, bool only_current);
 
   // In Iceberg's binary form for single values. Nothing if the column's type has no bounds of this kind.
   std::optional<std::string> EncodeBound(int32_t field_id, const Bound& bound) const;

@@ -9,6 +9,8 @@
 
 #include "base/core/hash.h"
 #include "scale/iceberg/manifests.h"
+#include "scale/iceberg/old_versions.h"
+#include "storage/catalog/links.h"
 #include "storage/catalog/segments.h"
 #include "storage/catalog/visibility.h"
 #include "storage/columnar/array_builder.h"
@@ -119,24 +121,33 @@ std::string UuidOf(std::string_view text) {
 
 class TableExport {
  public:
-  TableExport(MetadataLease& lease, const Table& table, std::optional<VersionRange> window)
+  TableExport(MetadataLease& lease, const Table& table, bool only_current, std::optional<VersionRange> window)
       : lease_(lease),
         database_(lease.services().catalog.database()),
         store_(lease.services().store),
         table_(table),
         state_(lease.snapshot().StateOf(table.id)),
         window_(window),
-        schema_(table) {}
+        only_current_(only_current),
+        schema_(table, only_current) {}
 
   ExportedTable Run() {
     const VersionRange versions = {0, window_ ? window_->up_to : INT64_MAX};
-    // Later rows and a key's old versions are the reader's to leave out.
+    // Later rows are the reader's to leave out, and so are a key's old versions unless it is told otherwise.
     const Visibility visibility =
         VisibilityOf(database_, lease_.snapshot(), table_, std::min(versions.up_to, state_.version), window_);
-    for (const Segment& segment :
-         LiveSegments(database_, {table_.id, state_.generation}, lease_.snapshot().version, versions)) {
-      AddSegment(segment, HiddenRows(visibility, segment));
+    const Generation generation = {table_.id, state_.generation};
+    const std::vector<Segment> segments = LiveSegments(database_, generation, lease_.snapshot().version, versions);
+    std::optional<OldVersionFinder> old_versions;
+    if (only_current_ && visibility.hides_old_versions) {
+      if (UnlinkedSince(database_, generation, lease_.snapshot().version))
+        Fail(ErrorKind::kUnavailable, "{} has lost a segment, and can be read here again after ingot maintain",
+             table_.name);
+      old_versions.emplace(store_, segments);
     }
+    for (const Segment& segment : segments)
+      old_versions ? AddSegment(segment, old_versions->PositionsIn(segment))
+                   : AddSegment(segment, HiddenRows(visibility, segment));
     json metadata = Metadata();
     if (!files_.empty()) AddSnapshot(StoreManifests(), metadata);
     std::string text = metadata.dump();
@@ -146,15 +157,28 @@ class TableExport {
  private:
   void AddSegment(const Segment& segment, const HiddenRows& hidden) {
     if (segment.first_version == segment.version && !hidden.retracted.empty()) return;
+    AddSegment(segment,
+               hidden.empty() ? json() : json::array({hidden.retracted, hidden.superseded_fragments, hidden.origins}),
+               [&] { return PositionsOf(hidden, segment, store_); });
+  }
+
+  void AddSegment(const Segment& segment, const std::vector<int64_t>& hidden_positions) {
+    if (std::ssize(hidden_positions) == segment.rows) return;
+    AddSegment(segment, hidden_positions.empty() ? json() : json(HashOf(json(hidden_positions).dump())),
+               [&] { return hidden_positions; });
+  }
+
+  // `hidden` tells one choice of hidden rows from another, and is null for none.
+  void AddSegment(const Segment& segment, const json& hidden,
+                  const std::function<std::vector<int64_t>()>& find_positions) {
     const PartitionSpec spec = segment.level == 0 ? PartitionSpec::kByVersion : PartitionSpec::kNone;
     const ListedFile& file = files_[{FileContent::kRows, spec}].emplace_back(Describe(segment));
-    if (hidden.empty()) return;
-    const std::string recipe =
-        json::array({file.url, hidden.retracted, hidden.superseded_fragments, hidden.origins}).dump();
-    const MetadataObject deletes = lease_.Store(table_.id, "-deletes.parquet", recipe, [&] {
-      const std::vector<int64_t> positions = PositionsOf(hidden, segment, store_);
-      return MetadataLease::Content{EncodeDeleteFile(file.url, positions), std::ssize(positions)};
-    });
+    if (hidden.is_null()) return;
+    const MetadataObject deletes =
+        lease_.Store(table_.id, "-deletes.parquet", json::array({file.url, hidden}).dump(), [&] {
+          const std::vector<int64_t> positions = find_positions();
+          return MetadataLease::Content{EncodeDeleteFile(file.url, positions), std::ssize(positions)};
+        });
     if (deletes.rows == 0) return;
     files_[{FileContent::kDeletedPositions, spec}].push_back({.url = store_.UrlOf(deletes.key),
                                                               .rows = deletes.rows,
@@ -210,7 +234,7 @@ class TableExport {
                        {"write.format.default", "parquet"},
                        // The files are Ingot's to delete.
                        {"gc.enabled", "false"}};
-    if (!table_.key.empty()) properties["ingot.key"] = json(table_.key).dump();
+    if (!table_.key.empty() && !only_current_) properties["ingot.key"] = json(table_.key).dump();
     return {{"format-version", 2},
             {"table-uuid", UuidOf(location)},
             {"location", location},
@@ -264,14 +288,19 @@ class TableExport {
   const Table& table_;
   TableState state_;
   std::optional<VersionRange> window_;
+  bool only_current_;
   IcebergSchema schema_;
   std::map<std::pair<FileContent, PartitionSpec>, std::vector<ListedFile>> files_;
 };
 
 }  // namespace
 
-ExportedTable ExportTable(MetadataLease& lease, const Table& table, std::optional<VersionRange> window) {
-  return TableExport(lease, table, window).Run();
+ExportedTable ExportTable(MetadataLease& lease, const Table& table) {
+  return TableExport(lease, table, /*only_current=*/table.is_derived(), std::nullopt).Run();
+}
+
+ExportedTable ExportForTask(MetadataLease& lease, const Table& table, std::optional<VersionRange> window) {
+  return TableExport(lease, table, /*only_current=*/false, window).Run();
 }
 
 }  // namespace ingot

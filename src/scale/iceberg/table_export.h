@@ -17,8 +17,11 @@ struct ExportedTable {
 };
 
 // Describes a table as it is in the lease's snapshot: Iceberg metadata with one snapshot, over the table's own
-// segments. For a task's `window`, it leaves out the segments that came later; those that were merged may still hold
-// later rows.
-ExportedTable ExportTable(MetadataLease& lease, const Table& table, std::optional<VersionRange> window = std::nullopt);
+// segments. A keyed table has all versions of its rows, but a materialized view only the current ones.
+ExportedTable ExportTable(MetadataLease& lease, const Table& table);
+
+// The same with all versions. For a `window`, it leaves out the segments that came later; those that were merged may
+// still hold later rows.
+ExportedTable ExportForTask(MetadataLease& lease, const Table& table, std::optional<VersionRange> window);
 
 }  // namespace ingot

@@ -154,7 +154,7 @@ RewrittenSql BindQuery(Engine& engine, MetadataLease& lease, const TrinoStatemen
     const MentionedTable read = Resolve(*snapshot.definitions, mention);
     std::string& exported = exports[read.table.id];
     if (exported.empty()) {
-      const std::string key = ExportTable(lease, read.table, WindowOn(read.table, context)).metadata_key;
+      const std::string key = ExportForTask(lease, read.table, WindowOn(read.table, context)).metadata_key;
       exported = std::format("{}.{}.{}", QuoteName(engine.options().trino_catalog), QuoteName(kPinnedNamespace),
                              QuoteName(PinnedNameOf(key)));
     }

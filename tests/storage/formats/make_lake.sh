@@ -59,6 +59,16 @@ echo 1 | "$ingot" land raw.uses - --source-name uses.log
 printf '2\n3\n4\n' | "$ingot" land raw.uses - --source-name uses.log --replace
 "$ingot" retract raw.uses --where "entry = '4'"
 
+# And materialized views with each kind of state, one of them behind, and a table whose columns have been altered.
+"$ingot" sql "
+  CREATE TABLE calls (id INT, who VARCHAR, unused INT, secs INT); INSERT INTO calls VALUES (1, 'ann', 0, 5), (1, 'ann', 0, 5);
+  ALTER TABLE calls DROP COLUMN unused; ALTER TABLE calls RENAME COLUMN secs TO seconds;
+  ALTER TABLE calls ALTER COLUMN seconds TYPE BIGINT;
+  CREATE MATERIALIZED VIEW unique_calls AS SELECT DISTINCT ON (id) * FROM calls;
+  CREATE MATERIALIZED VIEW talk AS
+    SELECT who, sum(seconds) AS seconds, count(DISTINCT seconds) AS lengths, max(seconds) AS longest FROM unique_calls GROUP BY who"
+"$ingot" sql --tasks none "INSERT INTO calls VALUES (1, 'ann', 5), (2, 'ann', 7)"
+
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
   "$ingot" serve --roles "$1" --http-port 0 --grpc-port 0 2>served &
