@@ -105,6 +105,15 @@ def test_since_version_6_it_has_waiting_rows_replaced_files_and_kept_generations
     assert old.rows("SELECT n FROM priced ORDER BY n") == [(20,), (30,)]
 
 
+@pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
+def test_since_version_6_it_has_materialized_views_and_altered_columns(old: Lake) -> None:
+    assert old.rows("SELECT who, seconds, lengths, longest FROM talk") == [("ann", 5, 1, 5)]
+    old.sql("INSERT INTO calls VALUES (3, 'ann', 7)")
+    assert old.rows("SELECT who, seconds, lengths, longest FROM talk") == [("ann", 19, 2, 7)]
+    assert old.rows("SELECT who, seconds FROM unique_calls WHERE id = 1") == [("ann", 5)]
+    old.run("check", "--views")
+
+
 def schema_of(lake: Path) -> list[tuple]:
     with closing(sqlite3.connect(lake / "catalog.sqlite")) as catalog:
         return catalog.execute("""
@@ -123,7 +132,7 @@ def test_its_catalog_becomes_that_of_a_new_lake(old: Lake) -> None:
 
 def test_its_runs_keep_their_kinds(old: Lake) -> None:
     tasks = {row["task"] for row in old.run("cost", "--by", "task", "--format", "json").json()}
-    assert tasks - {"price"} == {"load", "add_up"}
+    assert tasks - {"price", "unique_calls", "talk"} == {"load", "add_up"}
 
 
 def test_a_lake_from_before_the_first_release_is_told_what_opens_it(lake: Lake) -> None:

@@ -55,5 +55,6 @@ def numbers_in(lake: Lake, *tables: str) -> list[list[int]]:
 
 
 def status_of(lake: Lake, name: str, *fields: str) -> tuple[Any, ...]:
-    (row,) = (row for row in lake.run("status", "--format", "json").json() if row["name"] == name)
+    """A materialized view is there as a table and then as a task, which counts."""
+    row = {row["name"]: row for row in lake.run("status", "--format", "json").json()}[name]
     return tuple(row[field] for field in fields)

@@ -19,8 +19,9 @@ std::string VersionsSql(Session& session, const Table& table, const OldVersions&
   const auto ids = old.segment_ids | std::views::transform([](int64_t id) { return std::to_string(id); });
   const std::string expires = std::format(
       R"({0} IN ({1}) AND (coalesce(lead(ingest_ms) OVER versions <= {2}, false)
-                           OR (deleted AND ingest_ms <= {2} AND bool_and({0} IN ({1})) OVER versions)))",
-      kSegmentColumn, Join(ids, ", "), old.replaced_by);
+                           OR ({3} AND ingest_ms <= {2} AND bool_and({0} IN ({1})) OVER versions)))",
+      kSegmentColumn, Join(ids, ", "), old.replaced_by,
+      table.is_append_only ? "lead(ingest_ms) OVER versions IS NULL" : "deleted");
   return std::format(
       R"((SELECT *, {0} AS __ingot_expires FROM (SELECT {1}, deleted, ingest_ms, {2}, {3}, {4} FROM {5}) {6}
                         WINDOW versions AS (PARTITION BY {1} ORDER BY ingest_ms)))",

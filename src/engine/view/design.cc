@@ -46,6 +46,10 @@ class Designer {
         if (seen.insert(source).second) AddStep(stage, source, sources);
       }
     }
+    design_.table.is_append_only = plan_.stages.size() == 1 && !design_.steps.empty() &&
+                                   std::ranges::all_of(design_.steps, [](const ViewStep& step) {
+                                     return step.on_insert == Strategy::kAppend && !step.on_change;
+                                   });
     design_.facts = plan_.facts;
     return std::move(design_);
   }
@@ -71,19 +75,18 @@ class Designer {
       return measure.kind == Measure::Kind::kMin || measure.kind == Measure::Kind::kMax ||
              measure.kind == Measure::Kind::kOther;
     };
-    const bool takes_rows_back = input == nullptr || input->has_key() || delta.has_probes;
+    const bool takes_rows_back = input == nullptr || !input->only_grows() || delta.has_probes;
     for (const std::string& other :
          takes_rows_back&& std::ranges::any_of(stage.measures, needs_old_rows) ? sources : std::vector<std::string>())
       Keep(other,
            std::format("a change of {} takes rows out of its groups, which it must then compute again", step.source));
-    if (input != nullptr && !input->has_key()) step.on_change.reset();
+    if (input != nullptr && input->only_grows()) step.on_change.reset();
     design_.steps.push_back(std::move(step));
   }
 
-  // A keyed table loses only old versions.
   void Keep(const std::string& source, const std::string& reason) {
     const Table* input = session_.snapshot().definitions->FindTable(source);
-    if (input != nullptr && !input->has_key()) design_.kept_inputs.try_emplace(input->id, reason);
+    if (input != nullptr && input->only_grows()) design_.kept_inputs.try_emplace(input->id, reason);
   }
 
   Session& session_;

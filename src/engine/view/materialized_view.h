@@ -14,7 +14,8 @@ namespace ingot {
 // From the least work to the most.
 enum class Strategy { kAppend, kCombine, kRecomputeKeys, kRecomputeAll };
 
-constexpr auto kStrategyNames = std::to_array<std::string_view>({"append", "combine", "recompute keys", "recompute all"});
+constexpr auto kStrategyNames =
+    std::to_array<std::string_view>({"append", "combine", "recompute keys", "recompute all"});
 
 inline std::string NameOf(Strategy strategy) { return std::string(kStrategyNames.at(std::to_underlying(strategy))); }
 
@@ -78,15 +79,16 @@ RefreshResult RefreshView(Engine& engine, const Snapshot& snapshot, const Task& 
 struct ViewProof {
   int64_t missing_rows = 0;  // That its query gives.
   int64_t surplus_rows = 0;
-  bool is_partial = false;  // Some of its input has expired, so it may have rows and totals beyond the rest.
+  bool is_partial = false;  // Some of its rows or of its input have expired, so only the rest is compared.
 };
 
 // Computes a view afresh, and compares.
 ViewProof ProveView(Engine& engine, const Snapshot& snapshot, const Task& view);
 
-// As PlanTrace and TraceRows, for rows that a view had at some versions of its inputs.
+// As PlanTrace and TraceRows, for rows that a view had at some versions of its inputs. `by_group` finds what is
+// left of a group whose input has partly expired, and so no longer gives its row.
 TraceFacts PlanViewTrace(Engine& engine, const Snapshot& snapshot, const Task& view, const ViewPlan& plan);
 MadeOf TraceViewRows(Engine& engine, const Snapshot& snapshot, const Task& view, const ViewPlan& plan,
-                     const InputVersions& versions, std::span<const StoredRow> rows);
+                     const InputVersions& versions, std::span<const StoredRow> rows, bool by_group = false);
 
 }  // namespace ingot

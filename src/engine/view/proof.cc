@@ -6,17 +6,20 @@ namespace ingot {
 namespace {
 
 // What is left of a stage's input proves only some of its rows.
-HeldRows ProvableOf(const Sources& sources, const Stage& stage, size_t place, DerivedRows& rows, const HeldRows& stored, const HeldRows& afresh) {
+HeldRows ProvableOf(const Sources& sources, const Stage& stage, size_t place, DerivedRows& rows, const HeldRows& stored,
+                    const HeldRows& afresh) {
   if (stage.ranking) return rows.Collect(FirstRowsSql(sources, stage, place, rows.Both(stored, afresh)));
   if (!stage.is_grouped()) return afresh;
-  return rows.Collect(std::format("SELECT {}, NULL, NULL FROM {} AS afresh ANTI JOIN {} AS stored ON {} AND (stored.m0 > afresh.m0 OR stored.{})",
-                                  ColumnsSql(stage), afresh.sql, stored.sql, SameKeySql(stage, "afresh", "stored"), kClosedColumn));
+  return rows.Collect(std::format(
+      "SELECT {}, NULL, NULL FROM {} AS afresh ANTI JOIN {} AS stored ON {} AND (stored.m0 > afresh.m0 OR stored.{})",
+      ColumnsSql(stage), afresh.sql, stored.sql, SameKeySql(stage, "afresh", "stored"), kClosedColumn));
 }
 
 // It only bounds the versions of a group's rows, and stays when the oldest goes.
 HeldRows WithoutFirstVersion(const Stage& stage, DerivedRows& rows, const HeldRows& groups) {
   if (!stage.is_grouped() || stage.measures.back().kind != Measure::Kind::kFirstVersion) return groups;
-  return rows.Collect(std::format("SELECT {}, NULL, NULL FROM (SELECT * REPLACE (0 AS {}) FROM {})", ColumnsSql(stage), MeasureName(stage.measures.size() - 1), groups.sql));
+  return rows.Collect(std::format("SELECT {}, NULL, NULL FROM (SELECT * REPLACE (0 AS {}) FROM {})", ColumnsSql(stage),
+                                  MeasureName(stage.measures.size() - 1), groups.sql));
 }
 
 }  // namespace
@@ -35,10 +38,17 @@ ViewProof ProveView(Engine& engine, const Snapshot& snapshot, const Task& view) 
       const HeldRows stored = rows.AllStored();
       HeldRows afresh = rows.Collect(sources.Plan(StateRowsOf(stage, Marked(*stage.rows))));
       if (session.failures().HasNew()) return false;
-      if (ExpiredInputOf(session, view, stage)) {
+      if (HasOwnRowsExpired(session, view)) {
+        proof.is_partial = true;
+        if (!ExpiredInputOf(session, view, stage))
+          proof.surplus_rows += std::ranges::count(rows.Partners(stored, afresh, false), -1);
+      } else if (ExpiredInputOf(session, view, stage)) {
         // Later stages go on from the stored state.
         proof.is_partial = true;
-        proof.missing_rows += rows.Without(WithoutFirstVersion(stage, rows, stored), WithoutFirstVersion(stage, rows, ProvableOf(sources, stage, place, rows, stored, afresh))).unmatched;
+        proof.missing_rows +=
+            rows.Without(WithoutFirstVersion(stage, rows, stored),
+                         WithoutFirstVersion(stage, rows, ProvableOf(sources, stage, place, rows, stored, afresh)))
+                .unmatched;
       } else if (stage.name.empty()) {
         const int64_t missing = std::ranges::count(rows.Partners(afresh, stored, false), -1);
         proof.missing_rows += missing;

@@ -133,7 +133,7 @@ class RefreshPass {
     if (std::ranges::any_of(SourcesOf(*stage().rows->Copy()), is_input)) Took(Strategy::kRecomputeKeys);
     const HeldRows stored = rows().StoredLike(std::array{removed});
     const auto [rest, unmatched] = rows().Without(stored, removed);
-    if (unmatched > 0) return StartOverWithAll();
+    if (unmatched > 0 && !HasOwnRowsExpired(session_, view_)) return StartOverWithAll();
     rows().Replace(stored, std::array{rest, added});
     return true;
   }
@@ -284,14 +284,14 @@ class RefreshPass {
     }
     const Definitions& definitions = *session_.snapshot().definitions;
     const bool has_events =
-        std::ranges::any_of(plan_.inputs, [&](int64_t id) { return !definitions.GetTable(id).has_key(); });
+        std::ranges::any_of(plan_.inputs, [&](int64_t id) { return definitions.GetTable(id).only_grows(); });
     for (BadRow& row : bad) {
       if (still_bad.contains(row.reject.origin_tid + std::to_string(row.reject.origin_row) + row.reject.input))
         continue;
       // A row of a lookup table that has lost one partner may still fail with the others.
       const int64_t table_id = row.reject.table_id;
       const bool is_lookup =
-          definitions.GetTable(table_id).has_key() && (has_events || table_id != plan_.inputs.front());
+          !definitions.GetTable(table_id).only_grows() && (has_events || table_id != plan_.inputs.front());
       if (row.is_of_state || !is_lookup || request_.inputs.at(table_id).has_replacements)
         result_.mended.push_back(std::move(row.reject));
     }

@@ -50,8 +50,9 @@ QueryPtr Sources::Plan(QueryPtr query) {
     if (source == nullptr || !added_.insert(source->at_clause->Unit()).second) return;
     const std::string name = DottedName(*source);
     const auto stage = std::ranges::find(plan_.stages, name, &Stage::name);
-    auto [rows, shape] = stage != plan_.stages.end() ? OfState(stage - plan_.stages.begin(), ReadingOf(*source))
-                                                     : OfInput(session_.snapshot().definitions->GetTable(name), ReadingOf(*source));
+    auto [rows, shape] = stage != plan_.stages.end()
+                             ? OfState(stage - plan_.stages.begin(), ReadingOf(*source))
+                             : OfInput(session_.snapshot().definitions->GetTable(name), ReadingOf(*source));
     planner_.AddRelation(source->at_clause->Unit(), std::move(rows), std::move(shape));
   }}(*query);
   planner_.PlanRows(query, SystemColumns::kNone);
@@ -85,14 +86,16 @@ std::pair<TableRefPtr, Shape> Sources::OfInput(const Table& table, Reading readi
   return rows;
 }
 
-std::pair<TableRefPtr, Shape> Sources::ReadInput(const Table& table, Purpose purpose, int64_t version, std::optional<int64_t> after) {
+std::pair<TableRefPtr, Shape> Sources::ReadInput(const Table& table, Purpose purpose, int64_t version,
+                                                 std::optional<int64_t> after) {
   InputHandling handling = handling_;
   handling.table_id = table.id;
   handling.row_id_offset = OffsetFor(purpose);
-  auto rows = TableResolver(session_, context_, handling, facts_).Resolve(table, {.version = version, .is_named = true, .needed_after = after});
+  auto rows = TableResolver(session_, context_, handling, facts_)
+                  .Resolve(table, {.version = version, .is_named = true, .needed_after = after});
   if (after) Filter(rows, std::format("ingest_ms > {}", *after));
   // Where an event and its lookup fail together, the event is the one to set aside.
-  rows.second.is_windowed = !table.has_key();
+  rows.second.is_windowed = table.only_grows();
   return rows;
 }
 
@@ -101,13 +104,16 @@ std::pair<TableRefPtr, Shape> Sources::RemovedRows(const Table& table, Purpose p
   if (!table.has_key()) {
     const std::vector<int64_t> fragments = CompletedFragments(table);
     auto rows = ReadInput(table, purpose, after, std::ranges::min(fragments) - 1);
-    Filter(rows, std::format("ingest_ms IN ({}) AND NOT ends_with(eol, chr(10))",
-                             Join(fragments | std::views::transform([](int64_t one) { return std::to_string(one); }), ", ")));
+    Filter(rows,
+           std::format("ingest_ms IN ({}) AND NOT ends_with(eol, chr(10))",
+                       Join(fragments | std::views::transform([](int64_t one) { return std::to_string(one); }), ", ")));
     return rows;
   }
   const std::string key = Join(table.key | std::views::transform(QuoteName), ", ");
-  const HeldRows keys = Hold(session_, session_.Materialize(ParseInternalQuery(std::format(
-      "SELECT {} FROM {} WHERE ingest_ms > {} AND ingest_ms <= {}", key, session_.AddScan(table, up_to), after, up_to))));
+  const HeldRows keys = Hold(
+      session_,
+      session_.Materialize(ParseInternalQuery(std::format("SELECT {} FROM {} WHERE ingest_ms > {} AND ingest_ms <= {}",
+                                                          key, session_.AddScan(table, up_to), after, up_to))));
   std::vector<KeyColumnMatch> matches;
   for (const std::string& name : table.key) matches.push_back({name, matches.size()});
   const KeyLookup lookup(session_, table, *keys.set, matches);
@@ -136,11 +142,16 @@ std::pair<TableRefPtr, Shape> Sources::OfState(size_t stage, Reading reading) {
   const Stage& of_state = plan_.stages[stage];
   const std::string rows = AsQueriesSee(stage, RowsOfState(stage, reading.part));
   Shape shape = {.hidden = {kBucketColumn}, .tid = "tid", .origin_row = "origin_row", .bucket = kBucketColumn};
-  if (of_state.is_grouped()) return {InternalTableRef(std::format("(SELECT * REPLACE (NULL::VARCHAR AS tid, NULL::BIGINT AS origin_row) FROM {})", rows)), shape};
+  if (of_state.is_grouped())
+    return {InternalTableRef(
+                std::format("(SELECT * REPLACE (NULL::VARCHAR AS tid, NULL::BIGINT AS origin_row) FROM {})", rows)),
+            shape};
   if (!handling_.guarded) return {InternalTableRef(rows), shape};
   shape.has_row_ids = shape.is_guardable = shape.is_windowed = true;
   shape.hidden.emplace_back(kRowIds);
-  return {InternalTableRef(std::format("(SELECT *, [{0}] AS {1} FROM {2} WHERE NOT {3}({0}))", IdOfStateRow(stage, reading.purpose), kRowIds, rows, kRejectedFunction)), shape};
+  return {InternalTableRef(std::format("(SELECT *, [{0}] AS {1} FROM {2} WHERE NOT {3}({0}))",
+                                       IdOfStateRow(stage, reading.purpose), kRowIds, rows, kRejectedFunction)),
+          shape};
 }
 
 std::string Sources::RowsOfState(size_t stage, Part part) {
@@ -149,9 +160,11 @@ std::string Sources::RowsOfState(size_t stage, Part part) {
   if (part == Part::kRemoved) return change->second.removed.sql;
   const Table& state = table_.states[stage];
   PlanFacts unrecorded;
-  std::string stored = TableResolver(session_, {}, {}, unrecorded).RowsSql(state, {}, session_.snapshot().StateOf(state.id).version);
+  std::string stored =
+      TableResolver(session_, {}, {}, unrecorded).RowsSql(state, {}, session_.snapshot().StateOf(state.id).version);
   if (part == Part::kBefore || change == states_.end()) return stored;
-  const HeldRows kept = {std::format("(FROM {} AS stored ANTI JOIN {} AS removed USING ({}))", stored, change->second.removed.sql, kIdColumn)};
+  const HeldRows kept = {std::format("(FROM {} AS stored ANTI JOIN {} AS removed USING ({}))", stored,
+                                     change->second.removed.sql, kIdColumn)};
   return part == Part::kKept ? kept.sql : DerivedRows(session_, state, 0).Both(kept, change->second.added);
 }
 
@@ -159,7 +172,8 @@ std::string Sources::AsQueriesSee(size_t stage, const std::string& rows) const {
   const Stage& of_state = plan_.stages[stage];
   std::string columns;
   for (const auto& [column, type] : std::views::zip(of_state.table.columns, of_state.types)) {
-    columns += type.ToString() == column.type ? column.name : std::format("CAST({0} AS {1}) AS {0}", column.name, type.ToString());
+    columns += type.ToString() == column.type ? column.name
+                                              : std::format("CAST({0} AS {1}) AS {0}", column.name, type.ToString());
     columns += ", ";
   }
   return std::format("(SELECT {}{}, tid, origin_row FROM {})", columns, kBucketColumn, rows);
@@ -168,11 +182,13 @@ std::string Sources::AsQueriesSee(size_t stage, const std::string& rows) const {
 // A row need not be stored yet, and rows with the same values fail alike.
 std::string Sources::IdOfStateRow(size_t stage, Purpose purpose) const {
   const auto names = OwnColumnsOf(plan_.stages[stage].table) | std::views::transform(&Column::name);
-  return std::format("(CAST(md5_number_lower(CAST(row({}, {}) AS VARCHAR)) >> {} AS BIGINT) + {})", stage, Join(names, ", "), 64 - (kPurposeShift - 1), kStateRow + OffsetFor(purpose));
+  return std::format("(CAST(md5_number_lower(CAST(row({}, {}) AS VARCHAR)) >> {} AS BIGINT) + {})", stage,
+                     Join(names, ", "), 64 - (kPurposeShift - 1), kStateRow + OffsetFor(purpose));
 }
 
 std::string Sources::RowsOfPartitions(size_t stage, const std::string& rows, bool set_aside) const {
-  const std::string is_set_aside = handling_.guarded ? std::format("{}({})", kRejectedFunction, IdOfStateRow(stage, Purpose::kAfter)) : "false";
+  const std::string is_set_aside =
+      handling_.guarded ? std::format("{}({})", kRejectedFunction, IdOfStateRow(stage, Purpose::kAfter)) : "false";
   return std::format("(FROM {} WHERE {} = {}) AS {}", AsQueriesSee(stage, rows), is_set_aside, set_aside, kStateAlias);
 }
 
@@ -183,7 +199,8 @@ std::vector<BadRow> Sources::BadRows() {
     const int64_t offset = OffsetFor(purpose);
     std::map<int64_t, int64_t> table_ids;  // By segment.
     std::map<int64_t, std::map<int64_t, std::string>> by_table;
-    for (const auto& [id, error] : std::ranges::subrange(all.lower_bound(offset), all.lower_bound(offset + kStateRow))) {
+    for (const auto& [id, error] :
+         std::ranges::subrange(all.lower_bound(offset), all.lower_bound(offset + kStateRow))) {
       const auto [of_segment, is_new] = table_ids.try_emplace(SegmentOfRow(id - offset));
       if (is_new) of_segment->second = GenerationOfSegment(session_.database(), of_segment->first).table_id;
       by_table[of_segment->second][id - offset] = error;
@@ -205,12 +222,15 @@ void Sources::AddBadRowsOfState(size_t stage, Purpose purpose, std::vector<BadRo
   for (const std::string& label : plan_.stages[stage].labels) columns.push_back({.name = label});
   // It is shown as a row of the first input that it is made of.
   std::string source = plan_.stages[stage].name;
-  for (auto made = plan_.stages.begin(); (made = std::ranges::find(plan_.stages, source, &Stage::name)) != plan_.stages.end();) {
+  for (auto made = plan_.stages.begin();
+       (made = std::ranges::find(plan_.stages, source, &Stage::name)) != plan_.stages.end();) {
     const std::vector<std::string> sources = SourcesOf(*made->rows->Copy());
     source = sources.empty() ? table_.name : sources.front();
   }
-  const std::string sql = std::format("SELECT *, {0} FROM {1} WHERE {2}({0})", IdOfStateRow(stage, purpose),
-                                      AsQueriesSee(stage, RowsOfState(stage, purpose == Purpose::kAfter ? Part::kAfter : Part::kBefore)), kRejectedFunction);
+  const std::string sql =
+      std::format("SELECT *, {0} FROM {1} WHERE {2}({0})", IdOfStateRow(stage, purpose),
+                  AsQueriesSee(stage, RowsOfState(stage, purpose == Purpose::kAfter ? Part::kAfter : Part::kBefore)),
+                  kRejectedFunction);
   session_.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
     for (size_t row = 0; row < chunk.size(); ++row) {
       Reject reject = CopyOfRow(chunk, row, columns);
@@ -219,7 +239,8 @@ void Sources::AddBadRowsOfState(size_t stage, Purpose purpose, std::vector<BadRo
         reject.origin_tid = tid.ToString();
         reject.origin_row = chunk.GetValue(columns.size() + 2, row).GetValue<int64_t>();
       }
-      reject.error = StorableError(session_.failures().set_aside().at(chunk.GetValue(columns.size() + 3, row).GetValue<int64_t>()));
+      reject.error = StorableError(
+          session_.failures().set_aside().at(chunk.GetValue(columns.size() + 3, row).GetValue<int64_t>()));
       rows.push_back({std::move(reject), purpose, /*is_of_state=*/true});
     }
   });

@@ -29,7 +29,8 @@ void PassWithoutBadRows(Engine& engine, const Snapshot& snapshot, bool rejects_b
     failures.SetAside();
     set_aside = failures.set_aside();
   }
-  Fail(ErrorKind::kLimit, "each row that is set aside makes another fail; one of the errors: {}", set_aside.begin()->second);
+  Fail(ErrorKind::kLimit, "each row that is set aside makes another fail; one of the errors: {}",
+       set_aside.begin()->second);
 }
 
 QueryPtr StateRowsOf(const Stage& stage, QueryPtr rows) {
@@ -44,14 +45,20 @@ std::string FirstRowsSql(const Sources& sources, const Stage& stage, size_t plac
   for (const char* column : {"tid", "origin_row"})
     ranking->Cast<duckdb::WindowExpression>().orders.push_back(Ascending(ColumnRef(kStateAlias, column)));
   const std::string select = std::format("SELECT {}, tid, origin_row FROM ", ColumnsSql(stage));
-  return std::format("{0}{1} QUALIFY {2} = 1 UNION ALL {0}{3}", select, sources.RowsOfPartitions(place, rows, false), ranking->ToString(),
-                     sources.RowsOfPartitions(place, rows, true));
+  return std::format("{0}{1} QUALIFY {2} = 1 UNION ALL {0}{3}", select, sources.RowsOfPartitions(place, rows, false),
+                     ranking->ToString(), sources.RowsOfPartitions(place, rows, true));
+}
+
+bool HasOwnRowsExpired(Session& session, const Task& view) {
+  return session.snapshot().definitions->GetTable(view.target_id).is_append_only &&
+         session.snapshot().StateOf(view.target_id).expired_version > 0;
 }
 
 std::optional<std::string> ExpiredInputOf(Session& session, const Task& view, const Stage& stage) {
   for (const std::string& name : SourcesOf(*stage.rows->Copy())) {
     const Table* input = session.snapshot().definitions->FindTable(name);
-    if (input == nullptr || input->has_key() || session.snapshot().StateOf(input->id).expired_version == 0) continue;
+    if (input == nullptr || !input->only_grows() || session.snapshot().StateOf(input->id).expired_version == 0)
+      continue;
     const auto is_since = [&](const Loss& loss) { return loss.cause == kRetention && loss.version > view.defined_ms; };
     if (std::ranges::any_of(LossesOf(session.database(), input->id), is_since)) return name;
   }

@@ -17,6 +17,9 @@ QueryPtr StateRowsOf(const Stage& stage, QueryPtr rows);
 // first good one, so that it is met again.
 std::string FirstRowsSql(const Sources& sources, const Stage& stage, size_t place, const std::string& rows);
 
+// Only a view that appends loses current rows to its own retention.
+bool HasOwnRowsExpired(Session& session, const Task& view);
+
 // The name of an input that a stage reads, and that has lost rows to expiry since the view was defined.
 std::optional<std::string> ExpiredInputOf(Session& session, const Task& view, const Stage& stage);
 

@@ -210,14 +210,14 @@ class ScriptRunner {
         {{"create", "created"}, {"replace", "replaced"}, {"alter", "altered"}, {"drop", "dropped"}}};
     if (changes.empty()) lake_.reporter().Note("the definitions are already as given");
     for (const auto& [action, past] : kPastTenses) {
-      std::map<ObjectKind, std::vector<std::string>> names;
+      std::map<ObjectKind, std::set<std::string>> names;
       for (const Definer::Change& change : changes) {
-        if (change.action == action) names[change.kind].push_back(change.name);
+        if (change.action == action) names[change.kind].insert(change.name);
       }
       std::vector<std::string> parts;
       parts.reserve(names.size());
       for (const auto& [kind, of_kind] : names) {
-        parts.push_back(of_kind.size() == 1 ? std::format("{} {}", NounFor(kind), of_kind.front())
+        parts.push_back(of_kind.size() == 1 ? std::format("{} {}", NounFor(kind), *of_kind.begin())
                                             : Count(std::ssize(of_kind), NounFor(kind)));
       }
       if (!parts.empty()) lake_.reporter().Note(std::format("{} {}", past, Join(parts, ", ")));

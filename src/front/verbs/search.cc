@@ -47,7 +47,7 @@ std::vector<std::string> TermConditions(const Table& table, const std::vector<st
   for (const std::string& term : TermsOf(arguments)) {
     std::vector<std::string> places;
     for (const Column& column : table.columns) {
-      if (IsSearched(table, column))
+      if (!column.IsHidden() && IsSearched(table, column))
         places.push_back(std::format("has_term({}, {})", QuoteName(column.name), QuoteString(term)));
     }
     if (places.empty()) Fail(ErrorKind::kInvalid, "{} has no text, UUID or integer column to search", table.name);

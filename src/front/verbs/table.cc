@@ -49,7 +49,9 @@ struct RetentionVerb final : Verb {
     const ExpiryPlan plan = SetTableRetention(lake.engine(), table, duration_ms, time_column, dry_run);
     std::string sentence = table + " keeps all its rows";
     if (duration_ms) {
-      sentence = std::format("{} {} rows for {}: {} {} go at the next sweep", table, dry_run ? "would keep" : "keeps",
+      const bool only_grows = lake.catalog().Pin().definitions->GetTable(table).only_grows();
+      sentence = std::format("{} {} {} for {}: {} {} go at the next sweep", table, dry_run ? "would keep" : "keeps",
+                             only_grows ? "rows" : "its current rows, and old versions",
                              FormatExactDuration(*duration_ms), Count(plan.rows, "row"), dry_run ? "would" : "will");
     }
     if (plan.held_rows > 0)
@@ -95,8 +97,11 @@ struct DeleteVerb final : Verb {
   void Run(const Command& command) override {
     const std::string table = ParseName(name);
     Lake lake = command.Open(IfMissing::kFail);
+    const std::shared_ptr<const Definitions> before = lake.catalog().Pin().definitions;
+    const bool is_view = before->FindTable(table) != nullptr && before->GetTable(table).is_derived();
     DeleteTable(lake.services(), lake.engine(), table, immediate);
-    command.Conclude(immediate
+    command.Conclude(is_view && !immediate ? "dropped materialized view " + table
+                     : immediate
                          ? std::format("deleted {} for good; its objects go after the grace period", table)
                          : std::format("deleted {0}; for 7 days, ingot table resurrect {0} brings it back", table),
                      {{{"deleted"}}, {{table}}});

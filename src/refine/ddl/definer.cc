@@ -218,7 +218,7 @@ void Definer::Record(const std::string& action, ObjectKind kind, const std::stri
 void Definer::FailAsDifferent(ObjectKind kind, const Name& name, const std::string& existing,
                               const std::string& wanted) {
   FailAt(name.offset, "the {} {} exists and differs; {}:{}", NounFor(kind), name.text,
-         kind == ObjectKind::kTable ? "ALTER TABLE adds a column" : "CREATE OR REPLACE changes it",
+         kind == ObjectKind::kTable ? "ALTER TABLE changes its columns" : "CREATE OR REPLACE changes it",
          Difference(existing, wanted));
 }
 

@@ -15,8 +15,15 @@ namespace ingot {
 namespace {
 
 bool HasShapeOf(const Table& table, const ViewDesign& design) {
-  return table.columns == design.table.columns &&
+  return table.columns == design.table.columns && table.is_append_only == design.table.is_append_only &&
          std::ranges::equal(table.states, design.table.states, {}, &Table::columns, &Table::columns);
+}
+
+void RequireKeptInputs(const Snapshot& snapshot, const Task& view, const ViewDesign& design) {
+  for (const auto& [table_id, reason] : design.kept_inputs) {
+    if (snapshot.StateOf(table_id).retention_ms)
+      Fail(ErrorKind::kInvalid, "{}", RefusalOfRetention(view, snapshot.definitions->GetTable(table_id), reason));
+  }
 }
 
 }  // namespace
@@ -78,10 +85,7 @@ void Definer::Define(const CreateMaterializedView& statement) {
 
 // Gives a view the table, the states and the triggers of a design.
 void Definer::Derive(Task& view, const ViewDesign& design, int64_t minimum_interval_ms) {
-  for (const auto& [table_id, reason] : design.kept_inputs) {
-    if (!snapshot_.StateOf(table_id).retention_ms) continue;
-    Fail(ErrorKind::kInvalid, "{}", RefusalOfRetention(view, definitions_->GetTable(table_id), reason));
-  }
+  RequireKeptInputs(snapshot_, view, design);
   const bool existed = view.revision != 0;
   view.revision = definitions_->next_id++;
   Table& table = definitions_->tables.at(view.name);
@@ -152,7 +156,10 @@ void Definer::FollowChanges(bool may_fail) {
       if (!view.is_view) continue;
       ViewDesign design;
       try {
-        if (!IsOutdated(view, DesignView(engine_, snapshot_, {view.sql}, view.revision))) continue;
+        design = DesignView(engine_, snapshot_, {view.sql}, view.revision);
+        // A view that it reads may have come to lose rows to its retention.
+        RequireKeptInputs(snapshot_, view, design);
+        if (!IsOutdated(view, design)) continue;
         design = DesignView(engine_, snapshot_, {view.sql}, definitions_->next_id);
       } catch (const Error& error) {
         if (!may_fail) continue;

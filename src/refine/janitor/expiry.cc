@@ -12,6 +12,11 @@
 namespace ingot {
 namespace {
 
+// Whether its segments cannot go whole, since a row in one may be current or hide a row in another.
+bool HasVersions(const Snapshot& snapshot, const Table& table) {
+  return !table.only_grows() || (table.has_key() && snapshot.StateOf(table.id).first_replacement);
+}
+
 OldVersions OldVersionsIn(const ExpiryPlan& plan) {
   return {plan.segments | std::views::transform(&Segment::id) | std::ranges::to<std::vector>(), plan.read_version};
 }
@@ -33,13 +38,13 @@ int64_t ExpireSegments(const RunServices& services, Engine& engine, const Snapsh
                        const ExpiryPlan& plan) {
   const Generation generation = snapshot.GenerationOf(table.id);
   const OldVersions old = OldVersionsIn(plan);
+  const bool has_versions = HasVersions(snapshot, table);
   TableRewrite rewrite = {generation};
   Run::Execute(
       services, {.kind = RunKind::kExpire, .instance = {{"table", table.name}}, .target_id = table.id}, [&](Run& run) {
         int64_t rows_in = 0;
-        for (const Segment& segment :
-             table.has_key() ? SegmentsToRelink(engine, snapshot, table, old) : plan.segments) {
-          if (table.has_key()) {
+        for (const Segment& segment : has_versions ? SegmentsToRelink(engine, snapshot, table, old) : plan.segments) {
+          if (has_versions) {
             const TableRewrite kept =
                 Rewrite(engine, snapshot, {.table = table, .segments = {segment}, .relinks_without = old},
                         generation.number, run);
@@ -87,7 +92,7 @@ void KeepForLookups(Engine& engine, const Snapshot& snapshot, const Table& table
 ExpiryPlan SurveyExpiry(Database& database, const Snapshot& snapshot, const Table& table) {
   const TableState state = snapshot.StateOf(table.id);
   ExpiryPlan plan = {.read_version = state.version};
-  if (!state.retention_ms || (table.has_key() && !state.first_replacement)) return plan;
+  if (!state.retention_ms || (!table.only_grows() && !state.first_replacement)) return plan;
   for (const auto& [key, window] : snapshot.windows) {
     if (key.table_id != table.id || window.version >= plan.read_version) continue;
     // A task without a trigger takes its window up again with the next, unlike one that has moved to another table.
@@ -123,7 +128,7 @@ ExpiryPlan PlanExpiry(Engine& engine, const Snapshot& snapshot, const Table& tab
   if (snapshot.StateOf(table.id).retention_ms) RequireKnownTime(table);
   ExpiryPlan plan = SurveyExpiry(engine.catalog().database(), snapshot, table);
   if (!plan.segments.empty()) KeepForLookups(engine, snapshot, table, plan);
-  if (!table.has_key() || plan.segments.empty()) return plan;
+  if (!HasVersions(snapshot, table) || plan.segments.empty()) return plan;
   const std::map<int64_t, int64_t> replaced = CountOldVersions(engine, snapshot, table, OldVersionsIn(plan));
   std::erase_if(plan.segments, [&](const Segment& segment) { return !replaced.contains(segment.id); });
   plan.rows = 0;
@@ -137,7 +142,7 @@ int64_t RowsOfPinnedSegments(Engine& engine, const Snapshot& snapshot, const Tab
       LiveSegments(engine.catalog().database(), snapshot.GenerationOf(table.id), snapshot.version);
   std::erase_if(pinned,
                 [&](const Segment& segment) { return !times.IsPinned(segment) || segment.version > read_version; });
-  if (pinned.empty() || table.has_key()) return 0;
+  if (pinned.empty() || !table.only_grows()) return 0;
   return CountRowsBefore(engine, snapshot, table, std::move(pinned), times.cutoff_ms().value());
 }
 

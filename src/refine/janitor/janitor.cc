@@ -109,8 +109,9 @@ void Janitor::TidyUp() {
 
 void Janitor::ExpireTable(const Table& table, bool eager) {
   if (!eager && SteadyMs() < next_sweep_ms_[table.id]) return;
-  if (!services_.catalog.Pin().StateOf(table.id).retention_ms) return;
-  next_sweep_ms_[table.id] = SteadyMs() + (table.has_key() ? kKeyedSweepMs : kSweepMs);
+  const TableState state = services_.catalog.Pin().StateOf(table.id);
+  if (!state.retention_ms) return;
+  next_sweep_ms_[table.id] = SteadyMs() + (state.first_replacement ? kKeyedSweepMs : kSweepMs);
   if (const int64_t rows = Expire(services_, engine_, table.id))
     reporter_.Note(std::format("{}: {} expired", table.name, Count(rows, "row")));
 }

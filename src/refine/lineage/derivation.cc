@@ -118,12 +118,26 @@ class Deriver::Commit {
         otherwise = "its SQL has a volatile function, a sample, or a LIMIT without ORDER BY";
       } else {
         left = FindByRunningAgain(write, left, expired);
+        if (const std::optional<std::string> input = left.empty() ? std::nullopt : ExpiredInputOfView(write)) {
+          otherwise = expired.value_or(std::format("rows of {} had expired by then", *input));
+          left = FindByRunningAgain(write, left, otherwise, /*by_group=*/true);
+        }
       }
     } catch (const Error& error) {
       if (!IsOfStatement(error)) throw;
       otherwise = std::format("it cannot be run again: {}", error.what());
     }
     for (const size_t index : left) derived_[index].gaps.insert(otherwise);
+  }
+
+  // A view keeps what it made of rows that expired, even before the run.
+  std::optional<std::string> ExpiredInputOfView(const RunRecord& write) {
+    if (deriver_.ViewOf(write) == nullptr) return std::nullopt;
+    for (const TableInput& input : write.inputs().tables) {
+      const Table& table = deriver_.snapshot_.definitions->GetTable(input.table_id);
+      if (table.only_grows() && deriver_.snapshot_.StateOf(table.id).expired_version > 0) return table.name;
+    }
+    return std::nullopt;
   }
 
   // These two return the places of the rows that they could not settle.
@@ -141,7 +155,7 @@ class Deriver::Commit {
   }
 
   std::vector<size_t> FindByRunningAgain(const RunRecord& write, const std::vector<size_t>& places,
-                                         const std::optional<std::string>& expired) {
+                                         const std::optional<std::string>& expired, bool by_group = false) {
     std::vector<StoredRow> wanted;
     wanted.reserve(places.size());
     for (const size_t index : places) wanted.push_back(rows_[index]);
@@ -152,7 +166,7 @@ class Deriver::Commit {
       deriver_.generations_.Show(deriver_.generations_.OfRow(rows_.front().id), past.snapshot);
     const std::map<int64_t, std::vector<int64_t>> made_of =
         view != nullptr ? TraceViewRows(deriver_.engine_, past.snapshot, *view, deriver_.PlanOf(*view),
-                                        write.inputs().lookups, wanted)
+                                        write.inputs().lookups, wanted, by_group)
                         : TraceRows(deriver_.engine_, past, wanted);
 
     std::set<int64_t> ids;
@@ -277,7 +291,7 @@ std::vector<std::optional<Derivation>> Deriver::DeriveAtPresent(std::span<const 
       const StoredRow& input = derivation->inputs.emplace_back(inputs.at(id));
       // A maximum may come out the same from fewer rows.
       const Table& table = definitions.GetTable(input.table_id);
-      if (facts.combines_rows && !table.has_key() && input.version <= snapshot_.StateOf(table.id).expired_version)
+      if (facts.combines_rows && table.only_grows() && input.version <= snapshot_.StateOf(table.id).expired_version)
         derivation->gaps.insert(std::format("rows of {} have expired since", table.name));
     }
   }

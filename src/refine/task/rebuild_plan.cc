@@ -216,7 +216,7 @@ std::set<std::string> RebuildPlan::RowsAtRisk(const Snapshot& snapshot) {
       risks.insert(
           std::format("{} may lose rows, as there is no record of the runs that wrote some of them", table.name));
     for (const Loss& loss : LossesOf(database_, table_id)) {
-      if (!table.has_key() || loss.cause != kRetention || !loss.Affects(KeptVersionOf(table_id))) continue;
+      if (table.only_grows() || loss.cause != kRetention || !loss.Affects(KeptVersionOf(table_id))) continue;
       risks.insert(
           std::format("{} would lose rows, as the versions that it had at that time may have expired", table.name));
     }
@@ -234,10 +234,10 @@ bool RebuildPlan::HasReadExpiredRows(const TaskNode& view, const Table& input, i
   const auto had_some = [&](const TableInput& read) {
     return read.table_id == input.id && read.versions.after < std::min(expired_version, read.versions.up_to);
   };
-  return !input.has_key() && std::ranges::any_of(journal_.entries(), [&](const JournalEntry& entry) {
-    return entry.table_id == view.task.target_id && entry.version < lost_at && Drops(entry) &&
-           std::ranges::any_of(entry.inputs.tables, had_some);
-  });
+  return input.only_grows() && std::ranges::any_of(journal_.entries(), [&](const JournalEntry& entry) {
+           return entry.table_id == view.task.target_id && entry.version < lost_at && Drops(entry) &&
+                  std::ranges::any_of(entry.inputs.tables, had_some);
+         });
 }
 
 void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& node, std::set<std::string>& risks) {
@@ -251,7 +251,7 @@ void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& nod
         std::min(snapshot.StateOf(input_id).expired_version, Replaces(input_id) ? KeptVersionOf(input_id) : INT64_MAX);
     const bool is_window = input_id == node.window_table_id() && !node.form.lookups.contains(input_id);
     if (expired == 0 || (node.task.is_view && !HasReadExpiredRows(node, input, expired))) continue;
-    if (input.has_key()) {
+    if (!input.only_grows()) {
       const auto is_missed = [&](const Loss& loss) {
         return loss.cause == kRetention && loss.version > first->moment().SeenMs(input_id);
       };

@@ -21,10 +21,10 @@ std::set<int64_t> AllOpenRejects(Database& database, RejectChoice choice) {
 
 bool HasLostTrack(Database& database, const Snapshot& snapshot, const TaskNode& view, bool is_staged) {
   const auto has_lost = [&](int64_t table_id, std::optional<int64_t> read_version) {
-    if (!snapshot.definitions->GetTable(table_id).has_key() ||
-        (snapshot.StateOf(table_id).expired_version == 0 && !is_staged))
-      return false;
+    const Table& table = snapshot.definitions->GetTable(table_id);
+    if (!table.has_key() || (snapshot.StateOf(table_id).expired_version == 0 && !is_staged)) return false;
     return std::ranges::any_of(LossesOf(database, table_id), [&](const Loss& loss) {
+      if (loss.cause == kRetention && table.only_grows()) return false;
       if (is_staged) return loss.cause != kRebuild && read_version && loss.Affects(*read_version);
       return loss.cause == kRepair && loss.version >= snapshot.windows.at({view.task.id, 0}).last_run_ms.value_or(0);
     });

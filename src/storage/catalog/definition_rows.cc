@@ -30,6 +30,7 @@ json EncodeShape(const Table& table) {
                 {"checks", table.checks},
                 {"time_column", table.time_column},
                 {"is_time_named", table.is_time_named}};
+  if (table.is_append_only) shape["is_append_only"] = true;
   for (const Column& column : table.columns) shape["columns"].push_back(EncodeColumn(column));
   for (const auto& [until_revision, column] : table.past_names)
     shape["past_names"].push_back({{"until_revision", until_revision}, {"column", EncodeColumn(column)}});
@@ -43,6 +44,7 @@ Table DecodeShape(Table table, const json& shape) {
   table.checks = shape.at("checks");
   table.time_column = shape.at("time_column");
   table.is_time_named = shape.value("is_time_named", false);
+  table.is_append_only = shape.value("is_append_only", false);
   for (const json& column : shape.at("columns")) table.columns.push_back(DecodeColumn(column));
   for (const json& former : shape.value("past_names", json::array()))
     table.past_names.push_back({former.at("until_revision"), DecodeColumn(former.at("column"))});

@@ -128,8 +128,8 @@ constexpr auto kRecipes = std::to_array<Recipe>({
          WHERE state = 'live' AND table_id > 0 AND dropped_ms IS NULL ORDER BY name, segments.version, segments.id)",
      AddOwners},
     {"system.deleted_tables", "table_name, rows BIGINT, deleted TIMESTAMP, purge_after TIMESTAMP",
-     "SELECT name, row_count, dropped_ms FROM tables WHERE dropped_ms IS NOT NULL AND purged = 0 AND kind <> 'state' "
-     "ORDER BY dropped_ms",
+     "SELECT name, row_count, dropped_ms FROM tables WHERE dropped_ms IS NOT NULL AND purged = 0 AND kind NOT IN "
+     "('materialized view', 'state') ORDER BY dropped_ms",
      AddPurgeTimes},
     {"system.sources",
      "table_name, source, source_version BIGINT, lines BIGINT, bytes BIGINT, hash, version BIGINT, landed TIMESTAMP, "

@@ -79,7 +79,9 @@ struct Table {
   std::vector<std::string> key;
   std::vector<std::string> checks;  // SQL expressions.
   std::string time_column = "ingest_ms";
-  bool is_time_named = false;        // Else it is only the first timestamp column.
+  bool is_time_named = false;  // Else it is only the first timestamp column.
+  bool is_append_only =
+      false;  // A materialized view that changes no row, but for that of a line which was half written.
   std::vector<PastName> past_names;  // Oldest first.
   std::vector<Table> states;         // What a materialized view keeps between its refreshes.
 
@@ -90,6 +92,9 @@ struct Table {
   bool holds_telemetry() const { return AbilitiesOf(kind).holds_telemetry; }
 
   bool is_derived() const { return AbilitiesOf(kind).is_derived; }
+
+  // Its rows are events: they stay as they came, until they expire. Any other table loses only old versions.
+  bool only_grows() const { return !has_key() || is_append_only; }
 
   // The columns of its key by which rows are looked up.
   std::span<const std::string> IndexedKey() const { return std::span(key).first(is_derived() ? 1 : key.size()); }

@@ -124,6 +124,10 @@ void RebuildSilver(Process& process) {
 // Both sides of the diamond must be of one version of silver.
 void ReadReport(Process& process) {
   process.Attempt("read the report", [&] {
+    // A fault may have cut its first refresh short.
+    if (const Snapshot snapshot = process.lake().catalog().Pin();
+        !snapshot.IsFilled(snapshot.definitions->GetTask("report")))
+      return;
     const Process::Rows rows = process.Sql(R"(
         WITH past AS (SELECT version, n % 10 AS digit, sum(n) AS total, count(*) AS lines, max(n) AS n
                         FROM (SELECT DISTINCT ingest_ms AS version FROM silver) JOIN silver ON ingest_ms <= version GROUP BY ALL)
