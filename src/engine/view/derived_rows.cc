@@ -26,7 +26,8 @@ bool HasNull(const RowSet& rows, size_t column) {
   return false;
 }
 
-std::vector<KeyColumnMatch> MatchesWithoutNulls(const Table& table, const RowSet& rows, std::span<const size_t> columns) {
+std::vector<KeyColumnMatch> MatchesWithoutNulls(const Table& table, const RowSet& rows,
+                                                std::span<const size_t> columns) {
   std::vector<KeyColumnMatch> matches;
   for (const size_t column : columns) {
     if (!HasNull(rows, column)) matches.push_back({table.columns[column].name, column});
@@ -84,7 +85,34 @@ void FindBucketsOfView(DataChunk& rows, size_t width, std::span<int64_t> buckets
   }
 }
 
+// Between flat vectors. A string stays in the one that it comes from.
+template <typename T>
+void CopyValue(const Vector& from, size_t from_row, Vector& to, size_t to_row) {
+  FlatVector::GetData<T>(to)[to_row] = FlatVector::GetData<T>(from)[from_row];
+  FlatVector::SetNull(to, to_row, FlatVector::IsNull(from, from_row));
+}
+
 }  // namespace
+
+struct DerivedRows::Predecessors {
+  Vector tids;
+  Vector origin_rows;
+  Vector ids;
+  Vector serials;
+
+  Predecessors(const HeldRows& stored, size_t width)
+      : tids(LogicalType::VARCHAR, stored.size()),
+        origin_rows(LogicalType::BIGINT, stored.size()),
+        ids(LogicalType::BIGINT, stored.size()),
+        serials(LogicalType::BIGINT, stored.size()) {
+    size_t filled = 0;
+    for (DataChunk& chunk : stored.set->data->Chunks({width + 1, width + 2, width + 3, width + 4})) {
+      for (const auto& [from, to] : std::views::zip(chunk.data, std::array{&tids, &origin_rows, &ids, &serials}))
+        duckdb::VectorOperations::Copy(from, *to, chunk.size(), 0, filled);
+      filled += chunk.size();
+    }
+  }
+};
 
 HeldRows Hold(Session& session, RowSet rows) {
   std::string sql = session.AddRows(std::move(rows));
@@ -110,7 +138,8 @@ void DerivedRows::ForEachChunk(QueryPtr planned, const ChunkVisitor& visit) {
   auto cast = SelectAllFrom(Subquery(std::move(planned), "planned"));
   cast->select_list.clear();
   for (size_t place = 0; place < width_ + (is_state ? 2 : 3); ++place) {
-    ExpressionPtr column = ColumnRef(cast->from_table->column_name_alias.emplace_back(std::format("{}_{}", kReservedPrefix, place)));
+    ExpressionPtr column =
+        ColumnRef(cast->from_table->column_name_alias.emplace_back(std::format("{}_{}", kReservedPrefix, place)));
     const std::string& type = place < width_ ? table_.columns[place].type : place == width_ ? "VARCHAR" : "BIGINT";
     cast->select_list.push_back(CastTo(session_.TypeNamed(type), std::move(column)));
   }
@@ -119,7 +148,8 @@ void DerivedRows::ForEachChunk(QueryPtr planned, const ChunkVisitor& visit) {
     Vector buckets(LogicalType::BIGINT, chunk.size());
     const std::span of_rows(FlatVector::GetData<int64_t>(buckets), chunk.size());
     if (is_state) {
-      const auto keys = std::span(chunk.data).first(key_count_) | std::views::transform([](Vector& key) { return &key; });
+      const auto keys =
+          std::span(chunk.data).first(key_count_) | std::views::transform([](Vector& key) { return &key; });
       std::ranges::copy(HashKeys(std::ranges::to<std::vector>(keys), chunk.size()), of_rows.begin());
     } else {
       FindBucketsOfView(chunk, width_, of_rows);
@@ -166,6 +196,11 @@ HeldRows DerivedRows::ReadStored(const RowSet* like) {
   auto select = SelectAllFrom(TableResolver(session_, {}, {}, facts).Resolve(table_, {.with_serials = true}).first);
   select->select_list.clear();
   for (const std::string& name : header.names) select->select_list.push_back(ColumnRef(name));
+  // Nothing asks where a state's group began, and reading that would cost as much as its measures.
+  if (table_.kind == TableKind::kState && OwnColumnsOf(table_).back().name == kClosedColumn) {
+    for (const size_t place : {width_ + 1, width_ + 2})
+      select->select_list[place] = Constant(duckdb::Value(header.types[place]));
+  }
   std::vector<int64_t> buckets;
   if (like != nullptr) {
     std::vector<size_t> columns = std::views::iota(size_t{0}, key_count_) | std::ranges::to<std::vector>();
@@ -215,8 +250,9 @@ DerivedRows::Difference DerivedRows::Without(const HeldRows& rows, const HeldRow
     }
   }
   RowSet rest = session_.MakeRowSet({rows.set->names, rows.set->data->Types()}, {});
-  ForEachChosen(std::array{rows.set}, [&](int64_t place) { return !is_taken[place]; },
-                [&](DataChunk& chunk, std::span<const int64_t> /*places*/) { rest.data->Append(chunk); });
+  ForEachChosen(
+      std::array{rows.set}, [&](int64_t place) { return !is_taken[place]; },
+      [&](DataChunk& chunk, std::span<const int64_t> /*places*/) { rest.data->Append(chunk); });
   return {Hold(session_, std::move(rest)), unmatched};
 }
 
@@ -226,9 +262,11 @@ std::string DerivedRows::Both(const HeldRows& first, const HeldRows& second) con
 }
 
 void DerivedRows::Replace(const HeldRows& stored, std::span<const HeldRows> wanted) {
-  const std::vector<const RowSet*> sets = wanted | std::views::transform(&HeldRows::set) | std::ranges::to<std::vector>();
+  const std::vector<const RowSet*> sets =
+      wanted | std::views::transform(&HeldRows::set) | std::ranges::to<std::vector>();
   if (stored.size() == 0) {
-    return ForEachChosen(sets, [](int64_t) { return true; }, [&](DataChunk& chunk, std::span<const int64_t>) { Insert(chunk); });
+    return ForEachChosen(
+        sets, [](int64_t) { return true; }, [&](DataChunk& chunk, std::span<const int64_t>) { Insert(chunk); });
   }
   const std::vector<RowMark> old_marks = MarksOf(std::array{stored.set}, width_, false);
   const std::vector<RowMark> new_marks = MarksOf(sets, width_, false);
@@ -237,42 +275,28 @@ void DerivedRows::Replace(const HeldRows& stored, std::span<const HeldRows> want
   const Pairing unchanged = pairing;
   for (const bool by_origin : {true, false}) pairing.Pair(old_marks, new_marks, {false, true, by_origin});
 
-  std::unordered_map<int64_t, Predecessor> replaced;  // By its place.
+  const Predecessors old(stored, width_);
   ForEachChosen(
-      std::array{stored.set}, [&](int64_t place) { return unchanged.of_left()[place] == Pairing::kNone; },
-      [&](DataChunk& chunk, std::span<const int64_t> places) {
-        duckdb::SelectionVector deleted(chunk.size());
-        std::vector<const Predecessor*> predecessors;
-        for (size_t row = 0; row < chunk.size(); ++row) {
-          const Predecessor& old = replaced[places[row]] = {chunk.GetValue(width_ + 3, row).GetValue<int64_t>(), chunk.GetValue(width_ + 4, row).GetValue<int64_t>(),
-                                                            chunk.GetValue(width_ + 1, row), chunk.GetValue(width_ + 2, row)};
-          if (pairing.of_left()[places[row]] != Pairing::kNone) continue;
-          deleted.set_index(predecessors.size(), row);
-          predecessors.push_back(&old);
-        }
-        if (predecessors.empty()) return;
-        chunk.Slice(deleted, predecessors.size());
-        Write(chunk, predecessors, /*deletes=*/true);
-      });
+      std::array{stored.set}, [&](int64_t place) { return pairing.of_left()[place] == Pairing::kNone; },
+      [&](DataChunk& chunk, std::span<const int64_t> places) { Write(chunk, &old, places, /*deletes=*/true); });
   ForEachChosen(
       sets, [&](int64_t place) { return unchanged.of_right()[place] == Pairing::kNone; },
       [&](DataChunk& chunk, std::span<const int64_t> places) {
-        std::vector<const Predecessor*> predecessors;
-        for (const int64_t place : places) {
-          const int64_t partner = pairing.of_right()[place];
-          predecessors.push_back(partner == Pairing::kNone ? nullptr : &replaced.at(partner));
-        }
-        Write(chunk, predecessors, /*deletes=*/false);
+        const auto partners = places | std::views::transform([&](int64_t place) { return pairing.of_right()[place]; });
+        Write(chunk, &old, std::ranges::to<std::vector>(partners), /*deletes=*/false);
       });
 }
 
-void DerivedRows::Insert(DataChunk& rows) { Write(rows, std::vector<const Predecessor*>(rows.size()), /*deletes=*/false); }
+void DerivedRows::Insert(DataChunk& rows) {
+  Write(rows, nullptr, std::vector(rows.size(), Pairing::kNone), /*deletes=*/false);
+}
 
-void DerivedRows::Write(DataChunk& rows, std::span<const Predecessor* const> predecessors, bool deletes) {
+void DerivedRows::Write(DataChunk& rows, const Predecessors* old, std::span<const int64_t> places, bool deletes) {
   if (!writer_) {
     const Snapshot& snapshot = session_.snapshot();
     const Generation generation = snapshot.GenerationOf(table_.id);
-    const std::vector<Segment>& segments = session_.scans().SegmentsOf(generation, snapshot.version, {0, snapshot.StateOf(table_.id).version});
+    const std::vector<Segment>& segments =
+        session_.scans().SegmentsOf(generation, snapshot.version, {0, snapshot.StateOf(table_.id).version});
     writer_.emplace(*run_, table_, generation.number).NumberFrom(NextSerial(segments));
     for (const Segment& segment : segments)
       next_id_ = std::max(next_id_, SerialRangeOf(segment.bounds.at(table_.columns.back().id)).last + 1);
@@ -285,15 +309,21 @@ void DerivedRows::Write(DataChunk& rows, std::span<const Predecessor* const> pre
   duckdb::VectorOperations::Copy(rows.data[width_ + 1], tids, count, 0, 0);
   duckdb::VectorOperations::Copy(rows.data[width_ + 2], origin_rows, count, 0, 0);
   for (size_t row = 0; row < count; ++row) {
-    const Predecessor* old = predecessors[row];
-    ++(old == nullptr ? counts_.inserted : deletes ? counts_.deleted : counts_.updated);
-    FlatVector::GetData<int64_t>(ids)[row] = old != nullptr ? old->id : next_id_++;
-    FlatVector::GetData<int64_t>(serials)[row] = old != nullptr ? old->serial : 0;
-    if (old == nullptr) FlatVector::SetNull(serials, row, true);
+    const int64_t place = places[row];
+    if (place == Pairing::kNone) {
+      ++counts_.inserted;
+      FlatVector::GetData<int64_t>(ids)[row] = next_id_++;
+      FlatVector::GetData<int64_t>(serials)[row] = 0;
+      FlatVector::SetNull(serials, row, true);
+      continue;
+    }
+    ++(deletes ? counts_.deleted : counts_.updated);
+    CopyValue<int64_t>(old->ids, place, ids, row);
+    CopyValue<int64_t>(old->serials, place, serials, row);
     // A total stems from no single row, and keeps the origin that it got when it began.
-    if (old == nullptr || !FlatVector::IsNull(tids, row)) continue;
-    tids.SetValue(row, old->tid);
-    origin_rows.SetValue(row, old->origin_row);
+    if (!FlatVector::IsNull(tids, row)) continue;
+    CopyValue<duckdb::string_t>(old->tids, place, tids, row);
+    CopyValue<int64_t>(old->origin_rows, place, origin_rows, row);
   }
   Vector deleted(duckdb::Value::BOOLEAN(deletes));
   DataChunk stored;

@@ -19,7 +19,9 @@ struct HeldRows {
 HeldRows Hold(Session& session, RowSet rows);
 
 // Without its key.
-inline std::span<const Column> OwnColumnsOf(const Table& table) { return std::span(table.columns).first(table.columns.size() - 2); }
+inline std::span<const Column> OwnColumnsOf(const Table& table) {
+  return std::span(table.columns).first(table.columns.size() - 2);
+}
 
 class DerivedRows {
  public:
@@ -64,16 +66,12 @@ class DerivedRows {
   const RowCounts& counts() const { return counts_; }
 
  private:
-  // What a row replaces.
-  struct Predecessor {
-    int64_t id = 0;
-    int64_t serial = -1;
-    duckdb::Value tid;
-    duckdb::Value origin_row;
-  };
+  // What some stored rows hand down to those that replace them.
+  struct Predecessors;
 
   HeldRows ReadStored(const RowSet* like);
-  void Write(duckdb::DataChunk& rows, std::span<const Predecessor* const> predecessors, bool deletes);
+  // Each row has the place of its predecessor among `old`, or -1.
+  void Write(duckdb::DataChunk& rows, const Predecessors* old, std::span<const int64_t> places, bool deletes);
 
   Session& session_;
   const Table& table_;

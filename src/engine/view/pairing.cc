@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <bit>
 #include <cmath>
 #include <duckdb/function/create_sort_key.hpp>
 
@@ -56,28 +57,37 @@ std::vector<RowMark> MarksOf(std::span<const RowSet* const> sets, size_t width, 
 
 void Pairing::Pair(std::span<const RowMark> left, std::span<const RowMark> right, Likeness likeness) {
   const auto key_of = [&](const RowMark& mark) {
-    return std::tuple(likeness.values ? mark.values : decltype(mark.values)(), likeness.bucket ? mark.bucket : 0,
-                      likeness.origin ? mark.origin : 0);
-  };
-  const auto unpaired = [&](std::span<const RowMark> marks, const std::vector<int64_t>& partners) {
-    std::vector<int64_t> places;
-    for (int64_t place = 0; place < std::ssize(marks); ++place) {
-      if (partners[place] == kNone) places.push_back(place);
-    }
-    std::ranges::sort(places, {}, [&](int64_t place) { return std::pair(key_of(marks[place]), place); });
-    return places;
+    return std::array{likeness.values ? mark.values.first : 0, likeness.values ? mark.values.second : 0,
+                      likeness.bucket ? mark.bucket : 0, likeness.origin ? mark.origin : 0};
   };
   if (!std::ranges::contains(of_left_, kNone) || !std::ranges::contains(of_right_, kNone)) return;
-  const std::vector<int64_t> lefts = unpaired(left, of_left_);
-  const std::vector<int64_t> rights = unpaired(right, of_right_);
-  for (auto one = lefts.begin(), other = rights.begin(); one != lefts.end() && other != rights.end();) {
-    const auto order = key_of(left[*one]) <=> key_of(right[*other]);
-    if (order == 0) {
-      of_left_[*one] = *other;
-      of_right_[*other] = *one;
+  // A hash table with a slot for each key, whose rows on the right are chained in their order.
+  struct Slot {
+    int64_t like = kNone;  // A row with its key.
+    int64_t first_unpaired = kNone;
+  };
+  std::vector<Slot> slots(std::bit_ceil(2 * right.size()));
+  const auto slot_of = [&](const RowMark& mark) -> Slot& {
+    const std::array key = key_of(mark);
+    for (uint64_t hash = XXH3_64bits(key.data(), sizeof(key));; ++hash) {
+      Slot& slot = slots[hash & (slots.size() - 1)];
+      if (slot.like == kNone || key_of(right[slot.like]) == key) return slot;
     }
-    if (order <= 0) ++one;
-    if (order >= 0) ++other;
+  };
+  std::vector<int64_t> next(right.size());
+  for (int64_t place = std::ssize(right) - 1; place >= 0; --place) {
+    if (of_right_[place] != kNone) continue;
+    Slot& slot = slot_of(right[place]);
+    next[place] = slot.first_unpaired;
+    slot = {place, place};
+  }
+  for (int64_t place = 0; place < std::ssize(left); ++place) {
+    if (of_left_[place] != kNone) continue;
+    int64_t& partner = slot_of(left[place]).first_unpaired;
+    if (partner == kNone) continue;
+    of_left_[place] = partner;
+    of_right_[partner] = place;
+    partner = next[partner];
   }
 }
 

@@ -131,9 +131,9 @@ void ReadReport(Process& process) {
     const Process::Rows rows = process.Sql(R"(
         WITH past AS (SELECT version, n % 10 AS digit, sum(n) AS total, count(*) AS lines, max(n) AS n
                         FROM (SELECT DISTINCT ingest_ms AS version FROM silver) JOIN silver ON ingest_ms <= version GROUP BY ALL)
-        SELECT (SELECT list((digit, total, lines, n) ORDER BY digit) FROM report) AS shown,
-               shown IS NULL OR shown IN (SELECT list((digit, total, lines, n) ORDER BY digit) FROM past GROUP BY version))");
-    if (process.is_trusted() && rows.at(0).at(1) != "true")
+        SELECT shown IS NULL OR shown IN (SELECT list((digit, total, lines, n) ORDER BY digit) FROM past GROUP BY version)
+          FROM (SELECT list((digit, total, lines, n) ORDER BY digit) AS shown FROM report))");
+    if (process.is_trusted() && rows.at(0).at(0) != "true")
       process.site().world.Violate("a view equals its query", "the report is not that of any version of silver");
   });
 }
