@@ -20,16 +20,18 @@ ViewStep StepOf(const Stage& stage) {
   const auto call_of = [&](std::initializer_list<Kind> kinds) {
     const auto found = std::ranges::find_if(
         stage.measures, [&](const Measure& measure) { return std::ranges::contains(kinds, measure.kind); });
-    return found == stage.measures.end() ? "" : found->call->Cast<duckdb::FunctionExpression>().function_name;
+    if (found == stage.measures.end()) return std::string();
+    const auto& call = found->call->Cast<duckdb::FunctionExpression>();
+    return std::format("{}({}…)", call.function_name, call.distinct ? "DISTINCT " : "");
   };
   if (const std::string other = call_of({Kind::kOther}); !other.empty())
-    return {stage.part, "", kRecomputeKeys, kRecomputeKeys, other + "(…) needs all the rows of a group"};
+    return {stage.part, "", kRecomputeKeys, kRecomputeKeys, other + " needs all the rows of a group"};
   if (!call_of({Kind::kFloatSum}).empty())
     return {stage.part, "", kCombine, kRecomputeKeys,
             "sums add up, but taking away a DOUBLE would leave its rounding behind"};
   if (const std::string extreme = call_of({Kind::kMin, Kind::kMax}); !extreme.empty())
     return {stage.part, "", kCombine, kRecomputeKeys,
-            std::format("new rows can only widen {}(…), but when its row goes, the next must be found", extreme)};
+            std::format("new rows can only widen {}, but when its row goes, the next must be found", extreme)};
   return {stage.part, "", kCombine, kCombine, "it keeps the counts and sums of each group"};
 }
 

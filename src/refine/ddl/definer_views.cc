@@ -120,7 +120,7 @@ void Definer::Derive(Task& view, const ViewDesign& design, int64_t minimum_inter
 
 // With names that no statement can give.
 void Definer::NameParts(Table& table) {
-  for (int number = 0; Table& state : table.states) state.name = std::format("{} (state {})", table.name, ++number);
+  for (int number = 0; Table& state : table.states) state.name = NameOfState(table.name, ++number);
   for (const Trigger* trigger : definitions_->TriggersOf(definitions_->GetTask(table.name))) {
     auto renamed = definitions_->triggers.extract(trigger->name);
     renamed.key() = renamed.mapped().name =

@@ -81,16 +81,17 @@ class TableCosts {
   void Add(RunLog& runs, const RunRecord& run) {
     Shares written;
     for (const auto& [table_id, bytes] : run.outputs()) {
-      if (!IsArchive(table_id)) written[runs.TableName(table_id)] += static_cast<double>(bytes);
+      if (!IsArchive(table_id)) written[NameOfOwner(runs.TableName(table_id))] += static_cast<double>(bytes);
     }
     if (const std::string named = run.Variable("table");
         written.empty() && !run.is_job() && !named.empty() && !named.starts_with("system."))
-      written[named] = 1;
+      written[NameOfOwner(named)] = 1;
     if (written.empty()) without_table_[run.tid()] = {run.started_ms(), run.cost_usd()};
     for (const auto& [table, share] : Normalised(std::move(written))) {
       Charge(table, run.started_ms(), share * run.cost_usd());
       const double rows = share * std::max(1.0, run.Number(RunColumn::kRowsIn));
-      for (const TableInput& input : run.inputs().tables) rows_read_[{runs.TableName(input.table_id), table}] += rows;
+      for (const TableInput& input : run.inputs().tables)
+        rows_read_[{NameOfOwner(runs.TableName(input.table_id)), table}] += rows;
       for (const std::string& tid : std::views::keys(run.inputs().streams)) followers_[tid][table] += rows;
       for (const std::string& tid : run.inputs().previous) followers_[tid][table] += rows;
     }
@@ -128,10 +129,13 @@ double StorageUsdPerMonth(RunLog& runs, const std::string& name) {
   const Table* table = runs.snapshot().definitions->FindTable(name);
   if (table == nullptr) return 0;
   int64_t bytes = 0;
-  for (const Segment& segment : LiveSegments(runs.engine().catalog().database(),
-                                             runs.snapshot().GenerationOf(table->id), runs.snapshot().version)) {
-    bytes += segment.bytes + segment.index_bytes;
-  }
+  const auto add = [&](const Table& part) {
+    for (const Segment& segment : LiveSegments(runs.engine().catalog().database(),
+                                               runs.snapshot().GenerationOf(part.id), runs.snapshot().version))
+      bytes += segment.bytes + segment.index_bytes;
+  };
+  add(*table);
+  std::ranges::for_each(table->states, add);
   return static_cast<double>(bytes) / kResources.back().per_unit * runs.rates().back();
 }
 

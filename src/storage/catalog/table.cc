@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "base/core/text.h"
 
@@ -31,6 +32,10 @@ std::vector<Column> Table::StoredColumns() const {
   stored.push_back({kLastTidField, "last_tid", "VARCHAR", true});
   return stored;
 }
+
+std::string NameOfState(const std::string& view, int number) { return std::format("{} (state {})", view, number); }
+
+std::string NameOfOwner(const std::string& table) { return table.substr(0, table.find(" (state ")); }
 
 Table BronzeTable(std::string name) {
   return {.name = std::move(name),

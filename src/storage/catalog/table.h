@@ -121,6 +121,11 @@ struct Table {
   std::vector<Column> StoredColumns() const;
 };
 
+// A state is named after its view, in a way that no statement can name a table.
+std::string NameOfState(const std::string& view, int number);
+// That of the view if the name is a state's, and else the same.
+std::string NameOfOwner(const std::string& table);
+
 constexpr int32_t kEolField = 6;
 Table BronzeTable(std::string name);
 Table TelemetryTable(std::string name);
