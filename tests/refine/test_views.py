@@ -181,8 +181,10 @@ def test_status_graph_impact_and_cost_show_it(lake: Lake) -> None:
     assert {table["table"]: table["rows"] for table in touched if table["table"] != "raw"} == {"usage": 1, "totals": 1}
     assert {row["task"] for row in ask(lake, "cost", "--by", "task")} == {"usage", "totals"}
     storage = {row["table"]: row["storage_usd_per_month"] for row in ask(lake, "cost", "--by", "table")}
-    stored = dict(lake.rows("""SELECT split_part(table_name, ' ', 1), sum(bytes + index_bytes) FROM system.segments
-                                GROUP BY 1"""))
+    stored = dict(
+        lake.rows("""SELECT split_part(table_name, ' ', 1), sum(bytes + index_bytes) FROM system.segments
+                                GROUP BY 1""")
+    )
     assert storage.keys() == {"raw", "usage", "totals"}
     assert storage["totals"] / storage["raw"] == pytest.approx(stored["totals"] / stored["raw"])
 

@@ -118,7 +118,9 @@ def test_apply_alters_and_renames_tables(lake: Lake) -> None:
     )
     assert "u has the column c, which the files lack" in lake.run("apply", files, status=1).stderr
     lake.run("apply", files, "--prune")
-    assert lake.query("SELECT a, renamed, d, typeof(a) AS type FROM u") == [{"a": 1, "renamed": 2, "d": None, "type": "BIGINT"}]
+    assert lake.query("SELECT a, renamed, d, typeof(a) AS type FROM u") == [
+        {"a": 1, "renamed": 2, "d": None, "type": "BIGINT"}
+    ]
     assert plan_of(lake, files) == set()
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import pytest
 
-from harness import CLOUDRUN, Argument, Lake
+from harness import CLOUDRUN, REPOSITORY, Argument, Lake
 
 SILVER = {"stdout": "ops.stdout_log", "stderr": "ops.stderr_log", "requests": "ops.request_log", "varlog": "ops.varlog"}
 KEYED_KINDS = ("keyed", "materialized view")
 SILVER_SQL = (CLOUDRUN / "silver.sql").read_text()
 PIPELINE = SILVER_SQL + (CLOUDRUN / "gold.sql").read_text()
-TASK_PIPELINE = SILVER_SQL + Path(__file__).with_name("gold_tasks.sql").read_text()
+TASK_PIPELINE = SILVER_SQL + (REPOSITORY / "bench" / "sql" / "gold_tasks.sql").read_text()
 PIPELINES = {"views": PIPELINE, "tasks": TASK_PIPELINE}
 
 with_either_gold = pytest.mark.parametrize("pipeline", PIPELINES.values(), ids=PIPELINES)

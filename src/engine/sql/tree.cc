@@ -266,7 +266,8 @@ Error FromDuckDb(const duckdb::ErrorData& error) {
   }
   message = WithoutHiddenCandidates(duckdb::StringUtil::Replace(message, "\n\t", "\n  "));
   // DuckDB calls every subquery so, and the Planner has made one of each table.
-  if (constexpr std::string_view kSubquery = "Values list \""; message.starts_with(kSubquery)) message.erase(0, kSubquery.size() - 1);
+  if (constexpr std::string_view kSubquery = "Values list \""; message.starts_with(kSubquery))
+    message.erase(0, kSubquery.size() - 1);
   message.erase(message.find_last_not_of(" \n") + 1);
   return {KindOf(error.Type()), message, position};
 }

@@ -164,7 +164,8 @@ class DeltaBuilder {
     QueryPtr rows = subquery.subquery->node->Copy();
     const bool is_plain = WhyRecomputed(*rows, host_).empty();
     if (!is_plain && !KeepOnlyRows(*rows)) return void(GiveUp(WhyRecomputed(*rows, host_)));
-    const bool compares = is_plain && subquery.subquery_type == duckdb::SubqueryType::ANY && !subquery.child->HasSubquery();
+    const bool compares =
+        is_plain && subquery.subquery_type == duckdb::SubqueryType::ANY && !subquery.child->HasSubquery();
     for (const Time time : kProbeTimes) {
       for (QueryPtr& changed : Of(*rows, Share::kChanged, time)) {
         auto test = duckdb::make_uniq<duckdb::SubqueryExpression>();
@@ -172,7 +173,8 @@ class DeltaBuilder {
         test->subquery_type = compares ? duckdb::SubqueryType::ANY : duckdb::SubqueryType::EXISTS;
         test->comparison_type = subquery.comparison_type;
         if (compares) test->child = subquery.child->Copy();
-        tests.push_back(Compare(std::move(test), duckdb::ExpressionType::COMPARE_DISTINCT_FROM, Constant(duckdb::Value::BOOLEAN(false))));
+        tests.push_back(Compare(std::move(test), duckdb::ExpressionType::COMPARE_DISTINCT_FROM,
+                                Constant(duckdb::Value::BOOLEAN(false))));
       }
     }
   }
@@ -185,7 +187,8 @@ class DeltaBuilder {
     ExpressionPtr filter = std::move(select.where_clause);
     if (HasChanged(query)) return false;
     // The WHERE may use their aliases.
-    std::erase_if(select.select_list, [&](const ExpressionPtr& item) { return item->IsWindow() || HasAggregate(*item, host_); });
+    std::erase_if(select.select_list,
+                  [&](const ExpressionPtr& item) { return item->IsWindow() || HasAggregate(*item, host_); });
     select.select_list.push_back(Constant(1));
     select.from_table = std::move(rows->from_table);
     select.where_clause = std::move(filter);
@@ -206,14 +209,16 @@ class DeltaBuilder {
       const SourceChange change = changes_.at(DottedName(*source));
       if (share == Share::kChanged && !(time.is_before ? change.removes : change.adds)) return terms;
       const Part changed = time.is_before ? Part::kRemoved : Part::kAdded;
-      MarkReading(*SourceIn(*terms.emplace_back(ref.Copy())), {share == Share::kKept ? Part::kKept : changed, time.purpose});
+      MarkReading(*SourceIn(*terms.emplace_back(ref.Copy())),
+                  {share == Share::kKept ? Part::kKept : changed, time.purpose});
     } else if (ref.type == duckdb::TableReferenceType::SUBQUERY) {
       for (QueryPtr& term : Of(*ref.Cast<duckdb::SubqueryRef>().subquery->node, share, time))
         terms.emplace_back(ref.Copy())->Cast<duckdb::SubqueryRef>().subquery->node = std::move(term);
     } else if (ref.type == duckdb::TableReferenceType::JOIN) {
       terms = OfJoin(ref.Cast<JoinRef>(), share, time);
     } else {
-      return GiveUp<FromTerms>(ref.type == duckdb::TableReferenceType::PIVOT ? "a PIVOT" : "a subquery among a table function's arguments");
+      return GiveUp<FromTerms>(
+          ref.type == duckdb::TableReferenceType::PIVOT ? "a PIVOT" : "a subquery among a table function's arguments");
     }
     return terms.size() <= kTermsMax ? std::move(terms) : GiveUp<FromTerms>("too many joins that change at once");
   }
@@ -230,10 +235,12 @@ class DeltaBuilder {
     if (join.type == JoinType::INNER && !is_as_of) {
       if (share == Share::kChanged) add_left(Of(*join.left, share, time), join.type);
       for (const TableRefPtr& right : Of(*join.right, share, time)) {
-        for (TableRefPtr& left : Of(*join.left, Share::kKept, time)) terms.push_back(Rejoined(join, std::move(left), join.type, right->Copy()));
+        for (TableRefPtr& left : Of(*join.left, Share::kKept, time))
+          terms.push_back(Rejoined(join, std::move(left), join.type, right->Copy()));
       }
     } else if (!duckdb::IsRightOuterJoin(join.type)) {
-      if (is_as_of && !join.condition && HasChanged(*join.right)) return GiveUp<FromTerms>("an ASOF JOIN with USING in place of ON");
+      if (is_as_of && !join.condition && HasChanged(*join.right))
+        return GiveUp<FromTerms>("an ASOF JOIN with USING in place of ON");
       add_left(Preserved(join, *join.left, *join.right, share, time), join.type);
     } else if (is_as_of) {
       return GiveUp<FromTerms>("a RIGHT or FULL ASOF JOIN");
@@ -280,7 +287,8 @@ class DeltaBuilder {
 }  // namespace
 
 void MarkReading(duckdb::BaseTableRef& source, Reading reading) {
-  MarkAsSource(source, std::format("{}{} {}", std::to_underlying(reading.part), std::to_underlying(reading.purpose), DottedName(source)));
+  MarkAsSource(source, std::format("{}{} {}", std::to_underlying(reading.part), std::to_underlying(reading.purpose),
+                                   DottedName(source)));
 }
 
 Reading ReadingOf(duckdb::BaseTableRef& source) {
@@ -305,16 +313,20 @@ std::string WhyRecomputed(QueryNode& query, PlanHost& host) {
   if (HasLimit(query)) return "a LIMIT";
   if (query.type == duckdb::QueryNodeType::SET_OPERATION_NODE) {
     const auto& operation = query.Cast<duckdb::SetOperationNode>();
-    const bool is_union = operation.setop_type == duckdb::SetOperationType::UNION || operation.setop_type == duckdb::SetOperationType::UNION_BY_NAME;
+    const bool is_union = operation.setop_type == duckdb::SetOperationType::UNION ||
+                          operation.setop_type == duckdb::SetOperationType::UNION_BY_NAME;
     return !is_union ? "INTERSECT or EXCEPT" : operation.setop_all ? "" : "UNION BY NAME";
   }
   auto& select = query.Cast<SelectNode>();
   if (select.groups.grouping_sets.size() > 1) return "ROLLUP, CUBE or GROUPING SETS";
   if (Aggregates(select, host)) return "an aggregate that is correlated, or whose groups cannot be stored";
-  if (HasModifier(select, duckdb::ResultModifierType::DISTINCT_MODIFIER)) return "a DISTINCT that is correlated, or whose rows cannot be stored";
+  if (HasModifier(select, duckdb::ResultModifierType::DISTINCT_MODIFIER))
+    return "a DISTINCT that is correlated, or whose rows cannot be stored";
   // Such a state changes by whole partitions.
   const duckdb::BaseTableRef* source = SourceIn(*select.from_table);
-  if (!HasWindow(select) || (source != nullptr && source->table_name.starts_with(kPartitionsPrefix) && SourcesOf(select).size() == 1)) return "";
+  if (!HasWindow(select) ||
+      (source != nullptr && source->table_name.starts_with(kPartitionsPrefix) && SourcesOf(select).size() == 1))
+    return "";
   return "a window without a PARTITION BY that all windows share";
 }
 

@@ -71,7 +71,8 @@ class Speller {
 
   bool IsColumn(const std::string& name) {
     if (!columns_) columns_ = NamesOf(duckdb::make_uniq<duckdb::StarExpression>());
-    return std::ranges::contains(*columns_, Lower(name), Lower) || std::ranges::contains(kSystemColumnNames, Lower(name));
+    return std::ranges::contains(*columns_, Lower(name), Lower) ||
+           std::ranges::contains(kSystemColumnNames, Lower(name));
   }
 
   ExpressionPtr ItemAt(size_t place) const { return Named("", select_.select_list.at(place)->Copy()); }
@@ -95,7 +96,8 @@ class Speller {
   // Outside an aggregate, only a column that is grouped by does.
   void InlineInHaving(ExpressionPtr& expression) {
     if (IsAggregateCall(*expression, host_)) return Inline(expression);
-    if (As<duckdb::LambdaExpression>(*expression) != nullptr || FindGroup(select_.groups.group_expressions, *expression) || Replace(expression))
+    if (As<duckdb::LambdaExpression>(*expression) != nullptr ||
+        FindGroup(select_.groups.group_expressions, *expression) || Replace(expression))
       return;
     ForEachChild(*expression, [&](ExpressionPtr& part) { InlineInHaving(part); });
   }
@@ -114,7 +116,8 @@ class Speller {
     }
     if (select_.aggregate_handling != duckdb::AggregateHandling::FORCE_AGGREGATES) return;
     for (const ExpressionPtr& item : select_.select_list) {
-      if (!HasAggregate(*item, host_) && !item->IsWindow() && !item->IsScalar()) groups.push_back(Named("", item->Copy()));
+      if (!HasAggregate(*item, host_) && !item->IsWindow() && !item->IsScalar())
+        groups.push_back(Named("", item->Copy()));
     }
   }
 
@@ -134,7 +137,8 @@ class Speller {
       if (!is_all) SpellOutKey(order.expression);
       for (size_t place = 0; place < (is_all ? select_.select_list.size() : 1); ++place) {
         ExpressionPtr key = is_all ? ItemAt(place) : std::move(order.expression);
-        if (!key->IsScalar() || HasAggregate(*key, host_)) orders->emplace_back(order.type, order.null_order, std::move(key));
+        if (!key->IsScalar() || HasAggregate(*key, host_))
+          orders->emplace_back(order.type, order.null_order, std::move(key));
       }
     }
   }
@@ -142,7 +146,8 @@ class Speller {
   // Whose a name is cannot be told inside a subquery or a lambda, and an alias would take a moved column's place.
   void RefuseHiddenAliases(duckdb::ParsedExpression& expression) {
     const DeepWalk refuse = {[&](ExpressionPtr& part) {
-      if (const std::string* name = BareName(*part); name != nullptr && aliases_.contains(Lower(*name)) && IsColumn(*name))
+      if (const std::string* name = BareName(*part);
+          name != nullptr && aliases_.contains(Lower(*name)) && IsColumn(*name))
         Fail(ErrorKind::kInvalid, "an alias that hides a column");
     }};
     if (auto* subquery = As<duckdb::SubqueryExpression>(expression)) refuse(*subquery->subquery->node);

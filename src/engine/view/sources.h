@@ -46,7 +46,8 @@ class Sources {
 
  private:
   std::pair<TableRefPtr, Shape> OfInput(const Table& table, Reading reading);
-  std::pair<TableRefPtr, Shape> ReadInput(const Table& table, Purpose purpose, int64_t version, std::optional<int64_t> after);
+  std::pair<TableRefPtr, Shape> ReadInput(const Table& table, Purpose purpose, int64_t version,
+                                          std::optional<int64_t> after);
   std::pair<TableRefPtr, Shape> RemovedRows(const Table& table, Purpose purpose);
   std::vector<int64_t> CompletedFragments(const Table& table) const;
   std::pair<TableRefPtr, Shape> OfState(size_t stage, Reading reading);

@@ -42,10 +42,10 @@ struct Stage {
   std::string name;  // By which later stages read its state. Empty for the last, which makes the view's own rows.
   std::string part;  // Of the query, for people.
   QueryPtr rows;
-  size_t key_count = 0;           // The first columns of its rows.
-  std::vector<Measure> measures;  // If it groups its rows. The first counts them.
-  ExpressionPtr ranking;          // If it keeps only the row of each key for which this is 1.
-  std::vector<std::string> labels;  // What the query calls the columns of a state of partitions.
+  size_t key_count = 0;                       // The first columns of its rows.
+  std::vector<Measure> measures;              // If it groups its rows. The first counts them.
+  ExpressionPtr ranking;                      // If it keeps only the row of each key for which this is 1.
+  std::vector<std::string> labels;            // What the query calls the columns of a state of partitions.
   duckdb::vector<duckdb::LogicalType> types;  // Of its table's own columns, as queries see them.
   Table table;
 

@@ -128,7 +128,8 @@ std::string ViewNameOf(const std::string& table_name) {
 }
 
 void CheckNameIsFree(const Definitions& definitions, const std::string& name, std::optional<TableKind> of_table) {
-  if (name.starts_with("system.") || name.contains(kReservedPrefix)) FailAt({}, "the name {} is reserved", name);
+  if (name.starts_with("system.") || name.contains(kReservedPrefix) || NameOfOwner(name) != name)
+    FailAt({}, "the name {} is reserved", name);
   if (definitions.tables.contains(name))
     FailAt({}, "{} is the name of a {}", name,
            definitions.tables.at(name).is_derived() ? KindName(TableKind::kView) : "table");

@@ -10,7 +10,7 @@ namespace {
 
 TEST(Simulation, InvariantsHoldThroughEveryKindOfFault) {
   EventCounts events = {};
-  for (uint64_t seed = 1; seed <= 25; ++seed) {
+  for (uint64_t seed = 1; seed <= 64; ++seed) {
     const Outcome outcome = Simulate(seed);
     ASSERT_EQ(outcome.violation, "") << "./run simulate --first " << seed << " --seeds 1 --trace";
     for (size_t event = 0; event < events.size(); ++event) events.at(event) += outcome.events.at(event);
