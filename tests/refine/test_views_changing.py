@@ -104,6 +104,7 @@ def test_only_prune_drops_and_never_raw_lines(used: Lake) -> None:
     used.sql("CREATE TABLE notes (note VARCHAR)")
     files = used.write("usage.sql", view("usage", USAGE))
     assert "the files lack materialized view totals, table notes" in used.run("apply", files).stderr
+    assert "define nothing" in used.run("apply", used.write("empty.sql", ""), "--prune", status=1).stderr
     assert len(rows_of(used, "totals")) == 2
     assert plan_of(used, files, "--prune") == {("drop", "materialized view", "totals"), ("drop", "table", "notes")}
     assert used.value("SELECT count(*) FROM raw") == 3
@@ -145,6 +146,13 @@ def test_a_bad_file_is_named_with_its_line_and_nothing_is_applied(used: Lake, te
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows_is_the_same_definition(used: Lake, encoding: str) -> None:
     assert plan_of(used, used.write("all.sql", CHAIN.replace(" FROM", "\r\nFROM").encode(encoding))) == set()
+
+
+@pytest.mark.parametrize("blank", ["\u00a0", "\u2009", "\u3000"])
+def test_blanks_pasted_from_a_page_are_blanks_outside_quotes(used: Lake, blank: str) -> None:
+    lines = view("lines", "SELECT count(*) AS n, 'a b' AS label FROM raw WHERE entry IS JSON OBJECT")
+    used.run("apply", used.write("pasted.sql", lines.replace(" ", blank)))
+    assert rows_of(used, "lines") == [(3, f"a{blank}b")]
 
 
 def test_apply_works_through_a_server_with_a_token_that_may_write(used: Lake, serve: Serve) -> None:

@@ -1,5 +1,6 @@
 #include "engine/sql/respell.h"
 
+#include <algorithm>
 #include <span>
 
 #include "base/core/error.h"
@@ -14,6 +15,7 @@ class Respeller {
   explicit Respeller(SqlText sql) : base_(sql.offset), tokens_(Tokenize(sql)), result_{.text = std::string(sql.text)} {}
 
   Respelled Run() {
+    KeepOnlyAsciiBlanks();
     for (; at_ < tokens_.size(); ++at_) {
       const Token& token = tokens_[at_];
       if (token.IsName() && Lower(token.Unquoted()).starts_with(kReservedPrefix)) {
@@ -34,6 +36,16 @@ class Respeller {
  private:
   bool Is(size_t ahead, std::string_view word) const {
     return at_ + ahead < tokens_.size() && tokens_[at_ + ahead].Is(word);
+  }
+
+  // DuckDB would put one byte in place of each other blank, and so move the tokens after it.
+  void KeepOnlyAsciiBlanks() {
+    auto gap = result_.text.begin();
+    for (const Token& token : tokens_) {
+      const auto begin = result_.text.begin() + static_cast<std::ptrdiff_t>(token.offset - base_);
+      std::replace_if(gap, begin, [](unsigned char byte) { return byte >= 0x80; }, ' ');
+      gap = begin + std::ssize(token.text);
+    }
   }
 
   void Overwrite(const Token& token, std::string_view text) {

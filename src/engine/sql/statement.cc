@@ -50,9 +50,7 @@ class StatementParser {
       return {statement.sql, Select{}};
     if (cursor_.Take("CREATE")) {
       statement.body = ParseCreate();
-    } else if (cursor_.Take("ALTER TABLE")) {
-      statement.body = ParseAlterTable();
-    } else if (cursor_.Take("ALTER MATERIALIZED VIEW")) {
+    } else if (cursor_.Take("ALTER TABLE") || cursor_.Take("ALTER MATERIALIZED VIEW")) {
       statement.body = ParseAlterTable();
     } else if (cursor_.Take("EXPLAIN MATERIALIZED VIEW")) {
       statement.body = ExplainView{TakeName("a name")};

@@ -1,6 +1,7 @@
 #include "engine/sql/tokenizer.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/core/allocation_watch.h"
 #include "base/core/error.h"
@@ -20,6 +21,16 @@ bool BeginsWord(char c) {
 }
 
 bool ContinuesWord(char c) { return BeginsWord(c) || IsDigit(c) || c == '$'; }
+
+// The bytes of the blank that a text begins with. Beyond ASCII they are DuckDB's, and come with SQL pasted from a page.
+size_t BlankBytes(std::string_view text) {
+  if (std::string_view(" \t\n\r\f\v").contains(text.front())) return 1;
+  if (static_cast<unsigned char>(text.front()) < 0x80) return 0;
+  if (text.starts_with("\u00A0")) return 2;
+  const std::string_view three = text.substr(0, 3);
+  constexpr auto kOthers = std::to_array<std::string_view>({"\u202F", "\u205F", "\u2060", "\u3000", "\uFEFF"});
+  return (three >= "\u2000" && three <= "\u200B") || std::ranges::contains(kOthers, three) ? 3 : 0;
+}
 
 bool EndsOperand(const Token& token) {
   return token.kind != TokenKind::kSymbol || token.Is(")") || token.Is("]") || token.Is("}");
@@ -54,8 +65,8 @@ class Tokenizer {
   // False at the end of the text.
   bool SkipBlanks() {
     while (at_ < text_.size()) {
-      if (std::string_view(" \t\n\r\f\v").contains(Peek())) {
-        ++at_;
+      if (const size_t bytes = BlankBytes(text_.substr(at_))) {
+        at_ += bytes;
       } else if (LooksAt("--")) {
         at_ = std::min(text_.find_first_of("\r\n", at_), text_.size());
       } else if (LooksAt("/*")) {
@@ -103,7 +114,9 @@ class Tokenizer {
 
   TokenKind ScanRest(TokenKind kind) {
     ++at_;
-    while (ContinuesWord(Peek()) || (kind == TokenKind::kNumber && Peek() == '.')) ++at_;
+    while ((ContinuesWord(Peek()) && BlankBytes(text_.substr(at_)) == 0) ||
+           (kind == TokenKind::kNumber && Peek() == '.'))
+      ++at_;
     return kind;
   }
 

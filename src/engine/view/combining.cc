@@ -56,8 +56,8 @@ std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRo
     if (rows->size() > 0)
       parts.push_back(std::format("SELECT {} AS part, {} FROM {}", part, ColumnsSql(stage), rows->sql));
   }
-  std::vector<std::string> keys;
-  for (size_t place = 0; place < stage.key_count; ++place) keys.push_back(ColumnName(place));
+  const auto keys =
+      std::views::iota(size_t{0}, stage.key_count) | std::views::transform(ColumnName) | std::ranges::to<std::vector>();
   std::vector<std::string> items = keys;
   std::vector<std::string> doubts = {"false"};
   for (size_t place = 0; place < stage.measures.size(); ++place) {

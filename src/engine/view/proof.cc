@@ -26,7 +26,6 @@ HeldRows WithoutFirstVersion(const Stage& stage, DerivedRows& rows, const HeldRo
 
 ViewProof ProveView(Engine& engine, const Snapshot& snapshot, const Task& view) {
   const std::shared_ptr<const ViewPlan> plan = PlanView(engine, snapshot, view);
-  const Table& table = snapshot.definitions->GetTable(view.target_id);
   const std::map<int64_t, InputChange> inputs = InputsAt(VersionsReadBy(snapshot, view));
   engine.UseAllThreads();
   ViewProof proof;
@@ -34,7 +33,7 @@ ViewProof ProveView(Engine& engine, const Snapshot& snapshot, const Task& view) 
     Sources sources(session, view, *plan, inputs, {.guarded = guarded});
     proof = {};
     for (size_t place = 0; const Stage& stage : plan->stages) {
-      DerivedRows rows(session, TableOf(table, place), stage.key_count);
+      DerivedRows rows(session, TableOf(snapshot, view, place), stage.key_count);
       const HeldRows stored = rows.AllStored();
       HeldRows afresh = rows.Collect(sources.Plan(StateRowsOf(stage, Marked(*stage.rows))));
       if (session.failures().HasNew()) return false;

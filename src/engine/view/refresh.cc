@@ -35,7 +35,7 @@ class RefreshPass {
   std::optional<RefreshResult> Execute() {
     run_.DiscardSegments();
     for (place_ = 0; place_ < plan_.stages.size(); ++place_) {
-      rows_.emplace_back(session_, TableOf(table_, place_), stage().key_count).WriteTo(run_);
+      rows_.emplace_back(session_, TableOf(session_.snapshot(), view_, place_), stage().key_count).WriteTo(run_);
       if (!RefreshStage() || HasNewFailures()) return std::nullopt;
     }
     for (DerivedRows& rows : rows_) {

@@ -115,6 +115,7 @@ std::pair<TableRefPtr, Shape> Sources::RemovedRows(const Table& table, Purpose p
       session_.Materialize(ParseInternalQuery(std::format("SELECT {} FROM {} WHERE ingest_ms > {} AND ingest_ms <= {}",
                                                           key, session_.AddScan(table, up_to), after, up_to))));
   std::vector<KeyColumnMatch> matches;
+  matches.reserve(table.key.size());
   for (const std::string& name : table.key) matches.push_back({name, matches.size()});
   const KeyLookup lookup(session_, table, *keys.set, matches);
   auto [rows, shape] = ReadInput(table, purpose, after, std::nullopt);

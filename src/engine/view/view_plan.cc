@@ -259,7 +259,10 @@ QueryPtr WithoutStates(const ViewPlan& plan) {
   return query;
 }
 
-const Table& TableOf(const Table& view, size_t stage) { return stage < view.states.size() ? view.states[stage] : view; }
+const Table& TableOf(const Snapshot& snapshot, const Task& view, size_t stage) {
+  const Table& table = snapshot.definitions->GetTable(view.target_id);
+  return stage < table.states.size() ? table.states[stage] : table;
+}
 
 ViewPlan PlanQueryOfView(Engine& engine, const Snapshot& snapshot, SqlText query, int64_t revision) {
   return ViewPlanner(engine, snapshot, revision).Plan(query);
@@ -270,7 +273,7 @@ std::shared_ptr<const ViewPlan> PlanView(Engine& engine, const Snapshot& snapsho
   const Table& table = snapshot.definitions->GetTable(view.target_id);
   bool fits = plan->stages.size() == table.states.size() + 1;
   for (size_t place = 0; fits && place < plan->stages.size(); ++place)
-    fits = plan->stages[place].table.columns == TableOf(table, place).columns;
+    fits = plan->stages[place].table.columns == TableOf(snapshot, view, place).columns;
   if (!fits)
     Fail(ErrorKind::kInvalid,
          "its query no longer gives the columns that it holds; CREATE OR REPLACE derives it again");

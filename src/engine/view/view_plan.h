@@ -76,6 +76,6 @@ duckdb::unique_ptr<duckdb::SelectNode> GroupsOf(const Stage& stage, QueryPtr row
 QueryPtr WithoutStates(const ViewPlan& plan);
 
 // The table of a stage, as the catalog has it.
-const Table& TableOf(const Table& view, size_t stage);
+const Table& TableOf(const Snapshot& snapshot, const Task& view, size_t stage);
 
 }  // namespace ingot

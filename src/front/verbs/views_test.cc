@@ -61,8 +61,7 @@ const std::vector<std::string> kIncrementalForms = {
     "SELECT DISTINCT k, g, v % 2 AS v FROM A",
     "SELECT DISTINCT ON (k) k, g, v FROM A ORDER BY k, v DESC, g",
     "SELECT k, g, v FROM A QUALIFY row_number() OVER (PARTITION BY k, g ORDER BY v) = 1",
-    "SELECT k, g, v FROM (SELECT *, row_number() OVER (PARTITION BY g ORDER BY v, k) AS n FROM A) WHERE n = 1 AND v > "
-    "0",
+    "SELECT k, g, v FROM (SELECT *, row_number() OVER (PARTITION BY g ORDER BY v, k) n FROM A) WHERE n = 1 AND v > 0",
     "SELECT k, g, v FROM A QUALIFY rank() OVER (PARTITION BY g ORDER BY v DESC) <= 2",
     "SELECT k, g, CAST(sum(v) OVER (PARTITION BY k ORDER BY g) AS BIGINT) AS v FROM A",
     "SELECT k, lag(g) OVER w AS g, v - lead(v) OVER w AS v FROM A WINDOW w AS (PARTITION BY k ORDER BY v, g)",
@@ -175,7 +174,7 @@ class ViewLake {
       const std::string k = Number(4);
       const std::string g = Text();
       rows.push_back(std::format("({}{}, {}, {})", has_id ? std::format("{}, ", next_id_++) : "", k, g, Number(6)));
-      if (!has_id && chance_.Below(4) == 0) rows.push_back(std::string(rows.back()));
+      if (!has_id && chance_.Below(4) == 0) rows.push_back(rows.back());
     }
     return Join(rows, ", ");
   }

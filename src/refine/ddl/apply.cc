@@ -29,6 +29,9 @@ class Applier {
 
   std::vector<std::string> Apply(std::span<const SqlFile> files) {
     for (const SqlFile& file : files) Located({&file}, [&] { Read(file); });
+    // More likely than not, a file was cut short or a folder is the wrong one.
+    if (prunes_ && wanted_.empty())
+      Fail(ErrorKind::kInvalid, "the files define nothing, so --prune would drop everything");
     // Renames come first, as the rest is written with the new names.
     std::erase_if(steps_, [&](const Step& step) { return Located(step, [&] { return TakeRename(step.definition); }); });
     FindLacking();
