@@ -98,6 +98,15 @@ def replace_segment(lake: Lake, path: Path, content: bytes) -> None:
         )
 
 
+def test_a_column_without_a_field_id_is_damage_and_not_null(lake: Lake) -> None:
+    lake.sql("CREATE TABLE t (n BIGINT); INSERT INTO t VALUES (1)")
+    path = lake.path / lake.value("SELECT object_key FROM system.segments")
+    rows = pq.ParquetFile(path).read()
+    pq.write_table(rows.set_column(0, "n", rows["n"]), path, compression="zstd")
+    replace_segment(lake, path, path.read_bytes())
+    assert "no field id" in lake.fails("SELECT n FROM t")
+
+
 @pytest.mark.parametrize("page_bytes", [1 << 12, 1 << 20])
 def test_ingot_reads_what_arrow_wrote(module_lake: Lake, files: list[Path], expected: object, page_bytes: int) -> None:
     originals = {path: path.read_bytes() for path in files}
@@ -105,7 +114,8 @@ def test_ingot_reads_what_arrow_wrote(module_lake: Lake, files: list[Path], expe
         rows = pq.ParquetFile(io.BytesIO(original)).read()
         # Arrow's writer stores these two as they are.
         for name, unsigned in {"middle": pa.uint32(), "long": pa.uint64()}.items():
-            rows = rows.set_column(rows.schema.get_field_index(name), name, rows[name].cast(unsigned))
+            field = rows.field(name).with_type(unsigned)
+            rows = rows.set_column(rows.schema.get_field_index(name), field, rows[name].cast(unsigned))
         deltas = dict.fromkeys(["moment", "origin_row"], "DELTA_BINARY_PACKED")
         leaves = [column.path for column in pq.ParquetFile(io.BytesIO(original)).schema]
         pq.write_table(

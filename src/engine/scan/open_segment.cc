@@ -30,6 +30,8 @@ OpenSegment::OpenSegment(Scans& scans, const TableScan& scan, const Segment& seg
     return Reading([&](const ObjectReader& file) {
       auto checked = std::make_shared<const CheckedFooter>(ReadCheckedFooter(file, segment.bytes, segment.checksum));
       RequireIntact(checked->footer.rows() == segment.rows, "it has other rows than the catalog says");
+      const auto has_id = [](const Leaf& leaf) { return leaf.column_id.has_value(); };
+      RequireIntact(std::ranges::all_of(checked->footer.leaves, has_id), "a column has no field id");
       return checked;
     });
   });

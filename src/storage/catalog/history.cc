@@ -10,6 +10,7 @@ namespace ingot {
 namespace {
 
 // A column's place is its field id in the archive, so a new one goes last.
+// The archive's segments know these by their places, so a new column goes last.
 constexpr std::string_view kRunColumns =
     "tid, prev_tids VARCHAR[], service, version, instance JSON, status, error, started TIMESTAMP, finished TIMESTAMP, "
     "rows_in BIGINT, rows_out BIGINT, rows_rejected BIGINT, rows_skipped BIGINT, cpu_seconds DOUBLE, "
