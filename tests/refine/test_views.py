@@ -58,6 +58,13 @@ def test_a_start_and_a_stop_meet_across_files(lake: Lake) -> None:
     assert values_behind(why_one(lake, "jobs"), "t") == [100, 160]
 
 
+def test_a_median_of_a_whole_table_stays_when_no_new_row_passes_its_filter(lake: Lake) -> None:
+    lake.sql("CREATE TABLE t (n BIGINT);" + view("middle", "SELECT median(n) AS n FROM t WHERE n > 0"))
+    for values, expected in (("(0)", None), ("(1), (3)", 2), ("(0)", 2), ("(10)", 3)):
+        lake.sql(f"INSERT INTO t VALUES {values}")
+        assert rows_of(lake, "middle") == [(expected,)]
+
+
 @pytest.mark.parametrize(
     ("query", "cause"),
     [

@@ -31,8 +31,11 @@ std::string CombinedMeasure(const Stage& stage, size_t place) {
     case Kind::kMax:
       return std::format("max({}) FILTER (part >= 0)", name);
     case Kind::kOther:
+      // Without a GROUP BY, each part has a row even if it is of no rows.
       return std::format(
-          "CASE WHEN max(part) > 0 THEN first({0}) FILTER (part > 0) ELSE first({0}) FILTER (part = 0) END", name);
+          "CASE WHEN bool_or(part > 0 AND m0 > 0) THEN first({0}) FILTER (part > 0) ELSE first({0}) FILTER (part = 0) "
+          "END",
+          name);
   }
   std::unreachable();
 }

@@ -55,6 +55,9 @@ const std::vector<std::string> kIncrementalForms = {
     "SELECT count(DISTINCT k) FILTER (v > 1) AS k, g, count(*) AS v FROM A GROUP BY g",
     "SELECT count(DISTINCT k) AS k, 'all' AS g, count(DISTINCT g) AS v FROM A",
     "SELECT count(DISTINCT v) AS k, min(g) AS g, CAST(sum(k) AS BIGINT) AS v FROM A",
+    "SELECT CAST(median(k) * 2 AS BIGINT) AS k, string_agg(g, '' ORDER BY g) AS g, max(v) AS v FROM A WHERE v > 2",
+    "SELECT arg_min(k, v * 10 + k) AS k, CAST(sum(v / 4) AS VARCHAR) AS g, min(v) AS v FROM A WHERE g = 'a'",
+    "SELECT k, CAST(avg(DISTINCT v) AS VARCHAR) AS g, CAST(sum(DISTINCT v) AS BIGINT) AS v FROM A GROUP BY k",
     "SELECT k, string_agg(g, '' ORDER BY v, g) AS g, CAST(median(v) * 2 AS BIGINT) AS v FROM A GROUP BY k",
     "SELECT k, arg_max(g, concat(v, g)) AS g, max(v) - min(v) AS v FROM A GROUP BY k",
     "SELECT k + 1 AS k, g, count(*) AS v FROM A GROUP BY k, g HAVING v < 3",
@@ -91,7 +94,8 @@ class ViewLake {
   explicit ViewLake(int seed) : chance_(seed) {}
 
   void Begin() {
-    InDuckDb("SET threads = 1");
+    // Its optimiser gets some lateral joins wrong, and its plan for small ASOF joins mixes up columns.
+    InDuckDb("SET threads = 1; PRAGMA disable_optimizer; SET asof_loop_join_threshold = 0");
     Both(
         "CREATE TABLE keyed (id BIGINT PRIMARY KEY, k BIGINT, g VARCHAR, v BIGINT);"
         "CREATE TABLE plain (k BIGINT, g VARCHAR, v BIGINT)");
