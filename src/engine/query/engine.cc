@@ -28,6 +28,8 @@ std::unique_ptr<duckdb::DuckDB> StartDuckDb(const EngineOptions& options) {
   for (const char* off : {"autoinstall_known_extensions", "autoload_known_extensions", "enable_external_file_cache"}) {
     config.SetOptionByName(off, false);
   }
+  // Its other plan, for few rows, can mix up columns.
+  config.SetOptionByName("asof_loop_join_threshold", duckdb::Value::UBIGINT(0));
   config.options.load_extensions = false;
   config.options.disabled_optimizers = FaultyOptimizers();
   WatchQueries(config, options.MemoryLimitBytes());

@@ -5,8 +5,10 @@
 #include <duckdb/optimizer/rule/comparison_simplification.hpp>
 #include <duckdb/optimizer/rule/date_trunc_simplification.hpp>
 #include <duckdb/optimizer/rule/equal_or_null_simplification.hpp>
+#include <duckdb/planner/expression/bound_case_expression.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_comparison_expression.hpp>
+#include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/filter/conjunction_filter.hpp>
@@ -109,6 +111,26 @@ void HideCorrelatedInequalities(duckdb::LogicalOperator& step, bool is_correlate
   }
 }
 
+// An ASOF join notices a NULL only in its first key. A row with another would get some partner, such as the latest
+// price for an event without a time.
+void GatherNullsOfAsOfJoins(duckdb::LogicalOperator& step) {
+  for (const auto& child : step.children) GatherNullsOfAsOfJoins(*child);
+  if (step.type != LogicalOperatorType::LOGICAL_ASOF_JOIN) return;
+  auto& conditions = step.Cast<duckdb::LogicalComparisonJoin>().conditions;
+  const auto key =
+      std::ranges::find(conditions, duckdb::ExpressionType::COMPARE_EQUAL, &duckdb::JoinCondition::comparison);
+  for (const duckdb::JoinCondition& other : conditions) {
+    if (key == conditions.end() || &other == &*key || other.comparison == duckdb::ExpressionType::COMPARE_DISTINCT_FROM)
+      continue;
+    auto is_null = duckdb::make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_IS_NULL,
+                                                                      duckdb::LogicalType::BOOLEAN);
+    is_null->children.push_back(other.left->Copy());
+    auto null = duckdb::make_uniq<duckdb::BoundConstantExpression>(duckdb::Value(key->left->return_type));
+    key->left =
+        duckdb::make_uniq<duckdb::BoundCaseExpression>(std::move(is_null), std::move(null), std::move(key->left));
+  }
+}
+
 // A filter on a group's key is moved below the GROUP BY, where a random key is drawn anew. None passes an OFFSET.
 void FenceVolatileGroups(duckdb::unique_ptr<duckdb::LogicalOperator>& step) {
   for (auto& child : step->children) FenceVolatileGroups(child);
@@ -197,6 +219,7 @@ void RegisterOptimizerGuards(duckdb::ExtensionLoader& loader) {
                                        duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {
     GuardRules(input.optimizer.rewriter);
     HideCorrelatedInequalities(*plan, false);
+    GatherNullsOfAsOfJoins(*plan);
     FenceVolatileGroups(plan);
   };
   extension.optimize_function = [](duckdb::OptimizerExtensionInput&,
