@@ -1,6 +1,7 @@
 """Starts, stops and pauses a MinIO and a PostgreSQL. Each keeps its port and its data across restarts."""
 
 import contextlib
+import fcntl
 import functools
 import http.client
 import os
@@ -28,12 +29,25 @@ def installed(name: str) -> Path:
     return Path(subprocess.run([SETUP, name], stdout=subprocess.PIPE, text=True, check=True).stdout.strip())
 
 
+@functools.cache
+def _port_claims() -> int:
+    """A file in which a process locks the byte of each port that it has taken, until it ends."""
+    return os.open(Path(tempfile.gettempdir()) / f"ingot-ports-{os.getuid()}", os.O_RDWR | os.O_CREAT, 0o600)
+
+
+_claimed_ports: set[int] = set()
+
+
 def free_port() -> int:
     """One below those that the kernel hands out, so that nothing takes it while its server is stopped."""
     while True:
         port = random.SystemRandom().randrange(20_000, 32_000)
+        if port in _claimed_ports:
+            continue
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
+            fcntl.lockf(_port_claims(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            _claimed_ports.add(port)
             return port
 
 
