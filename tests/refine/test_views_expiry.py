@@ -1,5 +1,8 @@
 """A view keeps what it has derived from rows that expire, or says why it cannot."""
 
+import re
+import shlex
+
 import pytest
 
 from harness import Lake
@@ -111,6 +114,20 @@ def test_half_a_line_does_not_come_back_when_the_whole_one_expires(lake: Lake) -
     assert "a" not in {who for (who,) in lake.rows("SELECT who FROM dated")}
     assert (lake.rows("FROM dated WHERE at_time IS NULL"), rows_of(lake, "total")) == ([], [(3,)])
     assert_proven(lake)
+
+
+@pytest.mark.parametrize(("expiring", "expected"), [("dated", (2, 205)), ("raw", (2, 7))])
+def test_a_line_that_grows_after_it_has_expired_does_not_count_twice(
+    lake: Lake, expiring: str, expected: tuple
+) -> None:
+    lake.sql(DATED_CHAIN)
+    lake.land("raw", lake.write("growing.log", "2001-01-01 2"))
+    expire_all(lake, expiring)
+    error = lake.land("raw", lake.write("growing.log", "2001-01-01 200\n2001-01-02 5\n"), status=1).stderr
+    assert ("twice" in error, rows_of(lake, "total")) == (True, [(1, 2)])
+    lake.run(*shlex.split(re.search(r'ingot (rebuild dated|retract .*")', error)[1]))
+    maintain(lake)
+    assert rows_of(lake, "total") == [expected]
 
 
 def test_any_other_view_loses_only_old_versions(lake: Lake) -> None:

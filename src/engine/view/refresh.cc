@@ -1,5 +1,6 @@
 #include "base/core/text.h"
 #include "engine/query/row_choice.h"
+#include "engine/sql/names.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
 #include "engine/view/combining.h"
@@ -133,7 +134,13 @@ class RefreshPass {
     if (std::ranges::any_of(SourcesOf(*stage().rows->Copy()), is_input)) Took(Strategy::kRecomputeKeys);
     const HeldRows stored = rows().StoredLike(std::array{removed});
     const auto [rest, unmatched] = rows().Without(stored, removed);
-    if (unmatched > 0 && !HasOwnRowsExpired(session_, view_)) return StartOverWithAll();
+    if (unmatched > 0 && HasOwnRowsExpired(session_, view_)) {
+      Fail(ErrorKind::kInvalid,
+           "a line has grown whose row has expired from {0}, so what reads {0} would count it twice; ingot rebuild {1} "
+           "derives them again",
+           view_.name, NameInSql(view_.name));
+    }
+    if (unmatched > 0) return StartOverWithAll();
     rows().Replace(stored, std::array{rest, added});
     return true;
   }

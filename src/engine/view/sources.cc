@@ -4,10 +4,10 @@
 #include "engine/dml/keys.h"
 #include "engine/dml/reject_copies.h"
 #include "engine/query/stored_rows.h"
+#include "engine/sql/names.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/table_source.h"
 #include "engine/sql/tree.h"
-#include "storage/catalog/sources.h"
 
 namespace ingot {
 namespace {
@@ -102,7 +102,11 @@ std::pair<TableRefPtr, Shape> Sources::ReadInput(const Table& table, Purpose pur
 std::pair<TableRefPtr, Shape> Sources::RemovedRows(const Table& table, Purpose purpose) {
   const auto [after, up_to] = inputs_.at(table.id).versions;
   if (!table.has_key()) {
-    const std::vector<int64_t> fragments = CompletedFragments(table);
+    std::vector<int64_t> fragments;
+    for (const Supersession& completed : CompletedFragments(table)) {
+      RequireFragment(table, completed);
+      fragments.push_back(completed.fragment_version);
+    }
     auto rows = ReadInput(table, purpose, after, std::ranges::min(fragments) - 1);
     Filter(rows,
            std::format("ingest_ms IN ({}) AND NOT ends_with(eol, chr(10))",
@@ -127,16 +131,39 @@ std::pair<TableRefPtr, Shape> Sources::RemovedRows(const Table& table, Purpose p
   return {Subquery(std::move(query), ""), std::move(shape)};
 }
 
-// The versions at which the view has read the unfinished lines that its window completes.
-std::vector<int64_t> Sources::CompletedFragments(const Table& table) const {
-  std::vector<int64_t> places;
-  if (!table.holds_lines()) return places;
+// The unfinished lines that the view's window completes, each with the version at which the view has read it.
+std::vector<Supersession> Sources::CompletedFragments(const Table& table) const {
+  std::vector<Supersession> completed;
+  if (!table.holds_lines()) return completed;
   const auto [after, up_to] = inputs_.at(table.id).versions;
   for (const Supersession& supersession : Supersessions(session_.database(), table.id)) {
     const int64_t place = session_.snapshot().StateOf(table.id).retractions->PlaceOf(supersession.fragment_version);
-    if (supersession.version > after && supersession.version <= up_to && place <= after) places.push_back(place);
+    if (supersession.version > after && supersession.version <= up_to && place <= after)
+      completed.push_back({place, supersession.version});
   }
-  return places;
+  return completed;
+}
+
+// What was made of one that has expired cannot be taken back, so the whole line would count beside it.
+void Sources::RequireFragment(const Table& table, const Supersession& completed) {
+  if (completed.fragment_version > session_.snapshot().StateOf(table.id).expired_version) return;
+  PlanFacts unrecorded;
+  const auto rows_at = [&](int64_t version) {
+    return TableResolver(session_, context_, {}, unrecorded).RowsSql(table, {}, version);
+  };
+  const std::string sql = std::format(
+      "SELECT source, line, tid FROM {} WHERE ingest_ms = {} AND origin_row = 1 AND NOT EXISTS (FROM {} WHERE "
+      "ingest_ms = {} AND NOT ends_with(eol, chr(10)))",
+      rows_at(completed.version), completed.version, rows_at(inputs_.at(table.id).versions.after),
+      completed.fragment_version);
+  session_.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
+    if (chunk.size() == 0) return;
+    Fail(ErrorKind::kInvalid,
+         "{} line {} has grown after its first part expired, and would count twice; to keep what was made of that "
+         "part: ingot retract {} --where \"tid = '{}' AND origin_row = 1\"",
+         chunk.GetValue(0, 0).ToString(), chunk.GetValue(1, 0).ToString(), NameInSql(table.name),
+         chunk.GetValue(2, 0).ToString());
+  });
 }
 
 std::pair<TableRefPtr, Shape> Sources::OfState(size_t stage, Reading reading) {

@@ -3,6 +3,7 @@
 #include "engine/sql/planner.h"
 #include "engine/view/deltas.h"
 #include "engine/view/derived_rows.h"
+#include "storage/catalog/sources.h"
 
 namespace ingot {
 
@@ -49,7 +50,8 @@ class Sources {
   std::pair<TableRefPtr, Shape> ReadInput(const Table& table, Purpose purpose, int64_t version,
                                           std::optional<int64_t> after);
   std::pair<TableRefPtr, Shape> RemovedRows(const Table& table, Purpose purpose);
-  std::vector<int64_t> CompletedFragments(const Table& table) const;
+  std::vector<Supersession> CompletedFragments(const Table& table) const;
+  void RequireFragment(const Table& table, const Supersession& completed);
   std::pair<TableRefPtr, Shape> OfState(size_t stage, Reading reading);
   std::string RowsOfState(size_t stage, Part part);
   std::string AsQueriesSee(size_t stage, const std::string& rows) const;
