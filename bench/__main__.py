@@ -64,9 +64,9 @@ def main() -> int:
     keep = args.keep is not None
     print(machine.describe())
     print("A figure in brackets is the ratio of the table's first system to this one.")
+    options = Options(args.quick, args.scale, args.rounds, args.only is not None)
     failed = []
     with folders.scratch(args.keep or BUILD_DIR, "bench", keep=keep) as root:
-        options = Options(args.quick, args.scale, args.rounds, args.only is not None, root / "stores")
         for name in args.names:
             print(f"\n== {name}", flush=True)
             started = time.monotonic()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 SUBJECT = "ingot"
 QUICK_SCALE_MAX = 1
@@ -14,7 +13,6 @@ class Options:
     scale_override: float | None
     rounds_override: int | None
     only_ingot: bool
-    shared: Path  # A folder that lasts for the whole invocation.
 
     def scale(self, full: float) -> float:
         return self.scale_override or (min(full, QUICK_SCALE_MAX) if self.quick else full)

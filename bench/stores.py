@@ -1,6 +1,5 @@
-"""Each system's tables, loaded and merged once for all the scenarios that query them."""
+"""Each system's tables, loaded and merged, and processes that answer queries on them."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -15,29 +14,43 @@ from bench.workload import Logs
 PEERS = {"clickhouse": clickhouse, "duckdb": duck, "opteryx": opteryx}
 
 
-def prepared(logs: Logs, options: Options) -> dict[str, Path]:
-    """The folder of each system that could load the logs. All its callers in one invocation use the same scale."""
+def prepared(logs: Logs, scratch: Path, options: Options) -> dict[str, Path]:
+    """The folder of each system that could load the logs."""
     loaders = options.chosen({SUBJECT: ingot.load_and_maintain, **{name: p.prepare for name, p in PEERS.items()}})
-    folders = {name: options.shared / f"{logs.workload.name}-{name}" for name in loaders}
+    folders = {name: scratch / name for name in loaders}
     for name, load in loaders.items():
-        if not (loaded := folders[name].with_suffix(".loaded")).exists():
-            shutil.rmtree(folders[name], ignore_errors=True)  # What an earlier scenario's failed attempt left.
-            with turns.attempting(name, "the loading", on_failure=partial(folders.pop, name)):
-                load(logs, folders[name])
-                loaded.touch()
+        with turns.attempting(name, "the loading", on_failure=partial(folders.pop, name)):
+            load(logs, folders[name])
     return folders
+
+
+@contextmanager
+def started(system: str, folder: Path) -> Iterator[warm.Ask]:
+    """A new process that has answered `SELECT 1`. A peer's name begins with its engine's."""
+    if system == SUBJECT:
+        with warm.asking(Lake(folder)) as ask:
+            ask("SELECT 1")
+            yield ask
+    else:
+        with session.opened(system.split()[0], folder) as peer:
+            yield peer.ask
 
 
 @contextmanager
 def asking(folders: dict[str, Path]) -> Iterator[dict[str, warm.Ask]]:
     """New processes, so that their peak memory is that of the queries."""
     with ExitStack() as stack:
-        yield {
-            name: stack.enter_context(warm.asking(Lake(folder)))
-            if name == SUBJECT
-            else stack.enter_context(session.opened(name.split()[0], folder)).ask
-            for name, folder in folders.items()
-        }
+        yield {system: stack.enter_context(started(system, folder)) for system, folder in folders.items()}
+
+
+def asking_afresh(folders: dict[str, Path]) -> dict[str, warm.Ask]:
+    """Each query gets a process of its own."""
+
+    def ask_once(system: str, sql: str) -> warm.Answer:
+        with started(system, folders[system]) as ask:
+            return ask(sql)
+
+    return {system: partial(ask_once, system) for system in folders}
 
 
 def stored_bytes(name: str, folder: Path) -> int:
@@ -46,4 +59,4 @@ def stored_bytes(name: str, folder: Path) -> int:
     if name == "clickhouse":  # Its folder still has the parts that were merged away.
         with session.opened(name, folder) as peer:
             return clickhouse.stored_bytes(peer)
-    return usage.folder_bytes(folder) if name in PEERS else 0  # Any other has only views of Ingot's files.
+    return usage.folder_bytes(folder)

@@ -10,7 +10,7 @@ from bench import folders, usage
 from bench.process import BenchmarkError
 from bench.usage import Usage
 
-MAY_FAIL = {"opteryx"}  # No target rests on it, so what it cannot do is reported and the rest goes on.
+MAY_FAIL = {"opteryx"}  # No target needs it, so what it cannot do is reported and the rest goes on.
 ERROR_CHARACTERS = 240
 
 

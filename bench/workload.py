@@ -1,9 +1,10 @@
-"""The two workloads: the Cloud Run example's day, and a day of other shapes."""
+"""The workloads: the Cloud Run example's day, a day of other shapes, and a day of events like Bluesky's."""
 
 import json
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,54 @@ from bench.usage import MB
 
 
 @dataclass(frozen=True)
-class Workload:
+class RawTable:
+    """One stream's lines, for a scenario that does not refine them."""
+
+    folder: Path
+    files_glob: str
+
+    @property
+    def name(self) -> str:
+        return f"raw_logs.{self.folder.name}"
+
+    @property
+    def glob(self) -> Path:
+        return self.folder / self.files_glob
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob(self.files_glob))
+
+    @cached_property
+    def lines(self) -> int:
+        return sum(file.read_bytes().count(b"\n") for file in self.files)
+
+    def verify(self, system: str, rows: int) -> None:
+        if rows != self.lines:
+            raise process.BenchmarkError(f"{system}: {self.name} has {rows} rows for {self.lines} lines")
+
+
+@dataclass(frozen=True)
+class RawWorkload:
     name: str
     generator: Path
-    script: Path
     files_glob: str  # Below a stream's folder.
+
+    def generated(self, scale: float) -> Path:
+        def generate(folder: Path) -> None:
+            process.run(sys.executable, self.generator, folder, "--scale", str(scale))
+
+        return inputs.cached(self.name, scale, [self.generator], generate)
+
+    def raw_table(self, stream: str, scale: float) -> RawTable:
+        return RawTable(self.generated(scale) / stream, self.files_glob)
+
+
+@dataclass(frozen=True)
+class Workload(RawWorkload):
+    """With a script that refines its streams to silver."""
+
+    script: Path
 
     @property
     def streams(self) -> list[Stream]:
@@ -29,9 +73,9 @@ class Workload:
         return sorted((folder / stream.name).glob(self.files_glob))
 
 
-CLOUDRUN = Workload("cloudrun", EXAMPLE_DIR / "cloudrun_logs.py", EXAMPLE_DIR / "silver.sql", "*/*/*/*.json")
-SHAPES = Workload("shapes", BENCH_DIR / "shapes" / "generate.py", BENCH_DIR / "shapes" / "silver.sql", "*.log")
-WORKLOADS = (CLOUDRUN, SHAPES)
+CLOUDRUN = Workload("cloudrun", EXAMPLE_DIR / "cloudrun_logs.py", "*/*/*/*.json", EXAMPLE_DIR / "silver.sql")
+SHAPES = Workload("shapes", BENCH_DIR / "shapes" / "generate.py", "*.log", BENCH_DIR / "shapes" / "silver.sql")
+BLUESKY = RawWorkload("bluesky", BENCH_DIR / "bluesky" / "generate.py", "*.json")
 
 
 @dataclass(frozen=True)
@@ -64,14 +108,11 @@ class Logs:
 
 
 def logs(workload: Workload, scale: float) -> Logs:
-    def generate(folder: Path) -> None:
-        process.run(sys.executable, workload.generator, folder, "--scale", str(scale))
-
     def add_up(out: Path) -> None:
         sums = {stream.name: totals.of_files(stream, workload.files(folder, stream)) for stream in workload.streams}
         (out / "totals").write_text(json.dumps(sums))
 
-    folder = inputs.cached(workload.name, scale, [workload.generator], generate)
+    folder = workload.generated(scale)
     sources = [workload.generator, workload.script, Path(totals.__file__)]
     expected = inputs.cached(f"{workload.name}-totals", scale, sources, add_up) / "totals"
     return Logs(workload, scale, folder, json.loads(expected.read_bytes()))

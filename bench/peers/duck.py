@@ -1,6 +1,7 @@
 """DuckDB: `read_json` straight from the files to Parquet. It keeps no raw lines and syncs nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -9,7 +10,8 @@ from bench import schema, totals, usage
 from bench.peers import Loaded, session
 from bench.peers.session import Session, literal
 from bench.schema import Stream
-from bench.workload import Logs
+from bench.usage import Usage
+from bench.workload import Logs, RawTable
 
 
 def lines(files: Path) -> str:
@@ -55,8 +57,8 @@ def load(logs: Logs, folder: Path, *, per_file: bool) -> Loaded:
     return Loaded(streams, usage.folder_bytes(folder))
 
 
-def define(kind: str, name: str, select: str) -> list[str]:
-    return [f"CREATE SCHEMA IF NOT EXISTS {name.partition('.')[0]}", f"CREATE {kind} {name} AS {select}"]
+def create_table(name: str, select: str) -> list[str]:
+    return [f"CREATE SCHEMA IF NOT EXISTS {name.partition('.')[0]}", f"CREATE TABLE {name} AS {select}"]
 
 
 def prepare(logs: Logs, folder: Path) -> None:
@@ -64,9 +66,18 @@ def prepare(logs: Logs, folder: Path) -> None:
     with session.opened("duckdb", folder) as peer:
         for stream in logs.workload.streams:
             (files,) = logs.batches(stream, per_file=False)
-            peer.ask(*define("TABLE", stream.bronze, f"FROM {lines(files)}"))
-            peer.ask(*define("TABLE", stream.silver, refine(stream, files)))
+            peer.ask(*create_table(stream.bronze, f"FROM {lines(files)}"))
+            peer.ask(*create_table(stream.silver, refine(stream, files)))
         peer.ask("CHECKPOINT")
+
+
+def load_raw(tables: Sequence[RawTable], folder: Path) -> Usage:
+    """Lines as strings, in its own format."""
+    with session.opened("duckdb", folder) as peer:
+        creates = (sql for table in tables for sql in create_table(table.name, f"FROM {lines(table.glob)}"))
+        used = peer.ask(*creates, "CHECKPOINT").usage
+        peer.verify_raw(tables)
+    return replace(used, stored_bytes=usage.folder_bytes(folder))
 
 
 def add_telemetry(peer: Session, records: Path) -> None:

@@ -1,6 +1,6 @@
 """Ingot, through its command line, with default settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from bench.lake import Lake
 from bench.peers import Loaded
 from bench.schema import Stream
 from bench.usage import Usage
-from bench.workload import Logs
+from bench.workload import Logs, RawTable
 
 STARTUP_SAMPLES = 5
 
@@ -46,9 +46,12 @@ class Store:
         return Loaded(streams, self.lake.stored_bytes() - bytes_before)
 
 
-def create(logs: Logs, folder: Path) -> Store:
-    lake = workload.create_silver_lake(folder, logs.workload)
+def store_in(lake: Lake) -> Store:
     return Store(lake, usage.medians(lake.ingot("sql", "select 1").usage for _ in range(STARTUP_SAMPLES)))
+
+
+def create(logs: Logs, folder: Path) -> Store:
+    return store_in(workload.create_silver_lake(folder, logs.workload))
 
 
 def load(logs: Logs, folder: Path, *, per_file: bool) -> Loaded:
@@ -61,6 +64,18 @@ def load_and_maintain(logs: Logs, folder: Path) -> Usage:
     steps = [*(store.land(logs, stream, "end") for stream in logs.workload.streams), store.maintain()]
     store.verify(logs)
     return replace(usage.total(steps), stored_bytes=store.lake.stored_bytes())
+
+
+def load_raw(tables: Sequence[RawTable], folder: Path, *, layout: str | None = None) -> Usage:
+    """Bronze alone, landed and maintained."""
+    lake, settings = Lake(folder), f" WITH (layout = '{layout}')" if layout else ""
+    for table in tables:
+        lake.ingot("sql", f"CREATE BRONZE TABLE {table.name}{settings}")
+    store = store_in(lake)
+    steps = [*(store.step("land", table.name, table.folder) for table in tables), store.maintain()]
+    for table in tables:
+        table.verify("ingot", lake.row_count(table.name))
+    return replace(usage.total(steps), stored_bytes=lake.stored_bytes())
 
 
 def refine_landed(logs: Logs, folder: Path) -> Usage:

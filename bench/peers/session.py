@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from bench.paths import BENCH_DIR, PEERS_DIR
 from bench.process import BenchmarkError
 from bench.usage import Usage
 from bench.warm import Answer, Rows
+from bench.workload import RawTable
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Session:
 
     def rows(self, sql: str) -> Rows:
         return self.ask(sql).rows
+
+    def verify_raw(self, tables: Sequence[RawTable]) -> None:
+        for table in tables:
+            table.verify(self.engine, self.rows(f"SELECT count(*) FROM {table.name}")[0][0])
 
 
 @contextmanager

@@ -22,6 +22,7 @@ ROUNDS, QUICK_ROUNDS = 3, 3
 BATCH_LINES = 10_000  # The least that ClickHouse's manual recommends for an insert.
 CONNECTIONS = 4
 MB_PER_CPU_SECOND_MIN = 80
+CPU_RATIO_MAX, WALL_RATIO_MAX = 0.6, 0.8
 TABLE = "raw"
 
 type Totals = tuple[int, int]  # Lines, and their bytes without the endings.
@@ -85,7 +86,9 @@ def compare(scratch: Path, options: Options) -> bool:
         print("chdb has no HTTP server: it reads each batch from the page cache, and so shares no core with a sender.")
         print("DuckDB and Opteryx are left out, since neither has a server or builds a word index as it inserts.")
         verdicts += [
-            report.judge_at_most("Wall time, Ingot / ClickHouse", ours.wall_seconds / theirs.wall_seconds, 1),
-            report.judge_at_most("CPU time, Ingot / ClickHouse", ours.cpu_seconds / theirs.cpu_seconds, 1),
+            report.judge_at_most(
+                "Wall time, Ingot / ClickHouse", ours.wall_seconds / theirs.wall_seconds, WALL_RATIO_MAX
+            ),
+            report.judge_at_most("CPU time, Ingot / ClickHouse", ours.cpu_seconds / theirs.cpu_seconds, CPU_RATIO_MAX),
         ]
     return all(verdicts)

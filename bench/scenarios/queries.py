@@ -19,6 +19,7 @@ SCALE = 10
 ROUNDS, QUICK_ROUNDS = 11, 5
 CONNECTIONS = 4
 MEAN_RATIO_MAX, QUERY_RATIO_MAX = 1, 2
+BEST_PEER_RATIO_MAX = 1.5
 RARE_WORD = re.compile(r"[0-9a-f]{16,}")
 
 
@@ -46,19 +47,29 @@ def needles(logs: Logs, telemetry: dataset.Dataset, count: int) -> Iterator[dict
         yield {"id": entry["insertId"], "trace": record["trace_id"], "word": RARE_WORD.findall(record["body"])[0]}
 
 
+def judge_against_best_peers(wall: dict[str, dict[str, float]]) -> bool:
+    # A query's highest ratio is that to its fastest peer.
+    ratio, name, peer = max(
+        (row[SUBJECT] / row[peer], name, peer) for name, row in wall.items() for peer in row if peer != SUBJECT
+    )
+    return report.judge_at_most(f"The worst against its best peer, '{name}' / {peer}", ratio, BEST_PEER_RATIO_MAX)
+
+
 def compare(scratch: Path, options: Options) -> bool:
     logs, rounds = workload.logs(workload.CLOUDRUN, options.scale(SCALE)), options.rounds(ROUNDS, quick=QUICK_ROUNDS)
     telemetry = dataset.at_scale(logs.scale)
     values = list(needles(logs, telemetry, quiz.WARM_UP_ROUNDS + rounds))
     print(f"{logs}, and {telemetry.records:,} OTLP log records, all merged. Medians of {rounds} rounds")
     print(f"The first round has {', '.join(f'${name} = {value}' for name, value in values[0].items())}", flush=True)
-    folders = stores.prepared(logs, options)
+    folders = stores.prepared(logs, scratch, options)
     for system, folder in folders.items():
         with turns.attempting(system, "the loading of telemetry"):
             add_telemetry(telemetry, system, folder)
 
     names = list(quiz.read_queries("queries", SUBJECT))
-    wall = quiz.print_medians(quiz.measure("queries", names, folders, values), folders)
+    with stores.asking(folders) as systems:
+        medians = quiz.measure("queries", names, systems, values)
+    wall = quiz.print_medians(medians, {name: stores.stored_bytes(name, folder) for name, folder in folders.items()})
     if options.only_ingot:
         return True
     ratios = {name: row[SUBJECT] / row["clickhouse"] for name, row in wall.items()}
@@ -67,5 +78,6 @@ def compare(scratch: Path, options: Options) -> bool:
         [
             report.judge_at_most("Geometric mean of wall time, Ingot / ClickHouse", ratios[quiz.MEAN], MEAN_RATIO_MAX),
             report.judge_at_most(f"The worst query, '{worst}'", ratios[worst], QUERY_RATIO_MAX),
+            judge_against_best_peers({name: wall[name] for name in names}),
         ]
     )

@@ -44,9 +44,8 @@ def compare(scratch: Path, options: Options) -> bool:
 
     ratios = {name: totals[SUBJECT].cpu_seconds / used.cpu_seconds for name, used in totals.items()}
     small = by_stream[SMALL_STREAM][SUBJECT] / by_stream[SMALL_STREAM]["python"]
-    print(
-        f"Landing builds no index. Ingot took {ratios[clickhouse.UNINDEXED]:.2f} of ClickHouse's CPU time without one."
-    )
+    unindexed = ratios[clickhouse.UNINDEXED]
+    print(f"Landing indexes bronze, but not silver. Ingot took {unindexed:.2f} of ClickHouse's CPU time with no index.")
     return all(
         [
             report.judge_at_most("CPU time, Ingot / Python", ratios["python"], PYTHON_RATIO_MAX),

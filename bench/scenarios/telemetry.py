@@ -25,8 +25,8 @@ CYCLE_REQUESTS = 512
 
 ACK_P99_SECONDS_MAX = 0.1
 QUERYABLE_P99_SECONDS_MAX = 1.0
-RECORDS_PER_CPU_SECOND_MIN = 100_000
-SUBJECT = "Ingot, HTTP protobuf"
+PYTHON_SPEED_UP_MIN = 4  # In records a CPU second.
+SUBJECT, BASELINE = "Ingot, HTTP protobuf", "Python, HTTP protobuf"
 
 type Connect = Callable[[servers.Server], Exporter]
 type Cycle = Sequence[load.Template]
@@ -126,8 +126,9 @@ def print_throughputs(throughputs: dict[str, Throughput]) -> None:
     )
 
 
-def print_verdicts(latencies: load.Latencies, throughput: Throughput) -> bool:
+def print_verdicts(latencies: load.Latencies, ours: Throughput, python: Throughput) -> bool:
     ack, queryable = percentile(latencies.acknowledged, 99), percentile(latencies.queryable, 99)
+    speed_up = ours.per_cpu_second / python.per_cpu_second
     verdicts = [
         (f"Ack p99 was {ack * 1000:.1f} ms", f"under {ACK_P99_SECONDS_MAX * 1000:.0f} ms", ack < ACK_P99_SECONDS_MAX),
         (
@@ -136,9 +137,9 @@ def print_verdicts(latencies: load.Latencies, throughput: Throughput) -> bool:
             queryable < QUERYABLE_P99_SECONDS_MAX,
         ),
         (
-            f"Ingot published {throughput.per_cpu_second:,.0f} records a CPU second",
-            f"at least {RECORDS_PER_CPU_SECOND_MIN:,}",
-            throughput.per_cpu_second >= RECORDS_PER_CPU_SECOND_MIN,
+            f"Ingot published {speed_up:.2f} times the Python receiver's records a CPU second",
+            f"at least {PYTHON_SPEED_UP_MIN}",
+            speed_up >= PYTHON_SPEED_UP_MIN,
         ),
     ]
     for verdict in verdicts:
@@ -165,10 +166,10 @@ def run(scratch: Path) -> bool:
         SUBJECT: measure_ingot(http_protobuf, cycle, lake),
         "Ingot, gRPC": measure_ingot(grpc_protobuf, cycle, lake),
         "Ingot, HTTP JSON": measure_ingot(http_json, json_cycle, lake),
-        "Python, HTTP protobuf": measure_python(cycle, scratch / "python"),
+        BASELINE: measure_python(cycle, scratch / "python"),
     }
     print_throughputs(throughputs)
 
     print("Python is python_receiver.py: one synced Parquet file of the main columns for each request, and no queries.")
     print("Every run stored exactly as many rows as it acknowledged records.")
-    return print_verdicts(latencies, throughputs[SUBJECT])
+    return print_verdicts(latencies, throughputs[SUBJECT], throughputs[BASELINE])
