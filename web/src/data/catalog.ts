@@ -1,7 +1,6 @@
 import { isForbidden, query } from "./api.ts";
-import { ExactNumber, JsonObject, type Row } from "./json.ts";
+import { JsonObject, type Row } from "./json.ts";
 import { type Sql, sql, table } from "./sql.ts";
-import { parseTime } from "./time.ts";
 
 export interface Column {
   name: string;
@@ -14,8 +13,10 @@ export interface Table {
   name: string;
   /** bronze, telemetry, plain, keyed or materialized view; or view, for whatever the catalog does not describe. */
   kind: string;
-  /** Empty if it has none. */
+  /** What retention and merges go by; empty if it has none. For the time of its rows, see `timeOf`. */
   timeColumn: string;
+  /** Where a bronze table's lines have their own time, as `->>` takes it. */
+  timePath?: string;
   columns: Column[];
   /** The catalog did not describe it, so it may be a view, whatever its kind. */
   isSampled?: boolean;
@@ -55,7 +56,13 @@ export async function describeTable(name: string, signal?: AbortSignal): Promise
   }));
   // A keyed table's `deleted` is only in ALL VERSIONS.
   const selectable = columns.filter((column) => !column.isSystem || SYSTEM_COLUMNS.includes(column.name));
-  return { name, kind: first.text("kind"), timeColumn: first.text("time_column"), columns: selectable };
+  return {
+    name,
+    kind: first.text("kind"),
+    timeColumn: first.text("time_column"),
+    timePath: first.text("time_path"),
+    columns: selectable,
+  };
 }
 
 /** For views, and for tokens that may not read the catalog. The outer join gives a row even if there is none. */
@@ -85,10 +92,4 @@ async function describeBySample(name: string, signal?: AbortSignal): Promise<Tab
 
 export function isText(column: Column): boolean {
   return column.type === "VARCHAR" || column.type === "JSON";
-}
-
-/** Null for a row without one, such as a line that is not yet published. */
-export function timeOfRow(of: Table, row: Row): number | null {
-  const value = row.get(of.timeColumn);
-  return value instanceof ExactNumber ? Number(value.text) : parseTime(row.text(of.timeColumn));
 }

@@ -2,7 +2,8 @@
 
 import { query } from "./api.ts";
 import type { Table } from "./catalog.ts";
-import { allOf, column, type Sql, sql, table, timestamp } from "./sql.ts";
+import { allOf, type Sql, sql, table } from "./sql.ts";
+import { epochMsOf, newestFirst, type TableTime, timeOf } from "./table-time.ts";
 import { clampTime, DAY, isoTime, MINUTE, parseMoment, parseTime, SECOND, type Span } from "./time.ts";
 
 /** Each end is a time or a duration ago. `from` may be "all"; without it the range is the newest day of the data. */
@@ -37,11 +38,6 @@ export function fixedChoice(choice: RangeChoice, range: Range, end = range.span.
   };
 }
 
-export function epochMsOf(of: Table, now: number): Sql {
-  if (of.timeColumn === "ingest_ms") return sql`coalesce(ingest_ms, ${now})`;
-  return sql`epoch_ms(CAST(${column(of.timeColumn)} AS TIMESTAMP))`;
-}
-
 export function notAMoment(text: string): string {
   return `“${text}” is neither a time, such as 2026-03-01 12:00, nor an age, such as 15m.`;
 }
@@ -53,13 +49,11 @@ function momentOf(text: string, now: number): number {
 }
 
 /** The times of the oldest and the newest row. Ordered reading opens only a segment or two for each. */
-async function extentOf(of: Table, where: Sql, now: number, signal?: AbortSignal): Promise<Span> {
-  const time = column(of.timeColumn);
+async function extentOf(of: Table, time: TableTime, where: Sql, now: number, signal?: AbortSignal): Promise<Span> {
   const end = (order: Sql) =>
-    sql`(SELECT ${epochMsOf(of, now)} FROM (SELECT ${time} FROM ${table(of.name)} WHERE ${where}
-          ORDER BY ${time} ${order} LIMIT 1))`;
-  const newestFirst = of.timeColumn === "ingest_ms" ? sql`DESC NULLS FIRST` : sql`DESC`;
-  const [row] = await query(sql`SELECT ${end(sql`ASC`)} AS oldest, ${end(newestFirst)} AS newest`, signal);
+    sql`(SELECT ${epochMsOf(time, now, sql`moment`)} FROM (SELECT ${time.value} FROM ${table(of.name)} WHERE ${where}
+          ORDER BY ${order} LIMIT 1) AS found(moment))`;
+  const [row] = await query(sql`SELECT ${end(time.value)} AS oldest, ${end(newestFirst(time))} AS newest`, signal);
   return { from: clampTime(row?.numberOrNull("oldest") ?? now), to: clampTime(row?.numberOrNull("newest") ?? now) + 1 };
 }
 
@@ -67,13 +61,14 @@ export async function resolveRange(of: Table, choice: RangeChoice, signal?: Abor
   const now = Date.now();
   const to = choice.to ? momentOf(choice.to, now) : undefined;
   const ranged = (from: number | undefined, span: Span): Range => ({ from, to, span, now });
-  if (!of.timeColumn) return ranged(undefined, { from: now - MINUTE, to: now });
+  const time = timeOf(of);
+  if (!time) return ranged(undefined, { from: now - MINUTE, to: now });
   if (choice.from && choice.from !== "all") {
     const from = momentOf(choice.from, now);
     if (from >= (to ?? now)) throw new Error("The time range ends before it begins.");
     return ranged(from, { from, to: to ?? now });
   }
-  const extent = await extentOf(of, where, now, signal);
+  const extent = await extentOf(of, time, where, now, signal);
   // One row from a wrong clock must not push all the others out of the newest day.
   const end = to ?? (choice.from !== "all" && extent.to > now + DAY && extent.from < now ? now : extent.to);
   const from = choice.from !== "all" && end - DAY > extent.from ? end - DAY : undefined;
@@ -81,15 +76,14 @@ export async function resolveRange(of: Table, choice: RangeChoice, signal?: Abor
 }
 
 export function rangeConditions(of: Table, range: Range): Sql[] {
-  if (!of.timeColumn) return [];
-  const time = column(of.timeColumn);
-  const isVersion = of.timeColumn === "ingest_ms";
-  const bound = (ms: number) => (isVersion ? sql`${ms}` : timestamp(ms));
+  const time = timeOf(of);
+  if (!time) return [];
+  const { from, to, now } = range;
   const bounds = [
-    ...(range.from === undefined ? [] : [sql`${time} >= ${bound(range.from)}`]),
-    ...(range.to === undefined ? [] : [sql`${time} < ${bound(range.to)}`]),
+    ...(from === undefined ? [] : [sql`${time.value} >= ${time.bound(from)}`]),
+    ...(to === undefined ? [] : [sql`${time.value} < ${time.bound(to)}`]),
   ];
-  // Unpublished rows have no version yet, and count as arriving now. Other rows without a time are in "all time".
-  const takesUntimed = isVersion ? (range.to ?? range.now) >= range.now : range.from === undefined;
-  return takesUntimed && bounds.length > 0 ? [sql`(${allOf(bounds)} OR ${time} IS NULL)`] : bounds;
+  // Unpublished rows count as arriving now. Other rows without a time are in "all time".
+  const takesUntimed = time.isNowIfNull ? (from ?? now) <= now && now <= (to ?? now) : from === undefined;
+  return takesUntimed && bounds.length > 0 ? [sql`(${allOf(bounds)} OR ${time.value} IS NULL)`] : bounds;
 }

@@ -69,6 +69,11 @@ export function table(dottedName: string): Sql {
 export function jsonPath(keys: readonly string[]): string {
   const [first] = keys;
   if (keys.length === 1 && first && !first.startsWith("$")) return first;
+  return dollarPath(keys);
+}
+
+/** The same in its long form, such as `$.a.b`. */
+export function dollarPath(keys: readonly string[]): string {
   return `$${keys.map((key) => (/^\w+$/.test(key) ? `.${key}` : `."${key.replace(/["\\]/g, "\\$&")}"`)).join("")}`;
 }
 

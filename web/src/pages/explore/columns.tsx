@@ -1,11 +1,12 @@
 // The columns of Explore's list.
 
 import type { ReactNode } from "react";
-import { type Table, timeOfRow } from "../../data/catalog.ts";
+import type { Table } from "../../data/catalog.ts";
 import type { Row } from "../../data/json.ts";
 import { whyLink } from "../../data/links.ts";
 import { choiceOfSpan } from "../../data/range.ts";
 import { link } from "../../data/route.ts";
+import { type TableTime, timeOf } from "../../data/table-time.ts";
 import { formatTime, HOUR, parseTime } from "../../data/time.ts";
 import { Duration } from "../../parts/amounts.tsx";
 import { FILLER, OneLine, valueColumn, whyColumn, widthOfText } from "../../parts/cells.tsx";
@@ -72,17 +73,12 @@ function shortcutColumn(table: string): GridColumn<Row> {
   return { title: <span className="unseen">Link</span>, width: 52, className: "link-cell", cell };
 }
 
-function timeColumn(of: Table): GridColumn<Row> {
+function timeColumn(time: TableTime): GridColumn<Row> {
   const cell = (row: Row) => {
-    const ms = timeOfRow(of, row);
-    return ms !== null ? formatTime(ms, "ms") : of.timeColumn === "ingest_ms" ? "not yet published" : "NULL";
+    const ms = time.ofRow(row);
+    return ms !== null ? formatTime(ms, "ms") : time.isNowIfNull ? "not yet published" : "NULL";
   };
-  return {
-    title: of.timeColumn === "ingest_ms" ? "stored" : of.timeColumn,
-    width: widthOfText(23),
-    className: "muted",
-    cell,
-  };
+  return { title: <OneLine value={time.title} />, width: widthOfText(23), className: "muted", cell };
 }
 
 // In a wide table these are what one came to read, so they go first.
@@ -109,7 +105,8 @@ export function columnsOf(
     const cell = (row: Row) => <span className={toneOfLevel(row.text(fieldName(field)))}>{plain.cell(row)}</span>;
     return { ...plain, cell };
   };
-  const first = [...(of.timeColumn ? [timeColumn(of)] : []), ...chosen.map(columnFor)];
+  const time = timeOf(of);
+  const first = [...(time ? [timeColumn(time)] : []), ...chosen.map(columnFor)];
   const why = whyColumn((row) => whyLink(of, row));
   if (of.kind !== "telemetry") {
     const usual = ownColumns(of).filter((name) => !chosen.some((field) => fieldName(field) === name));

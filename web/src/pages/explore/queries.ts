@@ -1,8 +1,9 @@
 import { query, queryWithWarning } from "../../data/api.ts";
 import type { Table } from "../../data/catalog.ts";
 import type { Row } from "../../data/json.ts";
-import { epochMsOf, type Range, rangeConditions } from "../../data/range.ts";
+import { type Range, rangeConditions } from "../../data/range.ts";
 import { allOf, column, join, type Sql, sql, table } from "../../data/sql.ts";
+import { epochMsOf, newestFirst, timeOf } from "../../data/table-time.ts";
 import { Buckets } from "../../data/time.ts";
 import type { PlotData } from "../../parts/plot.ts";
 import { levelSql } from "./levels.ts";
@@ -24,11 +25,11 @@ function source({ table: of, range, search }: Scope): Sql {
 }
 
 export function rowsSql(scope: Scope, limit: number): Sql {
-  const { timeColumn, columns } = scope.table;
-  const newestFirst = [timeColumn, "tid", "origin_row"]
-    .filter((name) => columns.some((each) => each.name === name))
-    .map((name) => sql`${column(name)} ${name === "ingest_ms" ? sql`DESC NULLS FIRST` : sql`DESC`}`);
-  const order = newestFirst.length > 0 ? sql`\n ORDER BY ${join(newestFirst, ", ")}` : sql``;
+  const time = timeOf(scope.table);
+  // The origin is the order of the lines in a file or a stream, so it settles ties.
+  const ties = ["tid", "origin_row"].filter((name) => scope.table.columns.some((each) => each.name === name));
+  const keys = [...(time ? [newestFirst(time)] : []), ...ties.map((name) => sql`${column(name)} DESC`)];
+  const order = keys.length > 0 ? sql`\n ORDER BY ${join(keys, ", ")}` : sql``;
   return sql`SELECT *\n  ${source(scope)}${order}\n LIMIT ${limit}`;
 }
 
@@ -46,10 +47,11 @@ export interface Histogram {
 
 export async function loadHistogram(scope: Scope, signal: AbortSignal): Promise<Histogram> {
   const { step, first, starts } = new Buckets(scope.range.span, BARS_MAX);
-  const time = scope.table.timeColumn ? epochMsOf(scope.table, scope.range.now) : sql`NULL`;
+  const time = timeOf(scope.table);
+  const ms = time ? epochMsOf(time, scope.range.now) : sql`NULL`;
   const level = levelSql(scope.table);
   const counts = await query(
-    sql`SELECT floor((${time} - ${first}) / ${step}), ${level ?? sql`''`}, count(*) ${source(scope)} GROUP BY 1, 2`,
+    sql`SELECT floor((${ms} - ${first}) / ${step}), ${level ?? sql`''`}, count(*) ${source(scope)} GROUP BY 1, 2`,
     signal,
   );
   const kinds = level

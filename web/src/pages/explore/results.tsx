@@ -1,17 +1,18 @@
 // Everything below Explore's toolbar.
 
 import { useMemo, useState } from "react";
-import { timeOfRow } from "../../data/catalog.ts";
 import { counted, formatCount, formatDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { sqlLink } from "../../data/links.ts";
 import { type Loading, useLoad } from "../../data/load.ts";
 import { choiceOfSpan, fixedChoice, rangeChoiceOf } from "../../data/range.ts";
 import { change, linkHere, useRoute, useSharedAs } from "../../data/route.ts";
+import { timeOf } from "../../data/table-time.ts";
 import { formatTime } from "../../data/time.ts";
 import { Chart, Legend } from "../../parts/chart.tsx";
 import { focusGrid, Grid } from "../../parts/grid.tsx";
 import { Empty, Failure, Waiting, Warning } from "../../parts/states.tsx";
+import { ArrivalNote } from "./arrival-note.tsx";
 import { columnsOf } from "./columns.tsx";
 import { Fields } from "./fields.tsx";
 import { LIVE_FIRST_ROWS, liveKeyOf, useLive } from "./live.ts";
@@ -35,7 +36,7 @@ interface OverviewProps {
 function Overview({ scope, histogram, isLive, end }: OverviewProps) {
   const { total, undrawn = 0, plot } = histogram.data ?? {};
   const { span } = scope.range;
-  const hasTime = scope.table.timeColumn !== "";
+  const hasTime = timeOf(scope.table) !== null;
   const hasBars = hasTime && total !== 0;
   return (
     <div className="overview">
@@ -114,11 +115,12 @@ function useHeld(rows: Row[], isHeld: boolean, key: string): Row[] {
   return held.rows;
 }
 
-/** Where the range must end to hold these rows and no newer. That is unknown while they have no time of landing. */
+/** Where the range must end to hold these rows and no newer. That is unknown while one waits for its time of landing. */
 function endOf({ table, range }: Scope, rows: Row[]): number | undefined {
   if (range.to !== undefined) return range.to;
-  if (table.timeColumn === "ingest_ms" && rows.some(isUnpublished)) return undefined;
-  return Math.max(range.span.to, ...rows.slice(0, FIRST_ROWS).map((row) => (timeOfRow(table, row) ?? 0) + 1));
+  const time = timeOf(table);
+  if (time?.isNowIfNull && rows.some((row) => isUnpublished(row) && time.ofRow(row) === null)) return undefined;
+  return Math.max(range.span.to, ...rows.slice(0, FIRST_ROWS).map((row) => (time?.ofRow(row) ?? 0) + 1));
 }
 
 export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: boolean; isCurrent: boolean }) {
@@ -133,7 +135,7 @@ export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: bo
   const listed = isLive ? (live.isConnected || liveRows.length > 0 ? liveRows : undefined) : stored.data?.rows;
   const rows = usePublished(table, listed);
   const end = isLive ? undefined : endOf(scope, rows ?? NO_ROWS);
-  const isSettled = isCurrent && !isLive && !stored.isLoading && table.timeColumn !== "";
+  const isSettled = isCurrent && !isLive && !stored.isLoading && timeOf(table) !== null;
   useSharedAs(
     isSettled ? { ...fixedChoice(rangeChoiceOf(params), scope.range, end), ...(!end && { to: null }) } : null,
   );
@@ -165,6 +167,7 @@ export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: bo
             onAtTop={setAtTop}
           />
         )}
+        {rows && !isLive && <ArrivalNote of={table} rows={rows} />}
         {isLive && live.isConnected && (
           <footer className={isHeld ? "foot" : "foot following"} role="status">
             {isHeld ? "Held while you read. Close the row and scroll to the top to go on." : "Following new rows"}

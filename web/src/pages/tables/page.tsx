@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { query } from "../../data/api.ts";
 import { type Column, describeTable, MATERIALIZED_VIEW, type Table } from "../../data/catalog.ts";
 import { formatAge, formatCount, formatExactDuration } from "../../data/format.ts";
@@ -8,6 +9,7 @@ import { link, useRoute } from "../../data/route.ts";
 import { sql, table as tableSql } from "../../data/sql.ts";
 import { parseTime, SECOND } from "../../data/time.ts";
 import { Bytes } from "../../parts/amounts.tsx";
+import { OneLine } from "../../parts/cells.tsx";
 import { Badge, Facts, Heading, Meter, Section, useTitle } from "../../parts/layout.tsx";
 import { Listing, type ListingColumn } from "../../parts/listing.tsx";
 import { SqlText } from "../../parts/sql-text.tsx";
@@ -16,6 +18,16 @@ import { Segments } from "./segments.tsx";
 
 function retentionOf(row: Row): string {
   return row.has("retention_seconds") ? formatExactDuration(row.number("retention_seconds") * SECOND) : "for ever";
+}
+
+function timePathOf(row: Row): ReactNode {
+  return row.has("time_path") ? (
+    <span className="mono">
+      <OneLine value={row.text("time_path")} />
+    </span>
+  ) : (
+    "none, so by arrival"
+  );
 }
 
 function lastCommitOf(row: Row): string {
@@ -142,6 +154,8 @@ function Details({ name, listed, isView }: { name: string; listed?: Row; isView:
             "Stored rows": formatCount(listed.number("rows")),
             Size: <Bytes value={listed.number("bytes")} />,
             Segments: formatCount(listed.number("segments")),
+            Layout: listed.text("layout"),
+            "Time path": listed.text("kind") === "bronze" && timePathOf(listed),
             Retention: retentionOf(listed),
             "Merge span":
               listed.has("merge_span_seconds") && formatExactDuration(listed.number("merge_span_seconds") * SECOND),
