@@ -94,9 +94,10 @@ foreach(line ${parts})
   set(earlier_part ingot_${name})
 endforeach()
 
-# Its loops over bytes are worth vectorising.
+# Their loops over bytes are worth vectorising.
 if(NOT INGOT_SANITIZER)
-  set_source_files_properties(src/storage/segment/words.cc PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(src/storage/segment/words.cc src/storage/shredded/notations.cc src/storage/shredded/planes.cc
+                              PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 add_executable(ingot src/front/cli/main.cc)

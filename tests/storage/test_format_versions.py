@@ -5,6 +5,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 from harness import Lake
@@ -112,6 +113,24 @@ def test_since_version_6_it_has_materialized_views_and_altered_columns(old: Lake
     assert old.rows("SELECT who, seconds, lengths, longest FROM talk") == [("ann", 19, 2, 7)]
     assert old.rows("SELECT who, seconds FROM unique_calls WHERE id = 1") == [("ann", 5)]
     old.run("check", "--views")
+
+
+@pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
+@pytest.mark.parametrize("table", ["raw.timed", "raw.plain"])
+def test_since_version_6_it_has_shredded_lines_and_a_path_that_is_their_time(old: Lake, table: str) -> None:
+    assert old.run("restore", table, "timed.log").stdout == (old.folder / "timed.log").read_bytes()
+    assert old.rows(f"""
+        SELECT sum((entry->>'$.o.n')::DECIMAL), max(entry->>'$.o.k7[0]'), max((entry->>'at')::TIMESTAMP)
+          FROM {table} WHERE entry->>'w' = 'w1'""") == [(15000, "7", "2026-03-01 00:04:58.264635")]
+    since = old.run("search", table, "w0", "--since", "2026-03-01T00:04:57Z", "--format", "json").json()
+    assert len(since) == (2 if table == "raw.timed" else 100)
+
+
+def test_its_json_lines_are_shredded_as_they_merge(old: Lake) -> None:
+    old.run("maintain", "--grace", "0s")
+    segments = old.rows("SELECT object_key FROM system.segments WHERE table_name = 'raw.app'")
+    assert {"entry" in pq.read_schema(old.path / path).names for (path,) in segments} == {False}
+    assert old.run("restore", "raw.app", "app.log").stdout == (old.folder / "log").read_bytes()
 
 
 def schema_of(lake: Path) -> list[tuple]:

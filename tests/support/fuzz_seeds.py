@@ -58,6 +58,26 @@ def segment_seeds() -> Iterator[bytes]:
             yield from (archive.extractfile(member).read() for member in archive if ".parquet" in member.name)
 
 
+def shreddable_lines() -> Iterator[bytes]:
+    for values in (
+        [RECORD] * 3,
+        [{"a": {"b": n % 2, f"id{n}": n}, "c": [None, "x", {"b": 1.5}][n % 3]} for n in range(9)],
+        [{"a": f"2026-03-01T00:00:0{n}.{n**7}+01:00", "b": f"x{n**9:08x}", "c": f"-{n}.10s"} for n in range(1, 7)],
+        [{"a": n * n % 7, "b": f"word {n % 2}"} if n % 50 else [n] for n in range(300)],
+    ):
+        yield "\n".join(json.dumps(value, separators=(",", ":")) for value in values).encode()[:4000]
+
+
+def shredder_seeds() -> Iterator[bytes]:
+    for lines in shreddable_lines():
+        yield from (path + b"\n" + lines for path in (b"c", b"$.a.id3", b'$.a."b.c"[1]'))
+
+
+def shredded_seeds() -> Iterator[bytes]:
+    for lines in shreddable_lines():
+        yield from (changes + b"\0" + lines for changes in (b"", b"\x41\x01\x02", b"\x93\x07\xff\x11\x02\x01"))
+
+
 def sql_seeds() -> Iterator[bytes]:
     for path in sorted([*ROOT.glob("tests/engine/sql/*.test"), *ROOT.glob("examples/**/*.sql")]):
         script = re.sub(r"(?m)^(>|==|!|--).*\n", "", path.read_text())
@@ -93,6 +113,8 @@ if __name__ == "__main__":
         otlp_seeds,
         stream_seeds,
         segment_seeds,
+        shredder_seeds,
+        shredded_seeds,
         sql_seeds,
         postgres_seeds,
     ):

@@ -90,6 +90,21 @@ std::optional<int64_t> ParseTimestamp(std::string_view text) {
   return (((days * 24 + hour) * 60 + minute - offset_minutes) * 60 + second) * kMicrosPerSecond + micros;
 }
 
+std::optional<int64_t> ParseEpochTime(std::string_view text) {
+  constexpr int64_t kSecondsMin = 100'000'000;
+  constexpr int64_t kSecondsMax = 1000 * kSecondsMin;
+  int64_t whole = 0;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), whole);
+  text.remove_prefix(rest - text.data());
+  int64_t millionths = 0;
+  if (error != std::errc() || whole < kSecondsMin || text.starts_with(',') || !TakeFraction(text, millionths) ||
+      !text.empty())
+    return std::nullopt;
+  if (whole < kSecondsMax) return whole * kMicrosPerSecond + millionths;
+  if (whole < 1000 * kSecondsMax) return whole * 1000 + millionths / 1000;
+  return whole < kMicrosPerSecond * kSecondsMax ? whole : whole / 1000;
+}
+
 std::string FormatTime(int64_t epoch_ms) {
   return std::format("{:%F %T}", std::chrono::sys_seconds(std::chrono::seconds(epoch_ms / 1000)));
 }

@@ -12,6 +12,15 @@ namespace ingot {
 // start). Digits below a microsecond are cut.
 std::optional<int64_t> ParseTimestamp(std::string_view text);
 
+// The same for a positive number of seconds, milliseconds, microseconds or nanoseconds since the epoch. Its size tells
+// which, for any time from 1974 to 5000.
+std::optional<int64_t> ParseEpochTime(std::string_view text);
+
+// What a line means by its time: either of those.
+inline std::optional<int64_t> ParseLineTime(std::string_view text) {
+  return ParseTimestamp(text).or_else([&] { return ParseEpochTime(text); });
+}
+
 // "2026-03-01 00:00:03", in UTC.
 std::string FormatTime(int64_t epoch_ms);
 

@@ -134,12 +134,7 @@ class JsonExtractor::Walker {
     };
     uint16_t* const stops = stops_.data();
     const char* const text = text_.data();
-    // The next documents mostly follow this one in memory, and can come into the cache while it is walked.
-    constexpr uintptr_t kAheadBytes = 2048;
-    for (size_t at = 0; at < std::min<size_t>(text_.size(), kAheadBytes); at += 64) {
-      const uintptr_t ahead = reinterpret_cast<uintptr_t>(text) + kAheadBytes + at;
-      __builtin_prefetch(std::bit_cast<const void*>(ahead));  // NOLINT(bugprone-bitwise-pointer-cast)
-    }
+    PrefetchAfter(text_);
 #pragma GCC unroll 4
     for (size_t index = 0; index < whole; ++index)
       stops[index] = stops_in(LoadBytes(text + index * sizeof(ByteVector)));

@@ -7,6 +7,7 @@
 #include "engine/sql/names.h"
 #include "engine/sql/parse.h"
 #include "storage/catalog/links.h"
+#include "storage/writer/merge_plan.h"
 #include "storage/writer/table_writer.h"
 
 namespace ingot {
@@ -49,9 +50,10 @@ std::map<int64_t, int64_t> CountBySegment(Session& session, const std::string& r
 }
 
 // In the columns of a merged segment.
-std::string RowsToKeep(Session& session, const RewriteRequest& request) {
+std::string RowsToKeep(Session& session, const RewriteRequest& request, const MergePlan& plan) {
   const Table& table = request.table;
   const std::string scan = session.AddScanOf(table, request.segments);
+  session.scans().all.back().skipped_groups = plan.CopiedGroups();
   std::string rows = std::format(
       "SELECT *{} FROM {} WHERE {}", table.has_key() ? std::format(", {}, {}", kReplacesColumn, kSerialColumn) : "",
       scan, request.up_to_version ? std::format("ingest_ms <= {}", *request.up_to_version) : "true");
@@ -71,17 +73,27 @@ Batch BatchToEncode(const Table& table, duckdb::DataChunk& chunk) {
   return BatchOf(with_hashes);
 }
 
+// Without rows.
+Batch SampleOf(Session& session, const Table& table) {
+  duckdb::vector<duckdb::LogicalType> types;
+  for (const Column& column : table.StoredColumns()) types.push_back(session.TypeNamed(column.type));
+  duckdb::DataChunk chunk;
+  chunk.Initialize(duckdb::Allocator::DefaultAllocator(), types, 1);
+  return BatchOf(chunk);
+}
+
 // Leaves serials that count up row by row out of the file, so that scans need not read them.
-EncodedSegment EncodeRewritten(SegmentLayout layout, std::span<const Batch> batches, std::span<const RowPlace> rows) {
-  if (!layout.has_keys) return EncodeSegment(layout, batches, rows);
+EncodedSegment EncodeKeyed(SegmentLayout layout, std::span<const Batch> batches, std::span<const Stretch> stretches) {
+  Check(stretches.size() == 1);
+  const std::span<const RowPlace> rows = stretches.front().rows;
   const auto serial_of = [&, column = layout.fields.size() - 1](RowPlace place) {
     return (*batches[place.batch])[column].At<int64_t>(place.row);
   };
   const auto is_jump = [](int64_t serial, int64_t next) { return next != serial + 1; };
-  if (std::ranges::adjacent_find(rows, is_jump, serial_of) != rows.end()) return EncodeSegment(layout, batches, rows);
-  layout.fields.pop_back();
-  EncodedSegment encoded = EncodeSegment(layout, batches, rows);
-  encoded.bounds[kSerialField] = {serial_of(rows.front()), serial_of(rows.back())};
+  const bool counts_up = std::ranges::adjacent_find(rows, is_jump, serial_of) == rows.end();
+  if (counts_up) layout.fields.pop_back();
+  EncodedSegment encoded = EncodeSegment(layout, /*shreds=*/false, batches, stretches);
+  if (counts_up) encoded.bounds[kSerialField] = {serial_of(rows.front()), serial_of(rows.back())};
   return encoded;
 }
 
@@ -90,29 +102,38 @@ EncodedSegment EncodeRewritten(SegmentLayout layout, std::span<const Batch> batc
 TableRewrite Rewrite(Engine& engine, const Snapshot& snapshot, const RewriteRequest& request, int64_t generation,
                      Run& run) {
   Session session(engine, snapshot);
+  const SegmentLayout layout = LayoutOf(request.table, SegmentUse::kMerged);
+  const Batch sample = SampleOf(session, request.table);
+  const MergePlan plan(engine.store(), layout, sample,
+                       request.up_to_version ? std::span<const Segment>() : request.segments, request.split);
   std::vector<Batch> batches;
-  session.Stream(ParseInternalQuery(RowsToKeep(session, request)), [&](duckdb::DataChunk& chunk) {
+  session.Stream(ParseInternalQuery(RowsToKeep(session, request, plan)), [&](duckdb::DataChunk& chunk) {
     if (chunk.size() > 0) batches.push_back(BatchToEncode(request.table, chunk));
   });
+  if (batches.empty()) batches.push_back(sample);
   RunTotals& totals = run.commit().totals;
-  totals.bytes_read += session.scans().stats().bytes_read;
+  totals.bytes_read += session.scans().stats().bytes_read + plan.CopiedBytes();
   int64_t level = 1;
   for (const Segment& segment : request.segments) {
     level = std::max(level, segment.level + 1);
     totals.rows_in += segment.rows;
   }
 
-  const SegmentLayout layout = LayoutOf(request.table, SegmentUse::kMerged);
   const std::vector<RowPlace> sorted = SortedBy(layout.sort_column, batches);
-  std::vector<std::span<const RowPlace>> pieces;
+  const std::vector<Stretch> stretches = plan.Among(sorted);
+  const bool shreds = plan.shreds() || (plan.CopiedGroups().empty() && WouldShred(layout, batches));
+  std::vector<std::vector<Stretch>> pieces;
   if (request.split) {
-    pieces = SplitBy(layout.sort_column.value(), batches, sorted, *request.split);
-  } else if (!sorted.empty()) {
-    pieces.emplace_back(sorted);
+    pieces = SplitBy(layout, batches, stretches, *request.split);
+  } else if (!stretches.empty()) {
+    pieces.push_back(stretches);
   }
   TableWrite write = {.table_id = request.table.id, .generation = generation};
-  for (const std::span<const RowPlace> piece : pieces)
-    run.WriteSegment(EncodeRewritten(layout, batches, piece), write, level);
+  for (const std::vector<Stretch>& piece : pieces) {
+    run.WriteSegment(
+        layout.has_keys ? EncodeKeyed(layout, batches, piece) : EncodeSegment(layout, shreds, batches, piece), write,
+        level);
+  }
   totals.rows_out += write.rows;
   return {.generation = {request.table.id, generation}, .added_ids = write.segment_ids, .added_rows = write.rows};
 }

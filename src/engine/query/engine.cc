@@ -48,6 +48,7 @@ std::unique_ptr<duckdb::DuckDB> StartDuckDb(const EngineOptions& options) {
   UseOwnCastsInFromJson(loader);
   RegisterSegmentScan(loader);
   RegisterOptimizerGuards(loader);
+  RegisterPathPushdown(loader);
   RegisterFunctionGuards(loader);
   RegisterMemoryScan(loader);
   RegisterRowSetScan(loader);

@@ -13,6 +13,7 @@ constexpr auto kRowsFunction = "__ingot_rows";
 std::set<duckdb::OptimizerType> FaultyOptimizers();
 
 void RegisterOptimizerGuards(duckdb::ExtensionLoader& loader);
+void RegisterPathPushdown(duckdb::ExtensionLoader& loader);
 void RegisterFunctionGuards(duckdb::ExtensionLoader& loader);
 void RegisterRowSetScan(duckdb::ExtensionLoader& loader);
 void RegisterReadJsonl(duckdb::ExtensionLoader& loader);

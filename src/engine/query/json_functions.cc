@@ -83,11 +83,7 @@ void ExtractPath(DataChunk& arguments, duckdb::ExpressionState& state, Vector& r
 }
 
 void IsJson(DataChunk& arguments, duckdb::ExpressionState& state, Vector& result) {
-  const auto word = ConstantAt<std::string>(arguments, 2);
-  std::optional<JsonKind> wanted;
-  if (word == "OBJECT") wanted = JsonKind::kObject;
-  if (word == "ARRAY") wanted = JsonKind::kArray;
-  if (word == "SCALAR") wanted = JsonKind::kScalar;
+  const std::optional<JsonKind> wanted = JsonKindNamed(ConstantAt<std::string>(arguments, 2));
   auto* answers = duckdb::FlatVector::GetData<bool>(Flat(result));
   ForEachDocument(arguments, state, result, [&](size_t row, std::string_view /*document*/, const JsonMemo& memo) {
     const JsonKind kind = memo.KindAt(row);

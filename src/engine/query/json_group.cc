@@ -70,6 +70,12 @@ void JsonMemo::Parse(const duckdb::UnifiedVectorFormat& documents, size_t rows, 
   }
 }
 
+std::optional<JsonKind> JsonKindNamed(std::string_view word) {
+  if (word == "OBJECT") return JsonKind::kObject;
+  if (word == "ARRAY") return JsonKind::kArray;
+  return word == "SCALAR" ? std::optional(JsonKind::kScalar) : std::nullopt;
+}
+
 size_t JsonGroup::Add(const JsonPath& path) {
   const size_t index = std::ranges::find(paths_, path) - paths_.begin();
   if (index == paths_.size()) paths_.push_back(path);

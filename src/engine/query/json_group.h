@@ -50,11 +50,16 @@ class JsonMemo {
   std::vector<size_t> parsed_of_row_;
 };
 
+// What an IS JSON asks for, by the word that follows it. Nothing for any kind.
+std::optional<JsonKind> JsonKindNamed(std::string_view word);
+
 // All the paths that a statement takes from one column.
 class JsonGroup {
  public:
   // Returns the path's index. Not while a query runs.
   size_t Add(const JsonPath& path);
+
+  const JsonPath& path(size_t index) const { return paths_.at(index); }
 
   // The calling thread's.
   JsonMemo& memo();

@@ -13,6 +13,7 @@
 #include "engine/sql/tree.h"
 #include "storage/catalog/links.h"
 #include "storage/catalog/system_tables.h"
+#include "storage/writer/table_writer.h"
 
 namespace ingot {
 namespace {
@@ -103,6 +104,11 @@ TableScan Session::ScanOf(const Table& table, int64_t up_to_version) {
   for (const Column& column : scan.columns) scan.types.push_back(TypeNamed(column.type));
   reads_hidden_rows_ |= !rights().MayUse(table.name);
   scan.time_column = table.time_column;
+  if (table.holds_lines()) {
+    scan.lines_column = scan.PlaceOf(kEntryField);
+    scan.is_shredded = table.is_shredded;
+    scan.time_path = TimePathOf(table);
+  }
   scan.lake_version = scan.state.last_lake_version.value_or(snapshot_.version);
   scan.segments = only_segments_;
   for (const std::string& name : table.IndexedKey())

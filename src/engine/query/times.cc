@@ -10,6 +10,7 @@
 #include "engine/query/extensions.h"
 #include "engine/query/text_casts.h"
 #include "engine/sql/duckdb_faults.h"
+#include "engine/sql/plan_host.h"
 
 namespace ingot {
 namespace {
@@ -115,9 +116,32 @@ void RequireFullYear(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*st
       });
 }
 
+void LineTime(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+  const auto given = arguments.ToUnifiedFormat();
+  result.SetVectorType(duckdb::VectorType::FLAT_VECTOR);
+  for (size_t row = 0; row < arguments.size(); ++row) {
+    std::optional<int64_t> micros;
+    if (const size_t index = given[0].sel->get_index(row); given[0].validity.RowIsValid(index)) {
+      const duckdb::string_t& text = given[0].GetData<duckdb::string_t>()[index];
+      micros = ParseLineTime({text.GetData(), text.GetSize()});
+    }
+    const size_t index = given[1].sel->get_index(row);
+    if (int64_t arrival = 0; !micros && given[1].validity.RowIsValid(index) &&
+                             !__builtin_mul_overflow(given[1].GetData<int64_t>()[index], 1000, &arrival))
+      micros = arrival;
+    duckdb::FlatVector::GetData<timestamp_t>(result)[row] = timestamp_t(micros.value_or(0));
+    duckdb::FlatVector::SetNull(result, row, !micros);
+  }
+  if (arguments.AllConstant()) result.SetVectorType(duckdb::VectorType::CONSTANT_VECTOR);
+}
+
 }  // namespace
 
 void RegisterTimeFunctions(duckdb::ExtensionLoader& loader) {
+  duckdb::ScalarFunction line_time(kLineTimeFunction, {LogicalType::VARCHAR, LogicalType::BIGINT},
+                                   LogicalType::TIMESTAMP, LineTime);
+  line_time.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  loader.RegisterFunction(std::move(line_time));
   duckdb::ScalarFunctionSet full_year(kFullYearFunction);
   for (const LogicalType type : {LogicalType::TIMESTAMP, LogicalType::TIMESTAMP_TZ, LogicalType::TIMESTAMP_NS}) {
     duckdb::ScalarFunction function({type, LogicalType::BOOLEAN}, type, RequireFullYear);

@@ -197,9 +197,55 @@ GroupColumn::GroupColumn(const ObjectReader& segment, const Footer& footer, size
   }
 }
 
+GroupColumn GroupColumn::OfNumbers(DecodedChunk numbers, const duckdb::LogicalType& type) {
+  GroupColumn column;
+  column.TakeAsItIs(std::move(numbers), type);
+  return column;
+}
+
+GroupColumn GroupColumn::OfTexts(DecodedChunk texts, const duckdb::LogicalType& type) {
+  const size_t rows = texts.items;
+  const size_t count = texts.texts.size();
+  if (count == 0) return GroupColumn(duckdb::Value(type));
+  if (std::ranges::contains(texts.indices, count)) {
+    texts.validity.resize((rows + 63) / 64);
+    for (size_t row = 0; row < rows; ++row)
+      texts.validity[row / 64] |= uint64_t{texts.indices[row] < count} << row % 64;
+  }
+  // A dictionary of nearly as many texts as there are rows would only slow DuckDB down.
+  if (2 * count > rows) {
+    std::vector<std::string_view> of_rows(rows);
+    texts.texts.emplace_back("");
+    for (size_t row = 0; row < rows; ++row) of_rows[row] = texts.TextAt(row);
+    texts.texts = std::move(of_rows);
+    texts.indices = std::vector<uint32_t>();
+  }
+  GroupColumn column;
+  column.TakeAsItIs(std::move(texts), type);
+  return column;
+}
+
+DecodedChunk GroupColumn::Texts(size_t rows) const {
+  DecodedChunk chunk = {.items = rows, .indices = std::vector<uint32_t>(rows)};
+  if (constant_) {
+    if (!constant_->IsNull()) chunk.texts.emplace_back(duckdb::StringValue::Get(*constant_));
+    return chunk;
+  }
+  RequireIntact(!converted_, kMismatch);
+  std::span<const string_t> texts = texts_;
+  if (dictionary_) {
+    texts = {FlatVector::GetData<string_t>(dictionary_->data), distinct_count() - (decoded_->validity.empty() ? 0 : 1)};
+    chunk.indices = decoded_->indices;
+  }
+  for (size_t row = 0; !dictionary_ && row < rows; ++row) chunk.indices[row] = decoded_->IsNull(row) ? rows : row;
+  chunk.texts.reserve(texts.size());
+  for (const string_t& text : texts) chunk.texts.emplace_back(text.GetData(), text.GetSize());
+  return chunk;
+}
+
 void GroupColumn::TakeAsItIs(DecodedChunk decoded, const duckdb::LogicalType& type) {
   const auto kept = std::make_shared<DecodedChunk>(std::move(decoded));
-  memory_bytes_ = static_cast<int64_t>(kept->bytes.size() + kept->validity.size() * sizeof(uint64_t) +
+  memory_bytes_ = static_cast<int64_t>(kept->bytes.capacity() + kept->validity.size() * sizeof(uint64_t) +
                                        kept->indices.size() * sizeof(uint32_t) + kept->texts.size() * sizeof(string_t));
   if (kept->indices.empty()) {
     texts_.resize(kept->texts.size());

@@ -17,6 +17,14 @@ class GroupColumn {
   GroupColumn(const ObjectReader& segment, const Footer& footer, size_t group, std::span<const Leaf> leaves,
               const duckdb::LogicalType& type);
 
+  // Numbers as wide as the type's, in `bytes` and `validity`.
+  static GroupColumn OfNumbers(DecodedChunk numbers, const duckdb::LogicalType& type);
+  // As ShreddedGroup::ReadTexts gives them.
+  static GroupColumn OfTexts(DecodedChunk texts, const duckdb::LogicalType& type);
+
+  // The reverse, for a column of text. The result is valid while this lives.
+  DecodedChunk Texts(size_t rows) const;
+
   // Makes a vector that has been reset show some rows, from a multiple of 64. It is valid while this lives.
   void Show(size_t first_row, size_t rows, duckdb::Vector& values) const;
 
@@ -33,6 +41,8 @@ class GroupColumn {
   int64_t memory_bytes() const { return memory_bytes_; }
 
  private:
+  GroupColumn() = default;
+
   void TakeAsItIs(DecodedChunk decoded, const duckdb::LogicalType& type);
 
   std::optional<duckdb::Value> constant_;

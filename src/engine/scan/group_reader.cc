@@ -2,10 +2,12 @@
 
 #include <duckdb/storage/table/column_segment.hpp>
 
+#include "engine/scan/held_text.h"
 #include "engine/scan/key_set.h"
 #include "engine/scan/pruning.h"
 #include "engine/scan/replaced_rows.h"
 #include "engine/scan/segment_picker.h"
+#include "storage/segment/rows_with_words.h"
 
 namespace ingot {
 namespace {
@@ -54,11 +56,13 @@ GroupReader::GroupReader(const ScanRequest& request, duckdb::ClientContext& cont
 void GroupReader::Start(OpenSegment& segment, int group) {
   segment_ = &segment;
   group_ = group;
+  open_.emplace(segment, group, request_.columns, context_);
+  rows_with_words_.clear();
   columns_.assign(request_.columns.size(), nullptr);
   const int64_t rows = segment.footer().groups[group].rows;
   unread_begin_ = unread_end_ = rows_ = 0;
   for (Filter& filter : filters_) {
-    const std::optional<ColumnBounds> bounds = segment.BoundsOf(group, request_.columns[filter.place]);
+    const std::optional<ColumnBounds> bounds = open_->BoundsOf(request_.columns[filter.place]);
     if (bounds && !MayPass(*filter.condition, *bounds, rows)) return;
     filter.is_needed = !bounds || !AllPass(*filter.condition, *bounds);
     filter.passes.clear();
@@ -78,7 +82,7 @@ void GroupReader::Start(OpenSegment& segment, int group) {
   // Each function takes its turn on all rows of a slice, so those should stay in the processor's cache.
   constexpr int64_t kSliceBytes = 384 << 10;
   int64_t bytes = 1;
-  for (const duckdb::column_t column : request_.columns) bytes += segment.PlainBytesOf(group, column);
+  for (const duckdb::column_t column : request_.columns) bytes += open_->PlainBytesOf(column);
   slice_rows_ = std::clamp<int64_t>(rows * kSliceBytes / bytes / 64 * 64, 256, STANDARD_VECTOR_SIZE);
 }
 
@@ -90,7 +94,7 @@ bool GroupReader::Next(duckdb::DataChunk& output) {
     const size_t count = Choose(chosen);
     if (count == 0) continue;
     for (const auto& [place, values] : std::views::zip(request_.outputs, output.data)) {
-      count == rows_ ? values.Reference(ValuesAt(place)) : values.Slice(ValuesAt(place), chosen, count);
+      count == rows_ ? values.Reference(ValuesAt(place)) : values.Slice(ValuesAt(place, chosen, count), chosen, count);
     }
     output.SetCardinality(count);
     return true;
@@ -124,6 +128,7 @@ size_t GroupReader::Choose(SelectionVector& chosen) {
   apply(std::span(filters_).first(plain_filters_));
   // Before any function, which might fail on a value that has since been corrected.
   if (request_.replaced != nullptr && count > 0) count = KeepCurrent(chosen, count);
+  if (request_.words != nullptr && count > 0) count = KeepWithWords(chosen, count);
   apply(std::span(filters_).subspan(plain_filters_));
   return count;
 }
@@ -170,6 +175,12 @@ size_t GroupReader::KeepCurrent(SelectionVector& chosen, size_t count) {
   return SelectRows(chosen, count, [&](size_t row) { return !deleted[row]; });
 }
 
+size_t GroupReader::KeepWithWords(SelectionVector& chosen, size_t count) {
+  if (!open_->IsShredded(segment_->scan().lines_column.value())) return count;
+  if (rows_with_words_.empty()) rows_with_words_ = RowsThatMayHold(open_->lines(), kEntryField, *request_.words);
+  return SelectRows(chosen, count, [&](size_t row) { return rows_with_words_[first_row_ + row]; });
+}
+
 size_t GroupReader::Apply(Filter& filter, SelectionVector& chosen, size_t count) {
   const auto bound = TopNBoundIn(*filter.condition, request_.types[filter.place]);
   if (bound) {
@@ -177,10 +188,12 @@ size_t GroupReader::Apply(Filter& filter, SelectionVector& chosen, size_t count)
     count = Select(*bound, none, ValuesAt(filter.place), rows_, chosen, count);
     if (count == 0) return 0;
   }
-  const GroupColumn* column = segment_->CountsFrom(request_.columns[filter.place]) ? nullptr : &ColumnAt(filter.place);
+  const bool has_column =
+      !segment_->CountsFrom(request_.columns[filter.place]) && !open_->IsShredded(request_.columns[filter.place]);
+  const GroupColumn* column = has_column ? &ColumnAt(filter.place) : nullptr;
   if (column != nullptr && filter.passes.empty()) TryDistinctValues(filter, *column);
   if (filter.passes.empty())
-    return Select(*filter.condition, *filter.state, ValuesAt(filter.place), rows_, chosen, count);
+    return Select(*filter.condition, *filter.state, ValuesAt(filter.place, chosen, count), rows_, chosen, count);
   if (!filter.is_needed) return count;
   if (column->indices() == nullptr) return 0;
 
@@ -207,7 +220,7 @@ void GroupReader::TryDistinctValues(Filter& filter, const GroupColumn& column) {
 }
 
 const GroupColumn& GroupReader::ColumnAt(size_t place) {
-  if (!columns_[place]) columns_[place] = segment_->Read(group_, request_.columns[place]);
+  if (!columns_[place]) columns_[place] = open_->Read(request_.columns[place]);
   return *columns_[place];
 }
 
@@ -222,6 +235,26 @@ duckdb::Vector& GroupReader::ValuesAt(size_t place) {
     ColumnAt(place).Show(first_row_, rows_, values);
   }
   return values;
+}
+
+duckdb::Vector& GroupReader::ValuesAt(size_t place, const SelectionVector& chosen, size_t count) {
+  if (is_shown_[place] || !IsBuiltRowByRow(place, count)) return ValuesAt(place);
+  is_shown_[place] = true;
+  std::vector<uint32_t> rows(count);
+  for (size_t index = 0; index < count; ++index) rows[index] = first_row_ + chosen.get_index(index);
+  const auto lines = std::make_shared<const DecodedChunk>(open_->lines().Build(rows));
+  duckdb::Vector& values = slice_.data[place];
+  auto* texts = duckdb::FlatVector::GetData<duckdb::string_t>(values);
+  std::fill_n(texts, rows_, duckdb::string_t(""));
+  for (const auto& [row, line] : std::views::zip(rows, lines->texts))
+    texts[row - first_row_] = {line.data(), static_cast<uint32_t>(line.size())};
+  HeldText::Attach(values, lines, lines->bytes.view());
+  return values;
+}
+
+// Where many rows are wanted, all of the group's lines are built, and kept for the next query.
+bool GroupReader::IsBuiltRowByRow(size_t place, size_t count) const {
+  return !columns_[place] && 4 * count <= rows_ && open_->IsShredded(request_.columns[place]);
 }
 
 }  // namespace ingot

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/scan/open_segment.h"
+#include "engine/scan/open_group.h"
 
 namespace ingot {
 
@@ -17,6 +17,7 @@ struct ScanRequest {
   std::vector<size_t> outputs;                                         // Places in `columns`.
   std::vector<std::pair<size_t, const duckdb::TableFilter*>> filters;  // Likewise.
   bool latest_first = false;                                           // The order of the rows is then free.
+  const WordCondition* words = nullptr;  // That the filters on a bronze table's lines need, if any do.
 
   // Of a keyed table, each unless it is null: the keys that are wanted, and the rows that are not, beside deletions.
   const KeySet* keys = nullptr;
@@ -53,10 +54,14 @@ class GroupReader {
   std::vector<uint64_t> HashKeysOfGroup();
   size_t KeepWantedKeys(duckdb::SelectionVector& chosen);
   size_t KeepCurrent(duckdb::SelectionVector& chosen, size_t count);
+  size_t KeepWithWords(duckdb::SelectionVector& chosen, size_t count);
   size_t Apply(Filter& filter, duckdb::SelectionVector& chosen, size_t count);
   void TryDistinctValues(Filter& filter, const GroupColumn& column);
   const GroupColumn& ColumnAt(size_t place);
   duckdb::Vector& ValuesAt(size_t place);
+  // The same, but only the chosen rows are sure to have their values.
+  duckdb::Vector& ValuesAt(size_t place, const duckdb::SelectionVector& chosen, size_t count);
+  bool IsBuiltRowByRow(size_t place, size_t count) const;
 
   const ScanRequest& request_;
   duckdb::ClientContext& context_;
@@ -65,11 +70,13 @@ class GroupReader {
 
   OpenSegment* segment_ = nullptr;
   int group_ = 0;
+  std::optional<OpenGroup> open_;
   std::vector<std::shared_ptr<const GroupColumn>> columns_;
   size_t unread_begin_ = 0;
   size_t unread_end_ = 0;
   size_t slice_rows_ = 0;
   std::span<const uint32_t> rows_with_keys_;
+  std::vector<uint8_t> rows_with_words_;
   bool has_replaced_rows_ = false;
   bool has_deletions_ = false;
 

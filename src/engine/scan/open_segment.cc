@@ -6,8 +6,7 @@
 
 namespace ingot {
 
-template <typename Call>
-auto OpenSegment::Reading(const Call& call) {
+void OpenSegment::Reading(const std::function<void(const ObjectReader&)>& call) {
   const ObjectStore& store = scans_.store;
   for (bool of_origin = false;; of_origin = true) {
     try {
@@ -27,23 +26,29 @@ OpenSegment::OpenSegment(Scans& scans, const TableScan& scan, const Segment& seg
                          std::span<const duckdb::column_t> columns, bool is_for_lookup)
     : scans_(scans), scan_(scan), segment_(segment), is_for_lookup_(is_for_lookup) {
   checked_ = scans.cache.Get(segment.object_key, [&] {
-    return Reading([&](const ObjectReader& file) {
-      auto checked = std::make_shared<const CheckedFooter>(ReadCheckedFooter(file, segment.bytes, segment.checksum));
+    std::shared_ptr<const CheckedFooter> checked;
+    Reading([&](const ObjectReader& file) {
+      checked = std::make_shared<const CheckedFooter>(ReadCheckedFooter(file, segment.bytes, segment.checksum));
       RequireIntact(checked->footer.rows() == segment.rows, "it has other rows than the catalog says");
       const auto has_id = [](const Leaf& leaf) { return leaf.column_id.has_value(); };
       RequireIntact(std::ranges::all_of(checked->footer.leaves, has_id), "a column has no field id");
-      return checked;
     });
+    return checked;
   });
   leaves_.resize(scan.columns.size());
-  for (const duckdb::column_t column : columns) {
+  for (duckdb::column_t column : columns) {
+    if (const PathColumn* path = scan.PathAt(column)) {
+      column = path->document;
+      if (path->form == PathColumn::Form::kLineTime)
+        leaves_[scan.PlaceOf(kIngestMsField)] = footer().LeavesOf(kIngestMsField);
+    }
     if (column < leaves_.size()) leaves_[column] = footer().LeavesOf(scan.columns[column].id);
   }
   if (!scan.key_columns.empty()) {
     serial_leaves_ = footer().LeavesOf(kSerialField);
     replaces_leaves_ = footer().LeavesOf(kReplacesField);
   }
-  scans.UpdateStats([&](ScanStats& stats) { stats.bytes_read += footer().stored_bytes; });
+  CountRead(footer().stored_bytes);
 }
 
 std::optional<ColumnBounds> OpenSegment::BoundsOf(int group, duckdb::column_t column) const {
@@ -71,7 +76,7 @@ bool OpenSegment::MayHaveDeletions(int group) const {
   return max != std::string(1, '\0');
 }
 
-std::shared_ptr<const GroupColumn> OpenSegment::Read(int group, duckdb::column_t column) {
+std::shared_ptr<const GroupColumn> OpenSegment::Read(int group, duckdb::column_t column, bool may_keep) {
   using duckdb::Value;
   if (column == kSegmentColumnId) return std::make_shared<GroupColumn>(Value::BIGINT(segment_.id));
   const std::span<const Leaf> leaves = LeavesOf(column);
@@ -81,20 +86,17 @@ std::shared_ptr<const GroupColumn> OpenSegment::Read(int group, duckdb::column_t
     const bool is_version = is_own && scan_.columns[column].id == kIngestMsField;
     return std::make_shared<GroupColumn>(is_version ? Value::BIGINT(segment_.version) : Value(type));
   }
-  scans_.UpdateStats([&](ScanStats& stats) {
-    for (const Leaf& leaf : leaves) stats.bytes_read += footer().ChunkOf(group, leaf).stored_bytes;
-  });
+  for (const Leaf& leaf : leaves) CountRead(footer().ChunkOf(group, leaf).stored_bytes);
   const auto decode = [&] {
-    return Reading([&](const ObjectReader& file) {
-      return std::make_shared<const GroupColumn>(CheckedChunks(file, *checked_), footer(), group, leaves, type);
+    std::shared_ptr<const GroupColumn> decoded;
+    Reading([&](const ObjectReader& file) {
+      decoded = std::make_shared<const GroupColumn>(CheckedChunks(file, *checked_), footer(), group, leaves, type);
     });
+    return decoded;
   };
-  // A run mostly reads its rows once, and its cost should not depend on what was asked before.
-  if (scans_.account && !is_for_lookup_) return decode();
-  ScanCache& cache = scans_.account ? scans_.looked_up : scans_.cache;
-  return cache.Get(std::format("{} {} {} {}", segment_.object_key, group, leaves.front().path.front(),
-                               std::to_underlying(type.InternalType())),
-                   decode);
+  if (!may_keep) return decode();
+  return Cached(group, std::format("{} {}", leaves.front().column_id.value(), std::to_underlying(type.InternalType())),
+                decode);
 }
 
 std::span<const Leaf> OpenSegment::LeavesOf(duckdb::column_t column) const {

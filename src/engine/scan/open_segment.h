@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -10,14 +11,18 @@
 
 namespace ingot {
 
-// A segment as one scan reads it: from the engine's cache where it can, and otherwise from the store. Columns are
-// numbered as the scan's. Thread-safe.
+// A segment's stored columns as one scan reads them: from the engine's cache where it can, and otherwise from the
+// store. Columns are numbered as the scan's. Thread-safe.
 class OpenSegment {
  public:
   OpenSegment(Scans& scans, const TableScan& scan, const Segment& segment, std::span<const duckdb::column_t> columns,
               bool is_for_lookup);
 
   int64_t id() const { return segment_.id; }
+  const Segment& segment() const { return segment_; }
+  const TableScan& scan() const { return scan_; }
+  bool prunes() const { return scans_.prunes; }
+  const CheckedFooter& checked() const { return *checked_; }
   const Footer& footer() const { return checked_->footer; }
 
   std::optional<ColumnBounds> BoundsOf(int group, duckdb::column_t column) const;
@@ -29,15 +34,28 @@ class OpenSegment {
   bool MayHaveDeletions(int group) const;
 
   // Supplies what the file does not hold: its version, its id, and NULL for the columns added since.
-  std::shared_ptr<const GroupColumn> Read(int group, duckdb::column_t column);
+  std::shared_ptr<const GroupColumn> Read(int group, duckdb::column_t column, bool may_keep = true);
+
+  // Gives `call` the segment's object, again if a cache had a bad copy, and says which segment is damaged.
+  void Reading(const std::function<void(const ObjectReader&)>& call);
+
+  // What `make` gives for a group, or has given under the same name.
+  template <typename Make>
+  auto Cached(int group, std::string_view name, const Make& make) {
+    // A run mostly reads its rows once, and its cost should not depend on what was asked before.
+    if (scans_.account && !is_for_lookup_) return make();
+    ScanCache& cache = scans_.account ? scans_.looked_up : scans_.cache;
+    return cache.Get(std::format("{} {} {}", segment_.object_key, group, name), make);
+  }
+
+  void CountRead(int64_t bytes) {
+    scans_.UpdateStats([&](ScanStats& stats) { stats.bytes_read += bytes; });
+  }
+
+  std::span<const Leaf> LeavesOf(duckdb::column_t column) const;
 
  private:
-  std::span<const Leaf> LeavesOf(duckdb::column_t column) const;
   const ObjectReader& Object(bool of_origin);
-
-  // Gives `call` the segment's object, and says which segment is damaged.
-  template <typename Call>
-  auto Reading(const Call& call);
 
   Scans& scans_;
   const TableScan& scan_;

@@ -1,6 +1,6 @@
 #include "engine/scan/pruning.h"
 
-#include <duckdb/planner/expression/bound_operator_expression.hpp>
+#include <duckdb/planner/expression/list.hpp>
 #include <duckdb/planner/filter/dynamic_filter.hpp>
 #include <duckdb/planner/filter/expression_filter.hpp>
 #include <duckdb/planner/filter/list.hpp>
@@ -52,13 +52,44 @@ bool MayCompare(const ColumnBounds& bounds, ExpressionType comparison, const duc
   }
 }
 
-// The operator, if its one operand is the column itself.
-std::optional<ExpressionType> TestOfColumn(const duckdb::Expression& expression) {
-  if (expression.GetExpressionClass() != duckdb::ExpressionClass::BOUND_OPERATOR) return std::nullopt;
-  const auto& operands = expression.Cast<duckdb::BoundOperatorExpression>().children;
-  if (operands.size() != 1 || operands[0]->GetExpressionClass() != duckdb::ExpressionClass::BOUND_REF)
-    return std::nullopt;
-  return expression.GetExpressionType();
+bool IsTheColumn(const duckdb::Expression& operand) {
+  return operand.GetExpressionClass() == duckdb::ExpressionClass::BOUND_REF;
+}
+
+// As MayPass, for what DuckDB has left an expression, such as `time >= x OR time IS NULL`.
+bool MayMeet(const duckdb::Expression& test, const ColumnBounds& bounds, int64_t rows) {
+  const bool has_values = bounds.nulls < rows;
+  const auto may_compare = [&](const duckdb::Expression& left, ExpressionType comparison,
+                               const duckdb::Expression& right) {
+    if (!IsTheColumn(left) || right.GetExpressionClass() != duckdb::ExpressionClass::BOUND_CONSTANT) return true;
+    return has_values && MayCompare(bounds, comparison, right.Cast<duckdb::BoundConstantExpression>().value);
+  };
+  const auto may_meet = [&](const auto& part) { return MayMeet(*part, bounds, rows); };
+  switch (const ExpressionType type = test.GetExpressionType()) {
+    case ExpressionType::CONJUNCTION_AND:
+      return std::ranges::all_of(test.Cast<duckdb::BoundConjunctionExpression>().children, may_meet);
+    case ExpressionType::CONJUNCTION_OR:
+      return std::ranges::any_of(test.Cast<duckdb::BoundConjunctionExpression>().children, may_meet);
+    case ExpressionType::OPERATOR_IS_NULL:
+    case ExpressionType::OPERATOR_IS_NOT_NULL:
+      if (!IsTheColumn(*test.Cast<duckdb::BoundOperatorExpression>().children.front())) return true;
+      return type == ExpressionType::OPERATOR_IS_NULL ? bounds.nulls > 0 : has_values;
+    case ExpressionType::COMPARE_BETWEEN: {
+      const auto& between = test.Cast<duckdb::BoundBetweenExpression>();
+      return may_compare(*between.input, between.LowerComparisonType(), *between.lower) &&
+             may_compare(*between.input, between.UpperComparisonType(), *between.upper);
+    }
+    case ExpressionType::COMPARE_EQUAL:
+    case ExpressionType::COMPARE_LESSTHAN:
+    case ExpressionType::COMPARE_LESSTHANOREQUALTO:
+    case ExpressionType::COMPARE_GREATERTHAN:
+    case ExpressionType::COMPARE_GREATERTHANOREQUALTO: {
+      const auto& sides = test.Cast<duckdb::BoundComparisonExpression>();
+      return may_compare(*sides.left, type, *sides.right);
+    }
+    default:
+      return true;
+  }
 }
 
 template <typename Test>
@@ -104,11 +135,8 @@ bool MayPass(const duckdb::TableFilter& filter, const ColumnBounds& bounds, int6
       const std::scoped_lock lock(moving->lock);
       return !moving->initialized || may_pass(moving->filter);
     }
-    case TableFilterType::EXPRESSION_FILTER: {
-      const std::optional<ExpressionType> test = TestOfColumn(*filter.Cast<duckdb::ExpressionFilter>().expr);
-      if (test == ExpressionType::OPERATOR_IS_NULL) return bounds.nulls > 0;
-      return test != ExpressionType::OPERATOR_IS_NOT_NULL || has_values;
-    }
+    case TableFilterType::EXPRESSION_FILTER:
+      return MayMeet(*filter.Cast<duckdb::ExpressionFilter>().expr, bounds, rows);
     default:
       return true;
   }

@@ -8,10 +8,12 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/core/meter.h"
+#include "engine/scan/path_column.h"
 #include "engine/scan/scan_cache.h"
 #include "engine/scan/scan_stats.h"
 #include "engine/sql/duck.h"
@@ -39,13 +41,26 @@ struct TableScan {
   duckdb::vector<duckdb::LogicalType> types;
   std::string time_column;
   int64_t lake_version = 0;
-  std::optional<std::vector<Segment>> segments;  // If not all that were live.
+  std::optional<std::vector<Segment>> segments;      // If not all that were live.
+  std::set<std::pair<int64_t, int>> skipped_groups;  // Each by its segment's id and its number.
   std::optional<RowsInMemory> in_memory;
+
+  std::vector<PathColumn> paths;  // They are numbered on from the stored columns.
+
+  // Of a bronze table.
+  std::optional<duckdb::column_t> lines_column;
+  bool is_shredded = false;
+  std::optional<TimePath> time_path;
 
   // Of a keyed table.
   std::vector<duckdb::column_t> key_columns;
   bool only_current = false;           // Without deletions, and the rows that had been replaced by `up_to_version`.
   std::shared_ptr<const KeySet> keys;  // If not null, the rows with other keys are not needed.
+
+  // Null unless it is one of `paths`.
+  const PathColumn* PathAt(duckdb::column_t column) const {
+    return column - columns.size() < paths.size() ? &paths[column - columns.size()] : nullptr;
+  }
 
   duckdb::column_t PlaceOf(int32_t field) const {
     return std::ranges::find(columns, field, &Column::id) - columns.begin();

@@ -2,6 +2,7 @@
 
 #include "base/core/text.h"
 #include "engine/scan/key_set.h"
+#include "engine/scan/path_bounds.h"
 #include "engine/scan/pruning.h"
 
 namespace ingot {
@@ -51,6 +52,7 @@ std::optional<PickedSegment> SegmentPicker::Next(ScanStats& stats) {
 
 std::optional<ColumnBounds> SegmentPicker::BoundsOf(const Segment& segment, duckdb::column_t column) const {
   if (column == kSegmentColumnId) return ColumnBounds{segment.id, segment.id};
+  if (const PathColumn* path = scan_.PathAt(column)) return BoundsOfPath(*path, scan_, segment);
   if (column >= scan_.columns.size()) return std::nullopt;
   if (scan_.columns[column].id == kIngestMsField) return ColumnBounds{segment.first_version, segment.version};
   const auto bounds = segment.bounds.find(scan_.columns[column].id);
@@ -67,14 +69,16 @@ bool SegmentPicker::MayHoldRows(const Segment& segment) const {
 void SegmentPicker::OrderForTopN() {
   for (const auto& [column, filter] : filters_) {
     const std::optional<bool> highest_first = WantsHighestFirst(*filter);
-    if (!highest_first || column >= scan_.columns.size()) continue;
+    const PathColumn* path = scan_.PathAt(column);
+    if (!highest_first || (column >= scan_.columns.size() && path == nullptr)) continue;
     const auto best_in = [&](const Segment* segment) {
       const ColumnBounds bounds = BoundsOf(*segment, column).value_or(ColumnBounds{});
       return *highest_first ? bounds.max : bounds.min;
     };
     std::ranges::stable_sort(segments_, {}, best_in);
     if (*highest_first) std::ranges::reverse(segments_);
-    wants_latest_first_ = *highest_first && scan_.columns[column].name == scan_.time_column;
+    wants_latest_first_ = *highest_first && (path != nullptr ? path->Type().IsTemporal()
+                                                             : scan_.columns[column].name == scan_.time_column);
     return;
   }
 }

@@ -107,8 +107,14 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
     for (const column_t column : request_.columns) {
       const LogicalType of_virtual =
           column == duckdb::COLUMN_IDENTIFIER_EMPTY ? LogicalType::BOOLEAN : LogicalType::BIGINT;
-      request_.types.push_back(column < bound.scan.types.size() ? bound.scan.types[column] : of_virtual);
+      const PathColumn* path = bound.scan.PathAt(column);
+      request_.types.push_back(column < bound.scan.types.size() ? bound.scan.types[column]
+                               : path != nullptr                ? path->Type()
+                                                                : of_virtual);
     }
+    const auto is_on_lines = [&](const auto& filter) { return filter.first == bound.scan.lines_column; };
+    if (bound.scans.prunes && !bound.words.IsTrivial() && std::ranges::any_of(filters, is_on_lines))
+      request_.words = &bound.words;
   }
 
   idx_t MaxThreads() const override {
@@ -166,7 +172,8 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
     work.segment = std::make_shared<OpenSegment>(bound_.scans, bound_.scan, *work.picked.segment, request_.columns,
                                                  request_.keys != nullptr);
     for (int group = 0; group < std::ssize(work.segment->footer().groups); ++group) {
-      if (work.picked.Has(group)) work.groups.push_back(group);
+      if (work.picked.Has(group) && !bound_.scan.skipped_groups.contains({work.segment->id(), group}))
+        work.groups.push_back(group);
     }
     if (request_.latest_first) std::ranges::reverse(work.groups);
   }
@@ -203,7 +210,8 @@ void NoteFilters(duckdb::ClientContext& context, duckdb::LogicalGet& get, duckdb
   auto& bound = data->Cast<BoundSegments>();
   const auto field_of = [&](const duckdb::ColumnBinding& binding) -> std::optional<int32_t> {
     if (binding.table_index != get.table_index) return std::nullopt;
-    const column_t column = get.GetColumnIds()[binding.column_index].GetPrimaryIndex();
+    column_t column = get.GetColumnIds()[binding.column_index].GetPrimaryIndex();
+    if (const PathColumn* path = bound.scan.PathAt(column)) column = path->document;
     return column < bound.scan.columns.size() ? std::optional(bound.scan.columns[column].id) : std::nullopt;
   };
   for (const auto& filter : filters) {

@@ -86,7 +86,7 @@ class Prover {
       ForEachWord(literal, [&](const Word& word) {
         if (word.text.begin() == literal.begin() && (start > 0 || open_start)) return;
         if (word.text.end() == literal.end() && (end < pattern.size() || open_end)) return;
-        all.parts.push_back({.word = WordCondition::Term{*field, word.hash}});
+        all.parts.push_back({.word = WordCondition::Term{*field, word.hash, std::string(word.text)}});
       });
       start = end + 1;
     }

@@ -32,6 +32,7 @@ constexpr auto kAverageFunction = "__ingot_average";
 
 constexpr auto kHasTokenFunction = "has_token";
 constexpr auto kHasTermFunction = "has_term";
+constexpr auto kLineTimeFunction = "line_time";
 
 // A scan has these two columns beside the stored ones, outside `*`. Together they tell any row from all others.
 constexpr auto kSegmentColumn = "__ingot_segment";

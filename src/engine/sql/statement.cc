@@ -6,6 +6,7 @@
 #include "base/core/error.h"
 #include "base/core/text.h"
 #include "base/core/time.h"
+#include "base/json/path.h"
 #include "engine/sql/names.h"
 #include "engine/sql/token_cursor.h"
 #include "storage/catalog/cron.h"
@@ -97,8 +98,8 @@ class StatementParser {
 
   // Calls `option` with the name and the value of each `name = value` in `WITH (…)`.
   template <typename Option>
-  void TakeOptions(const Option& option) {
-    if (!cursor_.Take("WITH (")) return;
+  void TakeOptions(const Option& option, std::string_view opening = "WITH (") {
+    if (!cursor_.Take(opening)) return;
     for (bool more = true; more; more = cursor_.Take(",")) {
       const Token& name = cursor_.TakeName("an option");
       cursor_.Expect("=");
@@ -125,10 +126,33 @@ class StatementParser {
     if (kind == ObjectKind::kMaterializedView) return ParseMaterializedView({name, if_exists});
     if (kind == ObjectKind::kTable && !fixed_kind && cursor_.Take("AS"))
       return CreateTableAs{name, if_exists, cursor_.TakeUntil({}, "a query")};
+    if (kind == ObjectKind::kTable && fixed_kind == TableKind::kBronze)
+      return CreateTable{
+          .name = name, .if_exists = if_exists, .fixed_kind = fixed_kind, .bronze = TakeBronzeOptions("WITH (")};
     if (kind == ObjectKind::kTable)
       return fixed_kind ? CreateTable{name, if_exists, fixed_kind} : ParseTable({name, if_exists});
     cursor_.Expect("AS");
     return CreateView{name, if_exists, cursor_.TakeUntil({}, "a query")};
+  }
+
+  BronzeOptions TakeBronzeOptions(std::string_view opening) {
+    BronzeOptions options;
+    const auto take = [&](const Token& option, const Token& value) {
+      if (option.Is("layout")) {
+        options.is_shredded = IsFirstOf(option, value, "shredded", "plain");
+      } else if (!option.Is("time")) {
+        FailAt(option.offset, "a bronze table's options are layout and time");
+      } else if (value.Is("NULL") || value.Is("ingest_ms")) {
+        options.time_path = "";
+      } else if (value.kind != TokenKind::kString || value.Unquoted().empty()) {
+        FailAt(value.offset, "time is a JSON path in quotes, such as '$.timestamp', or NULL for the time of arrival");
+      } else {
+        options.time_path = value.Unquoted();
+        At(value.offset, [&] { return ParseJsonPath(*options.time_path); });
+      }
+    };
+    TakeOptions(take, opening);
+    return options;
   }
 
   CreateTable ParseTable(CreateTable table) {
@@ -271,9 +295,10 @@ class StatementParser {
   Definition ParseAlterTable() {
     const Name table = TakeName("a table");
     if (cursor_.Take("ADD")) return ParseAddColumn({table});
+    if (cursor_.LooksAt("SET (")) return SetBronzeOptions{table, TakeBronzeOptions("SET (")};
     if (cursor_.Take("RENAME TO")) return RenameTable{table, TakeName("a name")};
     if (!cursor_.LooksAt("RENAME") && !cursor_.LooksAt("DROP") && !cursor_.LooksAt("ALTER"))
-      cursor_.Expected("ADD COLUMN, DROP COLUMN, ALTER COLUMN, RENAME COLUMN or RENAME TO");
+      cursor_.Expected("ADD COLUMN, DROP COLUMN, ALTER COLUMN, RENAME COLUMN, RENAME TO or SET (…)");
     const Token& action = cursor_.TakeAny("");
     cursor_.Take("COLUMN");
     const bool if_exists = action.Is("DROP") && cursor_.Take("IF EXISTS");

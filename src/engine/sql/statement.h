@@ -34,6 +34,12 @@ struct ColumnClause {
   bool not_null = false;
 };
 
+// Those that are given.
+struct BronzeOptions {
+  std::optional<bool> is_shredded;
+  std::optional<std::string> time_path;  // Empty for none.
+};
+
 struct CreateTable {
   Name name;
   IfExists if_exists = IfExists::kMustMatch;
@@ -42,6 +48,12 @@ struct CreateTable {
   std::vector<Token> key;
   std::vector<SqlText> checks;
   std::optional<Token> time_column;
+  BronzeOptions bronze;
+};
+
+struct SetBronzeOptions {
+  Name table;
+  BronzeOptions options;
 };
 
 // The definition alone. An INSERT of its query follows it.
@@ -130,8 +142,8 @@ struct Drop {
 };
 
 using Definition =
-    std::variant<CreateTable, CreateTableAs, RenameTable, AddColumn, RenameColumn, DropColumn, WidenColumn, CreateView,
-                 CreateMaterializedView, CreateTask, CreateTrigger, AlterTrigger, Drop>;
+    std::variant<CreateTable, CreateTableAs, SetBronzeOptions, RenameTable, AddColumn, RenameColumn, DropColumn,
+                 WidenColumn, CreateView, CreateMaterializedView, CreateTask, CreateTrigger, AlterTrigger, Drop>;
 
 struct Execute {
   struct Argument {

@@ -16,6 +16,23 @@
 namespace ingot {
 namespace {
 
+// Of a bronze table that has named none: a time that most of its lines have, and by its name that of the event. Null if
+// there is none.
+const JsonField* LikelyTimeOf(const FieldSurvey& survey) {
+  constexpr auto kUsualNames = std::to_array<std::string_view>({"timestamp", "@timestamp", "time", "ts"});
+  const auto rank = [&](const JsonField& field) {
+    const std::string name = Lower(field.keys.back());
+    const bool is_usual = std::ranges::contains(kUsualNames, name);
+    const bool is_epoch =
+        field.has_only_numbers && ParseEpochTime(field.example) && (is_usual || name.contains("time"));
+    const bool is_time = (field.types.contains("timestamp") || is_epoch) && 2 * field.rows > survey.rows;
+    return std::tuple(is_time, is_usual, -std::ssize(field.keys), field.rows);
+  };
+  if (!survey.table.holds_lines() || !survey.table.time_path.empty() || survey.fields.empty()) return nullptr;
+  const JsonField& best = *std::ranges::max_element(survey.fields, {}, rank);
+  return std::get<0>(rank(best)) ? &best : nullptr;
+}
+
 struct FieldsVerb final : Verb {
   std::string table;
   bool as_sql = false;
@@ -46,6 +63,11 @@ struct FieldsVerb final : Verb {
     command.terminal.Note(std::format("{} in the newest {}{}", Count(std::ssize(survey.fields), "field"),
                                       Count(survey.rows, "row"),
                                       survey.fields.empty() ? "" : "; --sql drafts a materialized view for them"));
+    if (const JsonField* time = LikelyTimeOf(survey)) {
+      command.terminal.Note(
+          std::format("to search and explore its lines by their own time: ALTER TABLE {} SET (time = {})",
+                      NameInSql(survey.table.name), QuoteString(time->Path())));
+    }
   }
 };
 

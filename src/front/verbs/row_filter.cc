@@ -16,6 +16,11 @@ std::string ConditionIn(const std::string& where) {
   return std::format("({})", condition.text);
 }
 
+std::string TimeOfRows(const Table& table) {
+  if (table.time_path.empty()) return QuoteName(table.time_column);
+  return std::format("line_time(entry->>{}, ingest_ms)", QuoteString(table.time_path));
+}
+
 std::vector<std::string> RowFilter::Conditions(const Table& table, const Unpublished& tail) const {
   std::vector<std::string> conditions;
   if (where) conditions.push_back(ConditionIn(*where));
@@ -23,9 +28,11 @@ std::vector<std::string> RowFilter::Conditions(const Table& table, const Unpubli
   const auto is_in_time = [&](const auto& part) { return part->move.first_received_ms < until_ms.value_or(INT64_MAX); };
   const bool takes_tail = table.time_column == "ingest_ms" && std::ranges::any_of(tail.parts, is_in_time);
   for (const auto& [comparison, ms] : {std::pair(">=", since_ms), std::pair("<", until_ms)}) {
-    if (ms)
-      conditions.push_back(
-          std::format("({}{})", TimeCondition(table, comparison, *ms), takes_tail ? " OR ingest_ms IS NULL" : ""));
+    if (!ms) continue;
+    const std::string time = TimeOfRows(table);
+    const std::string bound = table.time_path.empty() ? TimeCondition(table, comparison, *ms)
+                                                      : std::format("{} {} {}", time, comparison, TimestampInSql(*ms));
+    conditions.push_back(takes_tail ? std::format("({} OR {} IS NULL)", bound, time) : bound);
   }
   return conditions;
 }

@@ -17,6 +17,9 @@ std::string ConditionIn(const std::string& where);
 
 // What tail and search share.
 
+// SQL for the time that they go by. It is NULL for an unpublished row that has none of its own.
+std::string TimeOfRows(const Table& table);
+
 struct RowFilter {
   std::optional<std::string> where;
   std::optional<int64_t> since_ms;

@@ -68,18 +68,21 @@ void Search(Lake& lake, const std::string& table_name, const SearchOptions& opti
   WithoutPosition([&] {
     std::vector<std::string> conditions = TermConditions(table, options.words);
     std::ranges::move(options.filter.Conditions(table, tail), std::back_inserter(conditions));
+    const std::string time = TimeOfRows(table);
     Continuation result(sink);
     const auto find = [&](std::string_view more, const TailReader& read_tail) {
       const std::string sql =
           std::format("FROM {} WHERE {}{} ORDER BY {} DESC, tid DESC, origin_row DESC LIMIT {}", NameInSql(table.name),
-                      Join(conditions, " AND "), more, QuoteName(table.time_column), options.limit - result.rows());
+                      Join(conditions, " AND "), more, time, options.limit - result.rows());
       return RunQuery(engine, snapshot, {sql}, result, {}, read_tail);
     };
     const TailReader read_tail = [&](const Table& read) { return tail.RowsOf(read.id); };
-    // Unpublished lines are the newest, but have no time to say so.
-    const bool tail_comes_first = table.time_column == "ingest_ms";
-    if (tail_comes_first && !tail.RowsOf(table.id).empty()) find(" AND ingest_ms IS NULL", read_tail);
-    const ScanStats stats = find("", tail_comes_first ? nullptr : read_tail);
+    // Unpublished lines without a time of their own are the newest.
+    const bool has_untimed_tail = table.time_column == "ingest_ms" && !tail.RowsOf(table.id).empty();
+    if (has_untimed_tail) find(std::format(" AND ingest_ms IS NULL AND {} IS NULL", time), read_tail);
+    const bool has_timed_tail = table.time_column != "ingest_ms" || !table.time_path.empty();
+    const ScanStats stats = find(has_untimed_tail && has_timed_tail ? std::format(" AND {} IS NOT NULL", time) : "",
+                                 has_timed_tail ? read_tail : nullptr);
     sink.End();
     ReportScans(lake.database(), lake.reporter(), stats, options.stats);
     if (result.rows() == 0) lake.reporter().Note(std::format("no row of {} has those words", table.name));

@@ -158,6 +158,7 @@ class Applier {
 
   void AlterColumnsFor(const CreateTable& wanted) {
     const Table* found = definitions().FindTable(wanted.name.text);
+    if (found != nullptr && found->holds_lines()) definer_.ApplyOrLeave(SetBronzeOptions{wanted.name, wanted.bronze});
     if (found == nullptr || wanted.fixed_kind || found->IsLanding() || found->is_derived()) return;
     const Table table = *found;
     const auto token_of = [&](const std::string& quoted) {

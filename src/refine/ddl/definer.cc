@@ -105,13 +105,25 @@ void Definer::Define(const CreateTable& statement) {
   if (const Table* existing = definitions_->FindTable(table.name)) {
     if (statement.if_exists == IfExists::kKeep) return;
     if (existing->is_derived()) FailAt(statement.name.offset, "{} is the name of a materialized view", table.name);
-    const bool matches = MatchesTable(*existing, table);
+    // An option that it leaves out may have been set since.
+    const bool matches = MatchesTable(*existing, table) && WithBronzeOptions(*existing, statement.bronze) == *existing;
     if (matches && table.is_time_named && !existing->RivalTimeColumns().empty())
       NameTime(table.name, table.time_column);
     if (matches) return;
     FailAsDifferent(ObjectKind::kTable, statement.name, TableSql(*existing), TableSql(table));
   }
   AddTable(std::move(table), statement.name);
+}
+
+void Definer::Define(const SetBronzeOptions& statement) {
+  const Table before = At(statement.table.offset, [&] { return definitions_->GetTable(statement.table.text); });
+  if (!before.holds_lines())
+    FailAt(statement.table.offset, "only a bronze table has a layout and a time to set, and {} is none", before.name);
+  Table table = WithBronzeOptions(before, statement.options);
+  if (table == before) return;
+  if (table.time_path != before.time_path) table.time_path_revision = definitions_->next_id++;
+  definitions_->tables[before.name] = std::move(table);
+  Record("alter", ObjectKind::kTable, before.name);
 }
 
 void Definer::Define(const CreateTableAs& statement) {
@@ -128,6 +140,7 @@ void Definer::Define(const CreateTableAs& statement) {
 void Definer::AddTable(Table table, const Name& name) {
   At(name.offset, [&] { CheckNameIsFree(*definitions_, table.name, table.kind); });
   table.id = definitions_->next_id++;
+  if (!table.time_path.empty()) table.time_path_revision = table.id;
   definitions_->tables[name.text] = std::move(table);
   Record("create", ObjectKind::kTable, name.text);
 }
@@ -218,7 +231,7 @@ void Definer::Record(const std::string& action, ObjectKind kind, const std::stri
 void Definer::FailAsDifferent(ObjectKind kind, const Name& name, const std::string& existing,
                               const std::string& wanted) {
   FailAt(name.offset, "the {} {} exists and differs; {}:{}", NounFor(kind), name.text,
-         kind == ObjectKind::kTable ? "ALTER TABLE changes its columns" : "CREATE OR REPLACE changes it",
+         kind == ObjectKind::kTable ? "ALTER TABLE changes it" : "CREATE OR REPLACE changes it",
          Difference(existing, wanted));
 }
 

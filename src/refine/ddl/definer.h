@@ -65,6 +65,7 @@ class Definer {
   // definer.cc
   void Define(const CreateTable& statement);
   void Define(const CreateTableAs& statement);
+  void Define(const SetBronzeOptions& statement);
   void Define(const CreateView& statement);
   void Define(const Drop& statement);
   void AddTable(Table table, const Name& name);

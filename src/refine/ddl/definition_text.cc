@@ -26,7 +26,13 @@ std::vector<std::string> TrimmedLines(const std::string& text) {
 }  // namespace
 
 std::string TableSql(const Table& table) {
-  if (table.holds_lines()) return "CREATE BRONZE TABLE " + NameInSql(table.name);
+  if (table.holds_lines()) {
+    std::vector<std::string> options;
+    if (!table.is_shredded) options.emplace_back("layout = 'plain'");
+    if (!table.time_path.empty()) options.push_back("time = " + QuoteString(table.time_path));
+    return std::format("CREATE BRONZE TABLE {}{}", NameInSql(table.name),
+                       options.empty() ? "" : std::format(" WITH ({})", Join(options, ", ")));
+  }
   if (table.holds_telemetry()) return "CREATE TELEMETRY TABLE " + NameInSql(table.name);
   std::vector<std::string> items;
   items.reserve(table.columns.size());

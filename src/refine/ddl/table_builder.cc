@@ -46,8 +46,15 @@ void NameTimeColumn(Table& table, const std::string& name) {
   table.is_time_named = true;
 }
 
+Table WithBronzeOptions(Table table, const BronzeOptions& options) {
+  table.is_shredded = options.is_shredded.value_or(table.is_shredded);
+  table.time_path = options.time_path.value_or(table.time_path);
+  return table;
+}
+
 Table BuildTable(Engine& engine, const Snapshot& snapshot, const CreateTable& statement) {
-  if (statement.fixed_kind == TableKind::kBronze) return BronzeTable(statement.name.text);
+  if (statement.fixed_kind == TableKind::kBronze)
+    return WithBronzeOptions(BronzeTable(statement.name.text), statement.bronze);
   if (statement.fixed_kind == TableKind::kTelemetry) return TelemetryTable(statement.name.text);
   Table table = {.name = statement.name.text, .kind = statement.key.empty() ? TableKind::kPlain : TableKind::kKeyed};
   for (const ColumnClause& clause : statement.columns) {

@@ -9,6 +9,8 @@ namespace ingot {
 // Without its id.
 Table BuildTable(Engine& engine, const Snapshot& snapshot, const CreateTable& statement);
 
+Table WithBronzeOptions(Table table, const BronzeOptions& options);
+
 // The column that would come next in `table`. Whether the table has one of that name is the caller's to check.
 Column BuildColumn(Engine& engine, const Table& table, const ColumnClause& clause);
 

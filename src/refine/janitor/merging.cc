@@ -12,6 +12,8 @@
 #include "refine/janitor/table_times.h"
 #include "storage/catalog/links.h"
 #include "storage/catalog/staging.h"
+#include "storage/segment/stored_lines.h"
+#include "storage/writer/table_writer.h"
 
 namespace ingot {
 namespace {
@@ -20,7 +22,7 @@ constexpr size_t kNewSegmentsWorthMerging = 10;
 constexpr int64_t kNewSegmentWaitMs = 300'000;
 
 void PlanFirstMerges(std::span<const Segment> fresh, const TableTimes& times, int64_t now_ms, bool eager,
-                     std::vector<MergeGroup>& groups) {
+                     bool holds_lines, std::vector<MergeGroup>& groups) {
   while (!fresh.empty()) {
     size_t count = 1;
     for (int64_t bytes = fresh.front().row_bytes; count < std::min(fresh.size(), kMergedSegmentsMax); ++count) {
@@ -32,7 +34,8 @@ void PlanFirstMerges(std::span<const Segment> fresh, const TableTimes& times, in
                         std::abs(now_ms - first.version) >= kNewSegmentWaitMs;
     // A keyed table's new segment has an index of its keys alone.
     const bool has_words = first.index_bytes > 0 && !first.bounds.contains(kSerialField);
-    const bool is_done = count == 1 && has_words && first.row_bytes > kMergedBytesMax / 4 &&
+    const bool is_unpacked_text = holds_lines && !IsShredded(first.bounds);
+    const bool is_done = count == 1 && has_words && !is_unpacked_text && first.row_bytes > kMergedBytesMax / 4 &&
                          !times.IsTooWide(times.RangeOf(first).value_or(TimeRange{}));
     if (is_due && !is_done) groups.emplace_back(fresh.begin(), fresh.begin() + std::ssize(fresh.first(count)));
     fresh = fresh.subspan(count);
@@ -63,9 +66,10 @@ size_t WorthMerging(std::span<const Segment> segments, const TableTimes& times) 
 // The merges that a table's segments call for now. No segment is in two. Unless it is `eager`, new segments wait for
 // more to come.
 //
-// A row is rewritten once to be sorted, indexed and packed tightly. After that, only into a segment at least three
-// times the size of its own, or one that is nearly full.
-std::vector<MergeGroup> PlanMerges(std::vector<Segment> segments, const TableTimes& times, int64_t now_ms, bool eager) {
+// A row is rewritten once, to be sorted, indexed and packed as far as it is not. After that, only into a segment at
+// least three times the size of its own, or one that is nearly full.
+std::vector<MergeGroup> PlanMerges(const Table& table, std::vector<Segment> segments, const TableTimes& times,
+                                   int64_t now_ms, bool eager) {
   std::vector<MergeGroup> groups;
   std::vector<Segment> fresh;
   std::vector<Segment> merged;
@@ -76,7 +80,7 @@ std::vector<MergeGroup> PlanMerges(std::vector<Segment> segments, const TableTim
       (segment.level == 0 ? fresh : merged).push_back(std::move(segment));
     }
   }
-  PlanFirstMerges(fresh, times, now_ms, eager, groups);
+  PlanFirstMerges(fresh, times, now_ms, eager, table.holds_lines(), groups);
 
   // Neighbours in time, so that bounds keep pruning.
   std::ranges::stable_sort(merged, {}, [&](const Segment& segment) {
@@ -88,6 +92,15 @@ std::vector<MergeGroup> PlanMerges(std::vector<Segment> segments, const TableTim
     rest = rest.subspan(std::max<size_t>(1, group.size()));
   }
   return groups;
+}
+
+// Whether it lacks what the table's settings, or this version of Ingot, would give it.
+bool IsOutdated(const Table& table, const Segment& segment) {
+  if (table.has_key() && segment.level > 0 && segment.rows > kKeyedGroupRows && segment.index_bytes == 0) return true;
+  if (segment.index_bytes == 0) return false;
+  const std::optional<TimePath> time = TimePathOf(table);
+  return segment.index_rules != kIndexRules || (IsShredded(segment.bounds) && !table.is_shredded) ||
+         (time && !segment.bounds.contains(time->times_field()));
 }
 
 constexpr Metric kMerges = {"ingot_merges_total", "Merges committed"};
@@ -128,22 +141,20 @@ int64_t Merge(const RunServices& services, Engine& engine, const Snapshot& snaps
 std::vector<MergeGroup> PlanMergesOf(const RunServices& services, const Snapshot& snapshot, const Table& table,
                                      bool eager) {
   // Each is a rewrite, so a server takes a few at a time, between its other work.
-  constexpr size_t kReindexedPerRoundMax = 4;
+  constexpr size_t kOutdatedPerRoundMax = 4;
   std::vector<Segment> segments =
       LiveSegments(services.catalog.database(), snapshot.GenerationOf(table.id), snapshot.version);
   std::vector<MergeGroup> groups;
   std::erase_if(segments, [&](const Segment& segment) {
-    const bool lacks_keys =
-        table.has_key() && segment.level > 0 && segment.rows > kKeyedGroupRows && segment.index_bytes == 0;
-    if (segment.index_bytes == 0 && !lacks_keys) return false;
-    const bool needs_index = lacks_keys || segment.index_rules != kIndexRules
-                                 ? eager || groups.size() < kReindexedPerRoundMax
-                                 : eager && !services.store.OpenIfPresent(IndexKeyOf(segment.object_key));
-    if (needs_index) groups.push_back({segment});
-    return needs_index;
+    const bool is_wanted =
+        IsOutdated(table, segment)
+            ? eager || groups.size() < kOutdatedPerRoundMax
+            : eager && segment.index_bytes > 0 && !services.store.OpenIfPresent(IndexKeyOf(segment.object_key));
+    if (is_wanted) groups.push_back({segment});
+    return is_wanted;
   });
   const TableTimes times(table, snapshot.StateOf(table.id), snapshot.now_ms);
-  std::ranges::move(PlanMerges(std::move(segments), times, snapshot.now_ms, eager), std::back_inserter(groups));
+  std::ranges::move(PlanMerges(table, std::move(segments), times, snapshot.now_ms, eager), std::back_inserter(groups));
   return groups;
 }
 

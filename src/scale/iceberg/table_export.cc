@@ -10,6 +10,7 @@
 #include "base/core/hash.h"
 #include "scale/iceberg/manifests.h"
 #include "scale/iceberg/old_versions.h"
+#include "scale/iceberg/plain_copy.h"
 #include "storage/catalog/links.h"
 #include "storage/catalog/segments.h"
 #include "storage/catalog/visibility.h"
@@ -18,6 +19,7 @@
 #include "storage/columnar/file_writer.h"
 #include "storage/segment/checksums.h"
 #include "storage/segment/sort.h"
+#include "storage/segment/stored_lines.h"
 #include "storage/store/object_store.h"
 
 namespace ingot {
@@ -83,13 +85,18 @@ HiddenRows::HiddenRows(const Visibility& visibility, const Segment& segment) {
   }
 }
 
-std::vector<int64_t> PositionsOf(const HiddenRows& hidden, const Segment& segment, const ObjectStore& store) {
+template <typename Read>
+auto NamingDamage(const Segment& segment, const Read& read) {
   try {
-    return FindPositions(hidden, segment, *store.Open(segment.object_key));
+    return read();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kCorrupt) throw;
     Fail(ErrorKind::kCorrupt, "cannot read {}: {}; run ingot check", segment.object_key, error.what());
   }
+}
+
+std::vector<int64_t> PositionsOf(const HiddenRows& hidden, const Segment& segment, const ObjectStore& store) {
+  return NamingDamage(segment, [&] { return FindPositions(hidden, segment, *store.Open(segment.object_key)); });
 }
 
 // A position delete file, which is Parquet. `positions` ascend.
@@ -188,8 +195,14 @@ class TableExport {
                                                               .upper_bounds = {{kDeletedPathField, file.url}}});
   }
 
-  ListedFile Describe(const Segment& segment) const {
-    ListedFile file = {store_.UrlOf(segment.object_key), segment.rows, segment.bytes, segment.version};
+  ListedFile Describe(const Segment& segment) {
+    MetadataObject rows = {segment.object_key, segment.bytes};
+    if (IsShredded(segment.bounds)) {
+      rows = lease_.Store(table_.id, "-lines.parquet", segment.object_key, [&] {
+        return MetadataLease::Content{NamingDamage(segment, [&] { return PlainCopyOf(store_, table_, segment); })};
+      });
+    }
+    ListedFile file = {store_.UrlOf(rows.key), segment.rows, rows.bytes, segment.version};
     SegmentBounds all_bounds = segment.bounds;
     all_bounds[kIngestMsField] = {segment.first_version, segment.version};
     for (const auto& [field_id, bounds] : all_bounds) {

@@ -8,7 +8,7 @@ namespace ingot {
 namespace {
 
 // The query with each table in <> and each parameter after a question mark.
-std::string Bound(const std::string& query) {
+std::string WithBindings(const std::string& query) {
   const std::string sql = "INSERT INTO target " + query;
   return TrinoStatement({sql})
       .Bind([](const TableMention& table) { return "<" + Join(table.parts, ".") + ">"; },
@@ -48,7 +48,7 @@ TEST(TrinoStatement, AWithClauseHidesATableOnlyWhereItsNameHolds) {
 }
 
 TEST(TrinoStatement, BindsTablesAndParametersAndLeavesOutComments) {
-  EXPECT_EQ(Bound("SELECT ':p', 1e-3 /* /* :p */ */ FROM x.t JOIN u v ON t.n<=-:P ON CONFLICT DO NOTHING"),
+  EXPECT_EQ(WithBindings("SELECT ':p', 1e-3 /* /* :p */ */ FROM x.t JOIN u v ON t.n<=-:P ON CONFLICT DO NOTHING"),
             "SELECT ':p', 1e-3 FROM (<x.t>) AS \"t\" JOIN (<u>)  v ON t.n<=- ?p ");
 }
 

@@ -31,6 +31,11 @@ json EncodeShape(const Table& table) {
                 {"time_column", table.time_column},
                 {"is_time_named", table.is_time_named}};
   if (table.is_append_only) shape["is_append_only"] = true;
+  if (!table.is_shredded) shape["is_shredded"] = false;
+  if (!table.time_path.empty()) {
+    shape["time_path"] = table.time_path;
+    shape["time_path_revision"] = table.time_path_revision;
+  }
   for (const Column& column : table.columns) shape["columns"].push_back(EncodeColumn(column));
   for (const auto& [until_revision, column] : table.past_names)
     shape["past_names"].push_back({{"until_revision", until_revision}, {"column", EncodeColumn(column)}});
@@ -45,6 +50,9 @@ Table DecodeShape(Table table, const json& shape) {
   table.time_column = shape.at("time_column");
   table.is_time_named = shape.value("is_time_named", false);
   table.is_append_only = shape.value("is_append_only", false);
+  table.is_shredded = shape.value("is_shredded", true);
+  table.time_path = shape.value("time_path", "");
+  table.time_path_revision = shape.value("time_path_revision", int64_t{0});
   for (const json& column : shape.at("columns")) table.columns.push_back(DecodeColumn(column));
   for (const json& former : shape.value("past_names", json::array()))
     table.past_names.push_back({former.at("until_revision"), DecodeColumn(former.at("column"))});

@@ -36,6 +36,8 @@ void AddKeys(std::vector<Row>& rows, const Snapshot& snapshot, Database& /*datab
     for (const std::optional<int64_t> ms : {state.retention_ms, state.MergeSpanMs()}) {
       row.cells.push_back(ms ? Cell(static_cast<double>(*ms) / 1000) : Cell());
     }
+    row.cells.push_back(table.holds_lines() ? Cell(table.is_shredded ? "shredded" : "plain") : Cell());
+    row.cells.push_back(table.time_path.empty() ? Cell() : Cell(table.time_path));
   }
 }
 
@@ -108,7 +110,7 @@ void ListRates(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& d
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.tables",
      "table_name, kind, version BIGINT, rows BIGINT, segments BIGINT, bytes BIGINT, last_commit TIMESTAMP, "
-     "primary_key VARCHAR[], time_column, retention_seconds DOUBLE, merge_span_seconds DOUBLE",
+     "primary_key VARCHAR[], time_column, retention_seconds DOUBLE, merge_span_seconds DOUBLE, layout, time_path",
      R"(SELECT name, kind, tables.version, tables.row_count, count(segments.id),
                CAST(coalesce(sum(bytes), 0) AS BIGINT), nullif(tables.version, 0)
           FROM tables LEFT JOIN segments ON table_id = tables.id AND segments.generation = tables.generation AND state = 'live'

@@ -42,7 +42,7 @@ Table BronzeTable(std::string name) {
           .kind = TableKind::kBronze,
           .columns = {{1, "source", "VARCHAR", true},
                       {2, "line", "BIGINT", true},
-                      {3, "entry", "VARCHAR", true},
+                      {kEntryField, "entry", "VARCHAR", true},
                       {4, "raw", "BLOB"},
                       {5, "source_version", "BIGINT", true},
                       {kEolField, "eol", "VARCHAR", true}}};

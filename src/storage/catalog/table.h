@@ -85,6 +85,11 @@ struct Table {
   std::vector<PastName> past_names;  // Oldest first.
   std::vector<Table> states;         // What a materialized view keeps between its refreshes.
 
+  // Of a bronze table.
+  bool is_shredded = true;
+  std::string time_path;           // As it was written. Empty if its lines go by their arrival.
+  int64_t time_path_revision = 0;  // From Definitions::next_id.
+
   bool operator==(const Table&) const = default;
 
   bool has_key() const { return AbilitiesOf(kind).has_key; }
@@ -126,6 +131,7 @@ std::string NameOfState(const std::string& view, int number);
 // That of the view if the name is a state's, and else the same.
 std::string NameOfOwner(const std::string& table);
 
+constexpr int32_t kEntryField = 3;
 constexpr int32_t kEolField = 6;
 Table BronzeTable(std::string name);
 Table TelemetryTable(std::string name);

@@ -70,7 +70,13 @@ void Compress(std::string_view bytes, Effort effort, ByteWriter& out) {
     ZSTD_CCtx_setParameter(context.get(), parameter, value);
   };
   ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_and_parameters);
-  if (effort == Effort::kQuick) {
+  if (effort == Effort::kEntropy) {
+    set(ZSTD_c_compressionLevel, 1);
+    set(ZSTD_c_targetLength, 64);
+    set(ZSTD_c_hashLog, 8);
+    set(ZSTD_c_minMatch, 7);
+    set(ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+  } else if (effort == Effort::kQuick) {
     // Level 1, in longer strides over the ids and hashes in which there is nothing to match. Unlike the negative levels
     // it keeps Huffman coding, which halves those.
     set(ZSTD_c_compressionLevel, 1);

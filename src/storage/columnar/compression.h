@@ -7,7 +7,12 @@
 
 namespace ingot {
 
-enum class Effort { kLeast, kQuick, kThorough };
+enum class Effort {
+  kLeast,
+  kEntropy,  // For bytes in which little repeats but single values, and runs of them.
+  kQuick,
+  kThorough,
+};
 
 // Appends one zstd frame.
 void Compress(std::string_view bytes, Effort effort, ByteWriter& out);

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/core/byte_vector.h"
+
 namespace ingot {
 
 // Numbers values in the order in which they first come. They must outlive it.
@@ -17,7 +19,8 @@ class Dictionary {
     const auto hash = static_cast<uint32_t>(XXH3_64bits(value.data(), value.size()));
     size_t place = hash & (slots_.size() - 1);
     for (; slots_[place].number != 0; place = (place + 1) & (slots_.size() - 1)) {
-      if (slots_[place].hash == hash && values_[slots_[place].number - 1] == value) return slots_[place].number - 1;
+      if (slots_[place].hash == hash && AreSameBytes(values_[slots_[place].number - 1], value))
+        return slots_[place].number - 1;
     }
     values_.push_back(value);
     bytes_ += value.size();

@@ -30,7 +30,7 @@ class ParquetWriter {
   // `sample` gives the columns' types.
   ParquetWriter(std::span<const FileColumn> columns, const Batch& sample, Effort effort);
 
-  size_t leaf_count() const { return leaves_.size(); }
+  std::span<const Leaf> leaves() const { return leaves_; }
 
   size_t ColumnOf(size_t leaf) const { return routes_[leaf].front(); }
 

@@ -21,6 +21,7 @@ enum DetailField {
 };
 enum StatisticsField { kNulls = 3, kMax = 5, kMin };
 
+constexpr int kUncompressed = 0;
 constexpr int kZstd = 6;
 
 void WriteDetails(const Leaf& leaf, const ChunkInfo& chunk, ThriftWriter& out) {
@@ -31,7 +32,7 @@ void WriteDetails(const Leaf& leaf, const ChunkInfo& chunk, ThriftWriter& out) {
   out.Int32(std::to_underlying(chunk.encoding));
   out.List(kPath, ThriftType::kBytes, leaf.path.size());
   for (const std::string& name : leaf.path) out.Bytes(name);
-  out.Int32(kCodec, kZstd);
+  out.Int32(kCodec, chunk.is_compressed ? kZstd : kUncompressed);
   out.Int64(kEntries, chunk.entries);
   out.Int64(kPlainBytes, chunk.plain_bytes);
   out.Int64(kStoredBytes, chunk.stored_bytes);
@@ -66,11 +67,24 @@ void WriteGroup(std::span<const Leaf> leaves, const RowGroup& group, ThriftWrite
 ChunkInfo ReadDetails(ThriftReader& in) {
   ChunkInfo chunk;
   in.Struct([&](int id) {
-    if (id == kCodec) RequireIntact(in.Integer() == kZstd, "a column is not compressed with zstd");
+    if (id == kEncodings) {
+      in.List([&] { chunk.encoding = std::max(chunk.encoding, static_cast<Encoding>(in.Integer())); });
+      if (chunk.encoding == Encoding::kRuns) chunk.encoding = Encoding::kPlain;
+    }
+    if (id == kCodec) {
+      const int64_t codec = in.Integer();
+      RequireIntact(codec == kZstd || codec == kUncompressed, "a column is not compressed with zstd");
+      chunk.is_compressed = codec == kZstd;
+    }
     if (id == kEntries) chunk.entries = in.Integer();
     if (id == kPlainBytes) chunk.plain_bytes = in.Integer();
     if (id == kStoredBytes) chunk.stored_bytes = in.Integer();
-    if (id == kDataOffset || id == kDictionaryOffset) chunk.offset = in.Integer();
+    if (id == kDataOffset) chunk.offset = in.Integer();
+    if (id == kDictionaryOffset) {
+      const int64_t values_offset = std::exchange(chunk.offset, in.Integer());
+      RequireIntact(chunk.offset >= 0 && chunk.offset <= values_offset, "a dictionary comes after its values");
+      chunk.dictionary_bytes = values_offset - chunk.offset;
+    }
     if (id != kStatistics) return;
     in.Struct([&](int statistic) {
       if (statistic == kNulls) chunk.nulls = in.Integer();

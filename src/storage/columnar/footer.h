@@ -28,7 +28,8 @@ struct ChunkInfo {
   int64_t stored_bytes = 0;
   int64_t plain_bytes = 0;               // Not compressed.
   int64_t entries = 0;                   // Values, NULLs and empty lists.
-  Encoding encoding = Encoding::kPlain;  // Only for writing.
+  Encoding encoding = Encoding::kPlain;  // Of its values, as the footer names it. Each page has its own.
+  bool is_compressed = true;
   std::optional<int64_t> nulls;
   std::optional<std::string> min;  // As the values are stored.
   std::optional<std::string> max;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "storage/columnar/batch.h"
@@ -41,6 +42,15 @@ struct Leaf {
   uint32_t repetition_max = 0;
   uint32_t definition_max = 0;
   uint32_t item_definition = 0;  // From this level on, the innermost list has an item, be it NULL.
+
+  // Whether a chunk of one is a valid chunk of the other.
+  bool IsStoredLike(const Leaf& other) const {
+    const auto form = [](const Leaf& leaf) {
+      return std::tie(leaf.id, leaf.stored, leaf.width, leaf.is_text, leaf.is_unsigned, leaf.repetition_max,
+                      leaf.definition_max, leaf.item_definition);
+    };
+    return form(*this) == form(other);
+  }
 };
 
 // Appends the nodes of a column. Unsigned types of 32 and 64 bits become wider signed ones, as Iceberg's readers take

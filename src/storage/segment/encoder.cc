@@ -6,23 +6,24 @@
 
 #include "base/core/meter.h"
 #include "base/core/parallel.h"
-#include "storage/columnar/file_writer.h"
-#include "storage/segment/bounds.h"
-#include "storage/segment/checksums.h"
-#include "storage/segment/key_index.h"
+#include "storage/segment/group_encoder.h"
 #include "storage/segment/sort.h"
-#include "storage/segment/token_index.h"
+#include "storage/shredded/shredder.h"
 
 namespace ingot {
 namespace {
-
-constexpr size_t kRowGroupRowsMax = 122'880;
 
 // Below this, starting a thread costs more than it gains.
 constexpr int64_t kBytesForEachThread = 2 << 20;
 constexpr int kThreadsMax = 4;
 
-using Groups = std::vector<std::span<const RowPlace>>;
+// Rows gather for so many bytes before a thread takes them.
+constexpr int64_t kEarlyBytes = 4 << 20;
+
+struct PlannedGroup {
+  Stretch stretch;
+  int64_t row_bytes = 0;
+};
 
 size_t UnsharedBytesOf(const Array& array) {
   size_t bytes = array.rows * (array.type.width > 0 ? array.type.width : sizeof(uint32_t));
@@ -47,107 +48,88 @@ std::vector<size_t> BytesOfRows(const Batch& batch) {
   return bytes;
 }
 
-// Ends a row group after any stretch of rows that brings it to its size, so that a few long lines make a short group.
-// Returns the bytes of all.
-int64_t CutIntoGroups(std::span<const Batch> batches, std::span<const RowPlace> rows, int64_t bytes_max,
-                      size_t rows_max, Groups& groups) {
-  std::vector<std::vector<size_t>> row_bytes(batches.size());
-  int64_t all_bytes = 0;
-  while (!rows.empty()) {
-    size_t count = 0;
-    for (const int64_t end = all_bytes + bytes_max; count < std::min(rows.size(), rows_max) && all_bytes < end;
-         ++count) {
-      const auto [batch, row] = rows[count];
-      if (row_bytes[batch].empty()) row_bytes[batch] = BytesOfRows(batches[batch]);
-      all_bytes += static_cast<int64_t>(row_bytes[batch][row]);
+// Cuts rows into groups of about the same size, so that a few long lines make a short group and none is left tiny.
+class GroupCutter {
+ public:
+  GroupCutter(const GroupEncoder& encoder, std::span<const Batch> batches)
+      : encoder_(encoder), batches_(batches), row_bytes_(batches.size()) {}
+
+  void Cut(std::span<const RowPlace> rows, std::vector<PlannedGroup>& groups) {
+    int64_t bytes_left = 0;
+    for (const RowPlace row : rows) bytes_left += BytesOf(row);
+    while (!rows.empty()) {
+      const int64_t groups_left =
+          std::max<int64_t>(1, (bytes_left + encoder_.group_bytes() / 2) / encoder_.group_bytes());
+      PlannedGroup& group = groups.emplace_back();
+      size_t count = 0;
+      const size_t rows_max = std::min(rows.size(), encoder_.group_rows());
+      while (count < rows_max && (count == 0 || groups_left == 1 || group.row_bytes < bytes_left / groups_left))
+        group.row_bytes += BytesOf(rows[count++]);
+      group.stretch.rows = rows.first(count);
+      rows = rows.subspan(count);
+      bytes_left -= group.row_bytes;
     }
-    groups.push_back(rows.first(count));
-    rows = rows.subspan(count);
   }
-  return all_bytes;
-}
 
-bool IsIndexed(const SegmentLayout& layout) {
-  return layout.has_keys || std::ranges::any_of(layout.fields, &SegmentField::is_indexed);
-}
-
-std::vector<std::vector<uint64_t>> KeyHashesIn(std::span<const Batch> batches, const Groups& groups) {
-  std::vector<std::vector<uint64_t>> hashes(groups.size());
-  for (const auto& [rows, of_group] : std::views::zip(groups, hashes)) {
-    of_group.reserve(rows.size());
-    for (const auto [batch, row] : rows) of_group.push_back(batches[batch]->back().At<uint64_t>(row));
+ private:
+  int64_t BytesOf(RowPlace place) {
+    if (row_bytes_[place.batch].empty()) row_bytes_[place.batch] = BytesOfRows(batches_[place.batch]);
+    return static_cast<int64_t>(row_bytes_[place.batch][place.row]);
   }
-  return hashes;
-}
 
-ParquetWriter WriterFor(const SegmentLayout& layout, const Batch& sample) {
-  std::vector<FileColumn> columns;
-  columns.reserve(layout.fields.size());
-  for (const SegmentField& field : layout.fields) columns.push_back({field.id, field.name, field.ascends});
-  return {columns, sample, layout.is_for_long ? Effort::kThorough : Effort::kQuick};
-}
-
-EncodedSegment SegmentOf(ParquetFile file, int64_t row_bytes, std::string index) {
-  AddChecksums(file.footer, file.bytes);
-  return {std::move(file.bytes), file.footer.rows(), BoundsOf(file.footer), row_bytes, std::move(index)};
-}
-
-struct EncodedRows {
-  std::vector<EncodedGroup> groups;
-  int64_t row_bytes = 0;
+  const GroupEncoder& encoder_;
+  std::span<const Batch> batches_;
+  std::vector<std::vector<size_t>> row_bytes_;
 };
 
-// In one group, unless they are too many.
-EncodedRows EncodeAsTheyAre(const ParquetWriter& writer, const std::vector<Batch>& batches) {
+std::vector<FinishedGroup> EncodeGroups(const GroupEncoder& encoder, std::span<const Batch> batches,
+                                        std::span<const Stretch> stretches, int threads_max) {
+  std::vector<PlannedGroup> planned;
+  GroupCutter cutter(encoder, batches);
+  for (const Stretch& stretch : stretches) {
+    stretch.rows.empty() ? planned.push_back({stretch, stretch.copied.row_bytes()}) : cutter.Cut(stretch.rows, planned);
+  }
+  int64_t row_bytes = 0;
+  for (const PlannedGroup& group : planned) row_bytes += group.row_bytes;
+  const int64_t threads = std::min<int64_t>(row_bytes / kBytesForEachThread, threads_max);
+  std::vector<FinishedGroup> groups(planned.size());
+  InParallel(planned.size(), threads > 1 ? std::min<int>(threads, CoreCount()) : 1, [&](size_t index) {
+    const auto& [stretch, bytes] = planned[index];
+    groups[index] = stretch.rows.empty() ? encoder.Copy(stretch.copied) : encoder.Encode(batches, stretch.rows, bytes);
+  });
+  return groups;
+}
+
+std::vector<FinishedGroup> EncodeAsTheyAre(const GroupEncoder& encoder, const std::vector<Batch>& batches) {
   const std::vector<RowPlace> rows = SortedBy(std::nullopt, batches);
-  Groups groups;
-  EncodedRows encoded = {.row_bytes = CutIntoGroups(batches, rows, 4 * kRowGroupBytesMax, kRowGroupRowsMax, groups)};
-  for (const std::span<const RowPlace> group : groups) encoded.groups.push_back(writer.Encode(batches, group));
-  return encoded;
+  return rows.empty() ? std::vector<FinishedGroup>() : EncodeGroups(encoder, batches, {{Stretch{rows}}}, 1);
 }
 
 }  // namespace
 
-EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch> batches,
-                             std::span<const RowPlace> rows) {
-  Groups groups;
-  const int64_t row_bytes = CutIntoGroups(batches, rows, layout.row_group_bytes,
-                                          layout.has_keys ? kKeyedGroupRows : kRowGroupRowsMax, groups);
-  ParquetWriter writer = WriterFor(layout, batches.front());
-  const size_t leaves = writer.leaf_count();
-  std::vector<EncodedGroup> encoded;
-  for (const std::span<const RowPlace> group : groups)
-    encoded.emplace_back(std::ssize(group), std::vector<EncodedChunk>(leaves));
-  std::map<int32_t, std::vector<GroupWords>> words;
-  for (const SegmentField& field : layout.fields) {
-    if (field.is_indexed) words[field.id].resize(groups.size());
+bool WouldShred(const SegmentLayout& layout, std::span<const Batch> batches) {
+  if (!layout.may_shred) return false;
+  std::vector<std::string_view> lines;
+  for (const Batch& batch : batches) {
+    const Array& column = (*batch)[layout.lines_column.value()];
+    for (size_t row = 0; row < column.rows; ++row) lines.push_back(column.BytesAt(row));
   }
-  const int64_t threads_wanted = std::min<int64_t>(row_bytes / kBytesForEachThread, kThreadsMax);
-  InParallel(groups.size() * leaves, threads_wanted > 1 ? std::min<int>(threads_wanted, CoreCount()) : 1,
-             [&](size_t job) {
-               const size_t group = job / leaves;
-               const size_t leaf = job % leaves;
-               const LeafValues values = writer.ValuesOf(batches, groups[group], leaf);
-               encoded[group].chunks[leaf] = writer.Encode(values, leaf);
-               const SegmentField& field = layout.fields[writer.ColumnOf(leaf)];
-               if (field.is_indexed) words.at(field.id)[group] = WordsIn(values.bytes);
-             });
-  // A small write is spared a second file.
-  const bool indexes_keys = layout.has_keys && groups.size() > 1;
-  std::string index = words.empty() && !indexes_keys ? "" : EncodeIndex(words, groups.size());
-  if (indexes_keys) AppendKeyIndex(KeyHashesIn(batches, groups), index);
-  return SegmentOf(std::move(writer).Finish(std::move(encoded)), row_bytes, std::move(index));
+  return AreWorthShredding(lines);
+}
+
+EncodedSegment EncodeSegment(const SegmentLayout& layout, bool shreds, std::span<const Batch> batches,
+                             std::span<const Stretch> stretches) {
+  GroupEncoder encoder(layout, batches.front(), shreds);
+  std::vector<FinishedGroup> groups = EncodeGroups(encoder, batches, stretches, kThreadsMax);
+  return std::move(encoder).Finish(std::move(groups));
 }
 
 struct SegmentEncoder::EarlyGroups {
-  ParquetWriter writer;
-  EncodedRows done;
-  std::deque<std::future<EncodedRows>> running;
+  GroupEncoder encoder;
+  std::vector<FinishedGroup> done;
+  std::deque<std::future<std::vector<FinishedGroup>>> running;
 
-  void Add(EncodedRows rows) {
-    std::ranges::move(rows.groups, std::back_inserter(done.groups));
-    done.row_bytes += rows.row_bytes;
-  }
+  void Add(std::vector<FinishedGroup> groups) { std::ranges::move(groups, std::back_inserter(done)); }
 
   void AwaitAllBut(size_t count) {
     for (; running.size() > count; running.pop_front()) Add(running.front().get());
@@ -163,24 +145,31 @@ void SegmentEncoder::Append(Batch batch) {
   bytes_ += bytes;
   waiting_bytes_ += bytes;
   waiting_.push_back(std::move(batch));
-  if (waiting_bytes_ < layout_.row_group_bytes || layout_.sort_column || IsIndexed(layout_)) return;
-  if (!early_) early_ = std::make_unique<EarlyGroups>(WriterFor(layout_, waiting_.front()));
+  if (waiting_bytes_ < std::max(kEarlyBytes, layout_.row_group_bytes) || layout_.sort_column || layout_.has_keys)
+    return;
+  if (!early_)
+    early_ = std::make_unique<EarlyGroups>(GroupEncoder(layout_, waiting_.front(), WouldShred(layout_, waiting_)));
   early_->AwaitAllBut(std::min(CoreCount(), kThreadsMax) - 1);
   early_->running.push_back(std::async(
       std::launch::async,
-      [&writer = early_->writer, batches = std::exchange(waiting_, {}), account = Meter::OfThisThread()]() mutable {
+      [&encoder = early_->encoder, batches = std::exchange(waiting_, {}), account = Meter::OfThisThread()]() mutable {
         const Meter meter(account);
-        return EncodeAsTheyAre(writer, std::exchange(batches, {}));
+        return EncodeAsTheyAre(encoder, std::exchange(batches, {}));
       }));
   waiting_bytes_ = 0;
 }
 
 EncodedSegment SegmentEncoder::Finish() {
-  if (!early_) return EncodeSegment(layout_, waiting_, SortedBy(layout_.sort_column, waiting_));
-  EncodedRows last = EncodeAsTheyAre(early_->writer, waiting_);
+  if (!early_) {
+    const std::vector<RowPlace> rows = SortedBy(layout_.sort_column, waiting_);
+    SegmentLayout layout = layout_;
+    for (SegmentField& field : layout.fields) field.is_indexed &= bytes_ >= layout.indexed_bytes_min;
+    return EncodeSegment(layout, WouldShred(layout, waiting_), waiting_, {{Stretch{rows}}});
+  }
+  std::vector<FinishedGroup> last = EncodeAsTheyAre(early_->encoder, waiting_);
   early_->AwaitAllBut(0);
   early_->Add(std::move(last));
-  return SegmentOf(std::move(early_->writer).Finish(std::move(early_->done.groups)), early_->done.row_bytes, "");
+  return std::move(early_->encoder).Finish(std::move(early_->done));
 }
 
 }  // namespace ingot

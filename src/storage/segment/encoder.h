@@ -8,41 +8,27 @@
 #include <string>
 #include <vector>
 
-#include "base/core/limits.h"
 #include "storage/columnar/batch.h"
-#include "storage/segment/bounds.h"
+#include "storage/segment/layout.h"
+#include "storage/segment/stored_segment.h"
 
 namespace ingot {
 
-struct SegmentField {
-  int32_t id;
-  std::string name;
-  bool ascends = false;  // Mostly in small steps, like a line number.
-  bool is_indexed = false;
+// Some of a segment's rows: either rows of batches, or a row group of another segment.
+struct Stretch {
+  std::span<const RowPlace> rows;
+  StoredGroup copied;
 };
 
-struct SegmentLayout {
-  std::vector<SegmentField> fields;  // One for each column of the batches.
-  std::optional<int> sort_column;    // A timestamp, a date or a BIGINT.
-  int64_t row_group_bytes = kRowGroupBytesMax;
-  bool is_for_long = false;  // Worth more time for fewer bytes.
-  // The batches then end with one more column, which is not stored: the hash of each row's key.
-  bool has_keys = false;
-};
+// Whether a segment that had these lines would be shredded.
+bool WouldShred(const SegmentLayout& layout, std::span<const Batch> batches);
 
-struct EncodedSegment {
-  std::string bytes;
-  int64_t rows = 0;
-  SegmentBounds bounds;
-  int64_t row_bytes = 0;
-  std::string index;  // Empty if there is nothing to index.
-};
+// One Parquet file holding the stretches, at least one row, in the order given. The first batch gives the columns'
+// types, and may be empty.
+EncodedSegment EncodeSegment(const SegmentLayout& layout, bool shreds, std::span<const Batch> batches,
+                             std::span<const Stretch> stretches);
 
-// One Parquet file holding some rows of `batches`, at least one, in the order given.
-EncodedSegment EncodeSegment(const SegmentLayout& layout, std::span<const Batch> batches,
-                             std::span<const RowPlace> rows);
-
-// Gathers the rows of one segment. If it needs neither sorting nor an index, each row group is encoded as soon as it is
+// Gathers the rows of one segment. If they need no sorting and have no key, each row group is encoded as soon as it is
 // full, by another thread, and its rows are let go.
 class SegmentEncoder {
  public:

@@ -13,6 +13,7 @@ void Fuzz(std::string_view input) {
   constexpr int64_t kSizeMax = 1 << 18;
   const ObjectInMemory file{std::string(input)};
   Accepts([&] { GroupsThatMayHold(file, {.word = WordCondition::Term{3, 0x9E3779B97F4A7C15}}); });
+  Accepts([&] { DecodeIndex(file); });
   Accepts([&] { GroupsThatMayHoldKeys(file, std::to_array<uint64_t>({1, 0x9E3779B97F4A7C15}), false); });
   Footer footer;
   if (!Accepts([&] { footer = ReadFooter(file); })) return;

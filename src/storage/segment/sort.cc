@@ -1,12 +1,9 @@
 #include "storage/segment/sort.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace ingot {
 namespace {
-
-constexpr int64_t kNull = std::numeric_limits<int64_t>::max();
 
 struct KeyedPlace {
   int64_t key;
@@ -15,7 +12,7 @@ struct KeyedPlace {
 
 int64_t KeyOf(int column, std::span<const Batch> batches, RowPlace place) {
   const Array& keys = (*batches[place.batch])[column];
-  return keys.IsNull(place.row) ? kNull : keys.NumberAt(place.row);
+  return keys.IsNull(place.row) ? KeyRange::kNull : keys.NumberAt(place.row);
 }
 
 // Logs come nearly in order, or as a few such stretches. So a row that is a little late is moved back, and one that is
@@ -59,21 +56,50 @@ std::vector<RowPlace> SortedBy(std::optional<int> column, std::span<const Batch>
   return places;
 }
 
-std::vector<std::span<const RowPlace>> SplitBy(int column, std::span<const Batch> batches,
-                                               std::span<const RowPlace> sorted, TimeSplit split) {
-  std::vector<std::span<const RowPlace>> pieces;
+KeyRange KeyRange::Of(const std::optional<ColumnBounds>& bounds) {
+  if (!bounds) return {};
+  if (!bounds->min || !bounds->max) return {kNull, kNull};
+  return {std::get<int64_t>(*bounds->min), bounds->nulls > 0 ? kNull : std::get<int64_t>(*bounds->max)};
+}
+
+KeyRange KeyRange::Of(const SegmentLayout& layout, const StoredGroup& group) {
+  const StoredSegment& segment = *group.segment;
+  const int32_t field = layout.fields[layout.sort_column.value()].id;
+  if (field == layout.version_field && segment.is_fresh) return {segment.version, segment.version};
+  const std::span<const Leaf> leaves = segment.footer().LeavesOf(field);
+  if (leaves.empty()) return {kNull, kNull};
+  return Of(BoundsOf(leaves.front(), segment.footer().ChunkOf(group.number, leaves.front())));
+}
+
+bool KeyRange::FitsIn(TimeSplit split) const {
+  if (last == kNull) return first == kNull;
+  if (first < split.cutoff) return last < split.cutoff;
+  return static_cast<uint64_t>(last) - first <= static_cast<uint64_t>(split.span);
+}
+
+std::vector<std::vector<Stretch>> SplitBy(const SegmentLayout& layout, std::span<const Batch> batches,
+                                          std::span<const Stretch> sorted, TimeSplit split) {
+  std::vector<std::vector<Stretch>> pieces;
   int64_t piece_start = 0;
-  for (const RowPlace& place : sorted) {
-    const int64_t key = KeyOf(column, batches, place);
-    const bool is_too_late = piece_start < split.cutoff
-                                 ? key >= split.cutoff
-                                 : static_cast<uint64_t>(key) - piece_start > static_cast<uint64_t>(split.span);
-    const bool is_first_null = key == kNull && piece_start != kNull;
-    if (pieces.empty() || is_first_null || (is_too_late && pieces.size() < kMergePiecesMax - 1)) {
-      pieces.emplace_back(&place, 0);
-      piece_start = key;
+  const auto begins_piece = [&](KeyRange keys) {
+    const bool is_first_null = keys.first == KeyRange::kNull && piece_start != KeyRange::kNull;
+    const bool is_too_late = !KeyRange{piece_start, keys.last}.FitsIn(split);
+    if (!pieces.empty() && !is_first_null && !(is_too_late && pieces.size() < kMergePiecesMax - 1)) return false;
+    pieces.emplace_back();
+    piece_start = keys.first;
+    return true;
+  };
+  for (const Stretch& stretch : sorted) {
+    if (stretch.rows.empty()) {
+      begins_piece(KeyRange::Of(layout, stretch.copied));
+      pieces.back().push_back(stretch);
     }
-    pieces.back() = {pieces.back().data(), pieces.back().size() + 1};
+    for (const RowPlace& place : stretch.rows) {
+      const int64_t key = KeyOf(layout.sort_column.value(), batches, place);
+      if (begins_piece({key, key}) || &place == stretch.rows.data()) pieces.back().push_back({{&place, 0}});
+      std::span<const RowPlace>& rows = pieces.back().back().rows;
+      rows = {rows.data(), rows.size() + 1};
+    }
   }
   return pieces;
 }

@@ -1,40 +1,35 @@
 #include "storage/segment/token_index.h"
 
-#define XXH_INLINE_ALL
-#include <absl/container/flat_hash_set.h>
-#include <xxhash.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <map>
 
 #include "base/core/hash.h"
-#include "storage/segment/words.h"
+#include "storage/columnar/bytes.h"
 
 namespace ingot {
 namespace {
 
-// The object: the header; a ColumnEntry for each column; then for each column and block, that block of every group.
-// The entries and each row of blocks are followed by four bytes of their hash. Numbers are little-endian.
+// The object: the header; for each column, its field id and each group's number of blocks; then for each column, size
+// of filter and block, that block of every group of that size. The numbers and each row of blocks are followed by four
+// bytes of their hash. Numbers are little-endian.
 struct Header {
-  std::array<char, 8> magic = {'i', 'n', 'g', 'o', 't', 'i', 'x', '1'};
+  std::array<char, 8> magic = {'i', 'n', 'g', 'o', 't', 'i', 'x', '2'};
   uint32_t groups = 0;
   uint32_t columns = 0;
 };
 
-struct ColumnEntry {
-  int32_t field;
-  uint32_t blocks;
-};
+using Block = WordFilter::value_type;
 
-using Block = std::array<uint64_t, 8>;
-
-// With one bit in each of a block's words, this lets about 1 in 2,000 absent words through.
-constexpr size_t kBitsPerWord = 18;
+// With one bit in each of a block's words, this lets about 1 in 1,000 absent words through. Rounding up adds a tenth.
+constexpr size_t kBitsPerWord = 16;
 constexpr size_t kHashBytes = 4;
-constexpr size_t kRecentPiecesMax = 4096;
+
+// The row groups of a column, by the number of blocks in their filters.
+using GroupsBySize = std::map<uint32_t, std::vector<uint32_t>>;
 
 size_t BlockOf(uint64_t hash, uint32_t blocks) { return (hash >> 32) * blocks >> 32; }
 
@@ -63,14 +58,30 @@ class IndexReader {
   explicit IndexReader(const ObjectReader& object) : object_(object) {
     object.ReadAt(0, {reinterpret_cast<char*>(&header_), sizeof(header_)});
     if (header_.magic != Header().magic) Damaged();
-    const std::string head = ReadChecked(0, sizeof(Header) + size_t{header_.columns} * sizeof(ColumnEntry));
+    const uint64_t numbers = header_.columns * (uint64_t{header_.groups} + 1);
+    if (header_.groups > kGroupsMax || numbers > object.size() / sizeof(uint32_t)) Damaged();
+    const std::string head = ReadChecked(0, sizeof(Header) + numbers * sizeof(uint32_t));
+    ByteReader in(std::string_view(head).substr(sizeof(Header)));
     size_t offset = head.size() + kHashBytes;
-    for (size_t column = 0; column < header_.columns; ++column) {
-      ColumnEntry entry{};
-      std::memcpy(&entry, head.data() + sizeof(Header) + column * sizeof(entry), sizeof(entry));
-      columns_[entry.field] = {offset, entry.blocks};
-      offset += entry.blocks * (RowBytes() + kHashBytes);
+    for (size_t place = 0; place < header_.columns; ++place) {
+      Column& column = columns_[in.TakeFixed<int32_t>()] = {offset};
+      for (uint32_t group = 0; group < header_.groups; ++group) column.sizes[in.TakeFixed<uint32_t>()].push_back(group);
+      for (const auto& [blocks, groups] : column.sizes) offset += blocks * RowBytes(groups);
+      if (std::cmp_greater(offset, object.size())) Damaged();
     }
+  }
+
+  WordFilters All() const {
+    WordFilters all;
+    for (const auto& [field, column] : columns_) {
+      std::vector<WordFilter>& filters = all[field] = std::vector<WordFilter>(header_.groups);
+      for (size_t offset = column.offset; const auto& [blocks, groups] : column.sizes) {
+        for (const uint32_t group : groups) filters[group].resize(blocks);
+        for (size_t block = 0; block < blocks; ++block, offset += RowBytes(groups))
+          ReadRow(offset, groups, [&](uint32_t group, const Block& bits) { filters[group][block] = bits; });
+      }
+    }
+    return all;
   }
 
   std::vector<bool> Evaluate(const WordCondition& condition) const {
@@ -89,7 +100,20 @@ class IndexReader {
  private:
   [[noreturn]] static void Damaged() { Fail(ErrorKind::kCorrupt, "the index is damaged"); }
 
-  size_t RowBytes() const { return header_.groups * sizeof(Block); }
+  static constexpr uint32_t kGroupsMax = 1 << 20;
+
+  struct Column {
+    size_t offset = 0;
+    GroupsBySize sizes;
+  };
+
+  static size_t RowBytes(std::span<const uint32_t> groups) { return groups.size() * sizeof(Block) + kHashBytes; }
+
+  template <typename Visit>
+  void ReadRow(size_t offset, std::span<const uint32_t> groups, const Visit& visit) const {
+    const std::string row = ReadChecked(offset, groups.size() * sizeof(Block));
+    for (ByteReader in(row); const uint32_t group : groups) visit(group, in.TakeFixed<Block>());
+  }
 
   std::string ReadChecked(size_t offset, size_t size) const {
     if (offset + size + kHashBytes > static_cast<size_t>(object_.size())) Damaged();
@@ -103,132 +127,75 @@ class IndexReader {
 
   std::vector<bool> Find(const WordCondition::Term& word) const {
     const auto column = columns_.find(word.field);
-    std::vector<bool> groups(header_.groups, column == columns_.end());
-    if (column == columns_.end() || column->second.second == 0) return groups;
-    const auto [offset, blocks] = column->second;
-    const std::string row = ReadChecked(offset + BlockOf(word.hash, blocks) * (RowBytes() + kHashBytes), RowBytes());
+    std::vector<bool> may_hold(header_.groups, column == columns_.end());
+    if (column == columns_.end()) return may_hold;
     const Block mask = MaskOf(word.hash);
-    for (size_t group = 0; group < groups.size(); ++group) {
-      Block block;
-      std::memcpy(block.data(), row.data() + group * sizeof(block), sizeof(block));
-      groups[group] = std::ranges::equal(block, mask, [](uint64_t bits, uint64_t bit) { return (bits & bit) != 0; });
+    const auto test = [&](uint32_t group, const Block& block) {
+      may_hold[group] = std::ranges::equal(block, mask, [](uint64_t bits, uint64_t bit) { return (bits & bit) != 0; });
+    };
+    for (size_t offset = column->second.offset; const auto& [blocks, groups] : column->second.sizes) {
+      if (blocks > 0) ReadRow(offset + BlockOf(word.hash, blocks) * RowBytes(groups), groups, test);
+      offset += blocks * RowBytes(groups);
     }
-    return groups;
+    return may_hold;
   }
 
   const ObjectReader& object_;
   Header header_;
-  std::map<int32_t, std::pair<size_t, uint32_t>> columns_;  // Where each begins, and its blocks.
+  std::map<int32_t, Column> columns_;
 };
 
-// Many columns repeat a few values, and JSON repeats most of its members, so only new pieces are cut into words.
-class WordCollector {
- public:
-  explicit WordCollector(size_t values) : recent_(std::bit_ceil(std::min(16 * values, kRecentPiecesMax))) {
-    seen_.reserve(4 * std::min(values, kRecentPiecesMax));
-  }
+// Nearly: by the share of a bitmap that they leave clear.
+size_t CountDistinct(std::span<const uint64_t> hashes) {
+  std::vector<uint64_t> bitmap(std::bit_ceil(hashes.size() / 16 + 16));
+  for (const uint64_t hash : hashes) bitmap[hash >> 6 & (bitmap.size() - 1)] |= uint64_t{1} << hash % 64;
+  const auto bits = static_cast<double>(64 * bitmap.size());
+  double set_bits = 0;
+  for (const uint64_t word : bitmap) set_bits += std::popcount(word);
+  return static_cast<size_t>(std::ceil(-bits * std::log1p(-set_bits / bits)));
+}
 
-  void Add(std::string_view value) {
-    for (Piece* last = nullptr; !value.empty();) {
-      Piece& piece = TakePiece(value, last != nullptr ? last->next : nullptr);
-      if (last != nullptr) last->next = &piece;
-      last = &piece;
-      value.remove_prefix(std::min(value.size(), piece.text.size() + 1));
+void AppendFilters(std::span<const WordFilter> filters, std::string& rows) {
+  GroupsBySize sizes;
+  for (uint32_t group = 0; group < filters.size(); ++group) sizes[filters[group].size()].push_back(group);
+  for (const auto& [blocks, groups] : sizes) {
+    WordFilter row(groups.size());
+    for (size_t block = 0; block < blocks; ++block) {
+      std::ranges::transform(groups, row.begin(), [&](uint32_t group) { return filters[group][block]; });
+      AppendChecked(BytesOf<Block>(row), rows);
     }
   }
-
-  GroupWords Take() { return std::move(words_); }
-
- private:
-  struct Piece {
-    std::string_view text;
-    Piece* next = nullptr;  // What followed it last time.
-    bool has_come_again = false;
-  };
-
-  // The piece that `rest` begins with. A comma is part of no word and of no escape, so that ends it.
-  Piece& TakePiece(std::string_view rest, Piece* likely) {
-    if (likely != nullptr && likely->text.size() < rest.size() && rest[likely->text.size()] == ',' &&
-        rest.starts_with(likely->text))
-      return *likely;
-    const std::string_view text = rest.substr(0, rest.find(','));
-    const size_t place = XXH3_64bits(text.data(), text.size()) & (recent_.size() - 1);
-    for (Piece* known : {&recent_[place], &recent_[place ^ 1]}) {
-      if (known->text != text) continue;
-      known->has_come_again = true;
-      return *known;
-    }
-    // It is likely the same member with another value, and to be followed by the same.
-    const Piece like = likely != nullptr ? *likely : Piece();
-    AddWordsOf(text.substr(KnownStartOf(text, like.text)));
-    return recent_[recent_[place].has_come_again ? place ^ 1 : place] = {text, like.next};
-  }
-
-  // The length of a start that `text` shares with `known`, and that ends between words and before any escape.
-  static size_t KnownStartOf(std::string_view text, std::string_view known) {
-    size_t start = 0;
-    for (size_t at = 0; at < std::min(text.size(), known.size()) && text[at] == known[at] && text[at] != '\\' &&
-                        text[at] != '\x1B' && text[at] != '#';
-         ++at) {
-      const auto byte = static_cast<uint8_t>(text[at]);
-      start = byte < 0x80 && kFoldedAscii[byte] == 0 ? at + 1 : start;
-    }
-    return start;
-  }
-
-  void AddWordsOf(std::string_view text) {
-    words_.may_hold_anything |= !ForEachReading(text, [&](std::string_view reading, bool /*has_codes*/) {
-      ForEachWord(reading, [&](const Word& word) {
-        if (seen_.insert(word.hash).second) words_.hashes.push_back(word.hash);
-      });
-      return false;
-    });
-  }
-
-  std::vector<Piece> recent_;
-  absl::flat_hash_set<uint64_t, std::identity> seen_;
-  GroupWords words_;
-};
-
-// Returns the number of blocks.
-uint32_t AppendFilters(std::span<const GroupWords> groups, std::string& rows) {
-  size_t most = 0;
-  for (const GroupWords& group : groups) most = std::max(most, group.hashes.size() + (group.may_hold_anything ? 1 : 0));
-  const auto blocks = static_cast<uint32_t>((most * kBitsPerWord + 511) / 512);
-  std::vector<Block> filters(blocks * groups.size());
-  for (size_t group = 0; group < groups.size(); ++group) {
-    for (const uint64_t hash : groups[group].hashes) {
-      Block& block = filters[BlockOf(hash, blocks) * groups.size() + group];
-      std::ranges::transform(block, MaskOf(hash), block.begin(), std::bit_or());
-    }
-    for (size_t block = 0; groups[group].may_hold_anything && block < blocks; ++block)
-      filters[block * groups.size() + group].fill(UINT64_MAX);
-  }
-  for (size_t block = 0; block < blocks; ++block) {
-    AppendChecked(BytesOf<Block>(std::span(filters).subspan(block * groups.size(), groups.size())), rows);
-  }
-  return blocks;
 }
 
 }  // namespace
 
-GroupWords WordsIn(std::span<const std::string_view> values) {
-  if (values.empty()) return {};
-  WordCollector collector(values.size());
-  for (const std::string_view value : values) collector.Add(value);
-  return collector.Take();
+WordFilter FilterOf(const GroupWords& words) {
+  if (words.may_hold_anything) return {{~0UL, ~0UL, ~0UL, ~0UL, ~0UL, ~0UL, ~0UL, ~0UL}};
+  const size_t needed = (CountDistinct(words.hashes) * kBitsPerWord + 511) / 512;
+  // Four sizes from each power of two to the next.
+  const size_t step = std::max<size_t>(1, std::bit_floor(needed) / 4);
+  WordFilter filter((needed + step - 1) / step * step);
+  for (const uint64_t hash : words.hashes) {
+    Block& block = filter[BlockOf(hash, filter.size())];
+    std::ranges::transform(block, MaskOf(hash), block.begin(), std::bit_or());
+  }
+  return filter;
 }
 
-std::string EncodeIndex(const std::map<int32_t, std::vector<GroupWords>>& columns, size_t groups) {
-  std::string index;
+std::string EncodeIndex(const WordFilters& columns, size_t groups) {
   const Header header = {.groups = static_cast<uint32_t>(groups), .columns = static_cast<uint32_t>(columns.size())};
-  std::vector<ColumnEntry> entries;
-  entries.reserve(columns.size());
-  std::string rows;
-  for (const auto& [field, words] : columns) entries.push_back({field, AppendFilters(words, rows)});
-  AppendChecked(std::string(BytesOf<Header>({&header, 1})).append(BytesOf<ColumnEntry>(entries)), index);
-  return index + rows;
+  std::vector<uint32_t> numbers;
+  for (const auto& [field, filters] : columns) {
+    numbers.push_back(field);
+    for (const WordFilter& filter : filters) numbers.push_back(filter.size());
+  }
+  std::string index;
+  AppendChecked(std::string(BytesOf<Header>({&header, 1})).append(BytesOf<uint32_t>(numbers)), index);
+  for (const std::vector<WordFilter>& filters : std::views::values(columns)) AppendFilters(filters, index);
+  return index;
 }
+
+WordFilters DecodeIndex(const ObjectReader& index) { return IndexReader(index).All(); }
 
 std::vector<bool> GroupsThatMayHold(const ObjectReader& index, const WordCondition& condition) {
   return IndexReader(index).Evaluate(condition);

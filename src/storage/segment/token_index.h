@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -8,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "storage/segment/group_words.h"
 #include "storage/store/object_store.h"
 
 namespace ingot {
@@ -15,24 +17,27 @@ namespace ingot {
 // Numbers the rules by which text is cut into words. An index from other rules may lack words that its rows have.
 constexpr int64_t kIndexRules = 2;
 
-// The words of one text column in one row group.
-struct GroupWords {
-  std::vector<uint64_t> hashes;  // Each once.
-  bool may_hold_anything = false;
-};
+// A bloom filter of a row group's words, in which a word's bits lie in one 64-byte block. Filters come in few sizes.
+using WordFilter = std::vector<std::array<uint64_t, 8>>;
 
-GroupWords WordsIn(std::span<const std::string_view> values);
+WordFilter FilterOf(const GroupWords& words);
 
-// Which words each row group of a segment may hold: a bloom filter for each text column and group. A word's bits lie in
-// one 64-byte block, and the groups' blocks for it lie side by side, so that looking it up takes one small read.
-// By field id; each has the words of all the groups.
-std::string EncodeIndex(const std::map<int32_t, std::vector<GroupWords>>& columns, size_t groups);
+// By field id; each has a filter for every row group.
+using WordFilters = std::map<int32_t, std::vector<WordFilter>>;
+
+// Which words each row group of a segment may hold. The blocks of the filters of one size lie side by side, so that
+// looking a word up takes one small read for each size.
+std::string EncodeIndex(const WordFilters& columns, size_t groups);
+
+// Fails with kCorrupt.
+WordFilters DecodeIndex(const ObjectReader& index);
 
 // What every row that passes a filter has. One without a word and without parts holds for all rows.
 struct WordCondition {
   struct Term {
     int32_t field;
     uint64_t hash;
+    std::string text;
   };
 
   std::optional<Term> word;

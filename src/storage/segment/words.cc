@@ -13,6 +13,18 @@
 namespace ingot {
 namespace {
 
+// As kFoldedAscii, for the character at `at`, which is not ASCII. Moves `at` past it.
+char32_t TakeFolded(std::string_view text, size_t& at) {
+  utf8proc_int32_t character = 0;
+  const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data() + at),
+                                       static_cast<utf8proc_ssize_t>(text.size() - at), &character);
+  at += std::max<utf8proc_ssize_t>(length, 1);
+  const utf8proc_category_t category = length > 0 ? utf8proc_category(character) : UTF8PROC_CATEGORY_CN;
+  if (category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_NO) return 0;
+  // Lower case first, so that what ILIKE takes for equal is equal here too.
+  return utf8proc_tolower(utf8proc_toupper(utf8proc_tolower(character)));
+}
+
 // Of the character at `at`: its lower case if it belongs in a word, and otherwise zero. Moves `at` past it.
 char32_t TakeAnyFolded(std::string_view text, size_t& at) {
   const auto byte = static_cast<uint8_t>(text[at]);
@@ -52,17 +64,35 @@ bool LowerAscii(std::string_view text, char* __restrict lower) {
   return all < 0x80;
 }
 
+// Whether a reading of it may have letters next to each other that it lacks.
+bool MayHideLetters(std::string_view text) {
+  return text.contains('\x1B') || text.contains("#033") ||
+         (text.contains('\\') && (text.contains("\\u") || text.contains("\\x") || text.contains("\\0")));
+}
+
 }  // namespace
 
-char32_t TakeFolded(std::string_view text, size_t& at) {
-  utf8proc_int32_t character = 0;
-  const auto length = utf8proc_iterate(reinterpret_cast<const uint8_t*>(text.data() + at),
-                                       static_cast<utf8proc_ssize_t>(text.size() - at), &character);
-  at += std::max<utf8proc_ssize_t>(length, 1);
-  const utf8proc_category_t category = length > 0 ? utf8proc_category(character) : UTF8PROC_CATEGORY_CN;
-  if (category < UTF8PROC_CATEGORY_LU || category > UTF8PROC_CATEGORY_NO) return 0;
-  // Lower case first, so that what ILIKE takes for equal is equal here too.
-  return utf8proc_tolower(utf8proc_toupper(utf8proc_tolower(character)));
+std::optional<Word> TakeWord(std::string_view& text, std::string& scratch) {
+  scratch.clear();
+  size_t start = 0;
+  size_t end = 0;
+  for (size_t at = 0; at < text.size(); end = at) {
+    const char32_t folded = TakeAnyFolded(text, at);
+    if (!scratch.empty() && (folded == 0 || IsWordByItself(folded))) break;
+    if (folded == 0) {
+      start = at;
+    } else if (folded < 0x80) {
+      scratch += static_cast<char>(folded);
+    } else {
+      AppendUtf8(folded, scratch);
+    }
+    if (!IsWordByItself(folded)) continue;
+    end = at;
+    break;
+  }
+  const std::string_view word = text.substr(start, end - start);
+  text.remove_prefix(end);
+  return scratch.empty() ? std::nullopt : std::optional(Word{word, HashOfWord(scratch)});
 }
 
 bool Unescape(std::string_view text, std::string& out) {
@@ -99,6 +129,28 @@ bool ReplaceColourCodes(std::string_view text, std::string_view filler, std::str
   return copied > 0;
 }
 
+WordTest::WordTest(std::string_view word, uint64_t hash) : hash_(hash) { Fold(word, folded_); }
+
+bool WordTest::MayBeInAny(std::string_view texts) { return IsPartOfPlain(texts).value_or(true); }
+
+bool WordTest::MayBeIn(std::string_view text) {
+  if (const std::optional<bool> is_part = IsPartOfPlain(text)) return *is_part;
+  bool is_found = false;
+  const bool has_read_all = ForEachReading(text, [&](std::string_view reading, bool /*has_codes*/) {
+    ForEachWord(reading, [&](const Word& word) { is_found |= word.hash == hash_; });
+    return is_found;
+  });
+  return is_found || !has_read_all;
+}
+
+// Nothing if only cutting it into words can tell.
+std::optional<bool> WordTest::IsPartOfPlain(std::string_view text) {
+  if (scratch_.size() < text.size()) scratch_.resize(text.size());
+  if (!LowerAscii(text, scratch_.data())) return std::nullopt;
+  if (memmem(scratch_.data(), text.size(), folded_.data(), folded_.size()) != nullptr) return true;
+  return MayHideLetters(text) ? std::nullopt : std::optional(false);
+}
+
 SearchTerm::SearchTerm(std::string_view text) {
   Fold(text, folded_);
   ForEachWord(folded_, [&](const Word& word) {
@@ -120,8 +172,7 @@ bool SearchTerm::IsIn(std::string_view text, std::string& scratch) const {
   scratch.resize(text.size());
   if (LowerAscii(text, scratch.data()) &&
       memmem(scratch.data(), scratch.size(), longest_word_.data(), longest_word_.size()) == nullptr &&
-      !text.contains('\x1B') && !text.contains("#033") &&
-      !(text.contains('\\') && (text.contains("\\u") || text.contains("\\x") || text.contains("\\0"))))
+      !MayHideLetters(text))
     return false;
   bool is_found = false;
   ForEachReading(text, [&](std::string_view reading, bool has_codes) {

@@ -1,10 +1,17 @@
 #pragma once
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/core/byte_vector.h"
 
 namespace ingot {
 
@@ -32,47 +39,46 @@ constexpr bool IsWordByItself(char32_t c) {
                          (c >= 0xFF66 && c < 0xFFA0) || (c >= 0x20000 && c < 0x40000));
 }
 
-// As kFoldedAscii, for the character at `at`, which is not ASCII. Moves `at` past it.
-char32_t TakeFolded(std::string_view text, size_t& at);
+// Of a word in lower case.
+inline uint64_t HashOfWord(std::string_view folded) { return XXH3_64bits(folded.data(), folded.size()); }
+
+// Takes the word that is next in any text. Nothing at its end.
+std::optional<Word> TakeWord(std::string_view& text, std::string& scratch);
+
+// Takes the words from the start of a text, 64 bytes at a time, for as long as those are ASCII.
+template <typename Visit>
+void TakeAsciiWords(std::string_view& text, const Visit& visit) {
+  constexpr size_t kStepBytes = 64;
+  std::array<ByteVector, kStepBytes / sizeof(ByteVector)> lower;
+  while (!text.empty()) {
+    const size_t size = std::min(text.size(), kStepBytes);
+    uint64_t in_words = 0;
+    for (size_t at = 0; at < size; at += sizeof(ByteVector)) {
+      const ByteVector bytes = at + sizeof(ByteVector) <= size ? LoadBytes(&text[at]) : LoadBytes(&text[at], size - at);
+      if (HighBits(bytes) != 0) return;
+      const ByteVector letters = ((bytes | 0x20) - 'a') < 26;
+      lower[at / sizeof(ByteVector)] = bytes | (letters & 0x20);
+      in_words |= uint64_t{HighBits(letters | ((bytes - '0') < 10) | (bytes == '_'))} << at;
+    }
+    // A word at the end may go on.
+    const size_t taken = size < text.size() ? kStepBytes - std::countl_one(in_words) : size;
+    if (taken == 0) return;
+    if (taken < kStepBytes) in_words &= (uint64_t{1} << taken) - 1;
+    while (in_words != 0) {
+      const int start = std::countr_zero(in_words);
+      const auto length = static_cast<size_t>(std::countr_one(in_words >> start));
+      visit(Word{{&text[start], length}, HashOfWord({reinterpret_cast<const char*>(lower.data()) + start, length})});
+      in_words &= in_words + (uint64_t{1} << start);
+    }
+    text.remove_prefix(taken);
+  }
+}
 
 template <typename Visit>
 void ForEachWord(std::string_view text, const Visit& visit) {
-  constexpr uint64_t kFactor = 0x9E3779B97F4A7C15;
-  const auto take = [&](size_t& at) -> char32_t {
-    const auto byte = static_cast<uint8_t>(text[at]);
-    if (byte >= 0x80) return TakeFolded(text, at);
-    ++at;
-    return kFoldedAscii[byte];
-  };
-  for (size_t at = 0; at < text.size();) {
-    if (const auto byte = static_cast<uint8_t>(text[at]); byte < 0x80 && kFoldedAscii[byte] == 0) {
-      ++at;
-      continue;
-    }
-    const size_t start = at;
-    size_t end = at;
-    uint64_t hash = 0;
-    // Four steps in one, as each step must wait for the last.
-    for (; at + 4 <= text.size(); end = at += 4) {
-      const auto ascii = [&](size_t index) -> uint64_t { return kFoldedAscii[static_cast<uint8_t>(text[at + index])]; };
-      if (ascii(0) * ascii(1) * ascii(2) * ascii(3) == 0) break;
-      constexpr uint64_t kSquare = kFactor * kFactor;
-      hash = hash * (kSquare * kSquare) + (ascii(0) * (kSquare * kSquare) + ascii(1) * (kSquare * kFactor) +
-                                           ascii(2) * kSquare + ascii(3) * kFactor);
-    }
-    for (char32_t folded = 0; at < text.size() && (folded = take(at)) != 0; end = at) {
-      if (IsWordByItself(folded) && end > start) {
-        at = end;
-        break;
-      }
-      hash = (hash + folded) * kFactor;
-      if (!IsWordByItself(folded)) continue;
-      end = at;
-      break;
-    }
-    if (end == start) continue;
-    hash = (hash ^ hash >> 32) * kFactor;
-    visit(Word{text.substr(start, end - start), hash ^ hash >> 29});
+  TakeAsciiWords(text, visit);
+  for (std::string scratch; !text.empty(); TakeAsciiWords(text, visit)) {
+    if (const std::optional<Word> word = TakeWord(text, scratch)) visit(*word);
   }
 }
 
@@ -100,6 +106,23 @@ bool ForEachReading(std::string_view text, const Read& read) {
   }
   return false;
 }
+
+// Tells which texts have a word in some reading, as an index would.
+class WordTest {
+ public:
+  WordTest(std::string_view word, uint64_t hash);
+
+  // These may say yes in error. The first takes many texts that follow each other without a gap.
+  bool MayBeInAny(std::string_view texts);
+  bool MayBeIn(std::string_view text);
+
+ private:
+  std::optional<bool> IsPartOfPlain(std::string_view text);
+
+  std::string folded_;
+  uint64_t hash_;
+  std::string scratch_;
+};
 
 // What a search looks for: text that must be in some reading of a value, in any case, and that may not begin or end
 // within a word there.

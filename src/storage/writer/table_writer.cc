@@ -4,20 +4,33 @@
 
 namespace ingot {
 
+std::optional<TimePath> TimePathOf(const Table& table) {
+  if (table.time_path.empty()) return std::nullopt;
+  return TimePath{ParseJsonPath(table.time_path), table.time_path_revision};
+}
+
 SegmentLayout LayoutOf(const Table& table, SegmentUse use) {
-  SegmentLayout layout = {.is_for_long = use == SegmentUse::kMerged, .has_keys = table.has_key()};
+  SegmentLayout layout = {.is_for_long = use == SegmentUse::kMerged,
+                          .has_keys = table.has_key(),
+                          .version_field = kIngestMsField,
+                          .may_shred = table.holds_lines() && table.is_shredded,
+                          .time_path = TimePathOf(table)};
   // A search reads a whole group for each hit. In a wide table, smaller groups would make the footer the larger cost.
   constexpr int64_t kBronzeGroupBytes = 1 << 20;
   constexpr int64_t kMergedGroupBytes = 2 << 20;
-  if (use == SegmentUse::kMerged) layout.row_group_bytes = kMergedGroupBytes;
-  if (use != SegmentUse::kFresh && table.holds_lines()) layout.row_group_bytes = kBronzeGroupBytes;
+  // A merge copies groups that have their final size.
+  if (use != SegmentUse::kPublished) layout.row_group_bytes = kMergedGroupBytes;
+  if (table.holds_lines()) layout.row_group_bytes = kBronzeGroupBytes;
+  // Such a landing is searched in a millisecond, and a merge will encode it anew. It is spared a second file.
+  if (use == SegmentUse::kFresh) layout.indexed_bytes_min = 2 * kBronzeGroupBytes;
+  const bool is_indexed = use != SegmentUse::kFresh || table.holds_lines();
   for (const Column& column : table.StoredColumns()) {
     if (column.id == kIngestMsField && use != SegmentUse::kMerged) continue;
     if (column.name == table.time_column) layout.sort_column = static_cast<int>(layout.fields.size());
     const bool is_position =
         column.id == kOriginRowField || column.name == kIdColumn || (table.holds_lines() && column.name == "line");
-    layout.fields.push_back(
-        {column.id, column.name, is_position, use != SegmentUse::kFresh && table.IsIndexed(column)});
+    if (table.holds_lines() && column.id == kEntryField) layout.lines_column = static_cast<int>(layout.fields.size());
+    layout.fields.push_back({column.id, column.name, is_position, is_indexed && table.IsIndexed(column)});
   }
   if (table.has_key()) layout.fields.push_back({kReplacesField, kReplacesColumn, /*ascends=*/true});
   if (table.has_key() && use == SegmentUse::kMerged)

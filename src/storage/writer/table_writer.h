@@ -9,10 +9,12 @@
 namespace ingot {
 
 enum class SegmentUse {
-  kFresh,      // To be written quickly, and merged soon.
+  kFresh,      // To be written quickly, and merged soon. Only lines are indexed, unless they are few.
   kPublished,  // The same, but searchable at once.
   kMerged,     // With `ingest_ms`, indexed, and small.
 };
+
+std::optional<TimePath> TimePathOf(const Table& table);
 
 // For a keyed table, the stored columns are followed by kReplacesColumn, and if it is merged by kSerialColumn.
 SegmentLayout LayoutOf(const Table& table, SegmentUse use);

@@ -69,6 +69,15 @@ printf '2\n3\n4\n' | "$ingot" land raw.uses - --source-name uses.log --replace
     SELECT who, sum(seconds) AS seconds, count(DISTINCT seconds) AS lengths, max(seconds) AS longest FROM unique_calls GROUP BY who"
 "$ingot" sql --tasks none "INSERT INTO calls VALUES (1, 'ann', 5), (2, 'ann', 7)"
 
+# And shredded lines in each notation, with a named time, beside a table that stays plain.
+"$ingot" sql "CREATE BRONZE TABLE raw.timed WITH (time = '\$.at'); CREATE BRONZE TABLE raw.plain WITH (layout = 'plain')"
+for n in $(seq 300); do
+  printf '{"at":"2026-03-01T00:%02d:%02d.%dZ","id":"%08x", "o":{"n":%d.50,"k%d":[%d]},"w":"w%d"}\n' \
+    $((n / 60)) $((n % 60)) $((n * n * n)) $((n * 7654321)) "$n" "$n" "$n" $((n % 3))
+done >timed.log
+echo 'no JSON' >>timed.log
+for table in raw.timed raw.plain; do "$ingot" land "$table" - --source-name timed.log --tasks none <timed.log; done
+
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
   "$ingot" serve --roles "$1" --http-port 0 --grpc-port 0 2>served &
@@ -82,4 +91,4 @@ send() {
 send ingest,nursery published
 send ingest waiting
 
-tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log export.json
+tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log export.json timed.log
