@@ -104,11 +104,16 @@ std::optional<Array> ArrayOfFewTexts(const duckdb::UnifiedVectorFormat& values, 
   const auto* texts = values.GetData<duckdb::string_t>();
   Dictionary dictionary;
   std::vector<uint32_t> places(rows, kNull);
+  // A scan's dictionary has each text once, which then need not be read again. By one more than its index.
+  std::array<std::pair<uint32_t, uint32_t>, 512> recent = {};
   size_t seen = 0;
   for (size_t row = 0; row < rows; ++row) {
     const size_t index = values.sel->get_index(row);
     if (!values.validity.RowIsValid(index)) continue;
-    places[row] = dictionary.IndexOf({texts[index].GetData(), texts[index].GetSize()});
+    auto& [known_index, place] = recent[index % recent.size()];
+    if (std::exchange(known_index, index + 1) != index + 1)
+      place = dictionary.IndexOf({texts[index].GetData(), texts[index].GetSize()});
+    places[row] = place;
     ++seen;
     if (seen % kTrialRows == 0 && dictionary.values().size() * 8 > seen * 7) return std::nullopt;
   }

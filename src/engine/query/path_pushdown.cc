@@ -30,6 +30,20 @@ std::optional<ColumnBinding> BindingOf(const duckdb::Expression& expression) {
   return column.depth == 0 ? std::optional(column.binding) : std::nullopt;
 }
 
+// Gives its first argument as it is. The second is there to be computed.
+duckdb::ScalarFunction FirstOfTwo(const duckdb::LogicalType& type) {
+  duckdb::ScalarFunction first("__ingot_first", {type, type}, type,
+                               [](duckdb::DataChunk& arguments, duckdb::ExpressionState&, duckdb::Vector& result) {
+                                 result.Reference(arguments.data[0]);
+                               });
+  first.SetNullHandling(duckdb::FunctionNullHandling::SPECIAL_HANDLING);
+  first.bind = [](duckdb::ClientContext&, duckdb::ScalarFunction& bound, duckdb::vector<BoundPtr>& arguments) {
+    bound.SetReturnType(arguments[0]->return_type);
+    return duckdb::unique_ptr<duckdb::FunctionData>();
+  };
+  return first;
+}
+
 // A column that an operator wants of those below it.
 struct WantedPath {
   PathColumn column;  // But for its document.
@@ -249,11 +263,11 @@ class PathPusher {
     column.form = PathForm::kUncast;
     cast.child = FromScan({column, duckdb::make_uniq<duckdb::BoundCaseExpression>(std::move(fails), cast.child->Copy(),
                                                                                   std::move(null))});
-    auto either =
-        duckdb::make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_COALESCE, cast.return_type);
-    either->children.push_back(std::move(values));
-    either->children.push_back(std::move(expression));
-    expression = std::move(either);
+    const duckdb::LogicalType type = cast.return_type;
+    duckdb::vector<BoundPtr> both;
+    both.push_back(std::move(values));
+    both.push_back(std::move(expression));
+    expression = duckdb::make_uniq<duckdb::BoundFunctionExpression>(type, FirstOfTwo(type), std::move(both), nullptr);
     return true;
   }
 
@@ -321,6 +335,8 @@ void PushPathsOf(duckdb::ClientContext& context, LogicalOperator& step) {
 }  // namespace
 
 void RegisterPathPushdown(duckdb::ExtensionLoader& loader) {
+  // For DuckDB to find when it copies a plan.
+  loader.RegisterFunction(FirstOfTwo(duckdb::LogicalType::ANY));
   duckdb::OptimizerExtension extension;
   extension.pre_optimize_function = [](duckdb::OptimizerExtensionInput& input,
                                        duckdb::unique_ptr<LogicalOperator>& plan) {

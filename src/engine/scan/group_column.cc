@@ -207,17 +207,28 @@ GroupColumn GroupColumn::OfTexts(DecodedChunk texts, const duckdb::LogicalType& 
   const size_t rows = texts.items;
   const size_t count = texts.texts.size();
   if (count == 0) return GroupColumn(duckdb::Value(type));
-  if (std::ranges::contains(texts.indices, count)) {
-    texts.validity.resize((rows + 63) / 64);
-    for (size_t row = 0; row < rows; ++row)
-      texts.validity[row / 64] |= uint64_t{texts.indices[row] < count} << row % 64;
-  }
+  // No index is greater than that of a NULL.
+  uint32_t greatest = 0;
+  for (const uint32_t index : texts.indices) greatest = std::max(greatest, index);
+  const bool has_null = greatest == count;
   // A dictionary of nearly as many texts as there are rows would only slow DuckDB down.
-  if (2 * count > rows) {
-    std::vector<std::string_view> of_rows(rows);
-    texts.texts.emplace_back("");
-    for (size_t row = 0; row < rows; ++row) of_rows[row] = texts.TextAt(row);
-    texts.texts = std::move(of_rows);
+  const bool is_flat = 2 * count > rows;
+  if (has_null) texts.validity.resize(is_flat ? (rows + 63) / 64 : 1);
+  if (is_flat) {
+    for (size_t first = 0; has_null && first < rows; first += 64) {
+      uint64_t bits = 0;
+      for (size_t row = first; row < std::min(first + 64, rows); ++row)
+        bits |= uint64_t{texts.indices[row] < count} << row % 64;
+      texts.validity[first / 64] = bits;
+    }
+    if (count != rows ||
+        !std::ranges::equal(texts.indices, std::views::iota(uint32_t{0}, static_cast<uint32_t>(rows)))) {
+      std::vector<std::string_view> of_rows(rows, "");
+      for (size_t row = 0; row < rows; ++row) {
+        if (texts.indices[row] < count) of_rows[row] = texts.TextAt(row);
+      }
+      texts.texts = std::move(of_rows);
+    }
     texts.indices = std::vector<uint32_t>();
   }
   GroupColumn column;

@@ -28,13 +28,31 @@ template <typename Test>
 size_t SelectRows(SelectionVector& chosen, size_t count, const Test& passes) {
   SelectionVector passed(count);
   size_t left = 0;
-  for (size_t index = 0; index < count; ++index) {
-    const size_t row = chosen.get_index(index);
-    passed.set_index(left, row);
-    left += passes(row);
-  }
+  duckdb::sel_t* __restrict const out = passed.data();
+  const auto select = [&](const auto& row_at) {
+#pragma GCC unroll 4
+    for (size_t index = 0; index < count; ++index) {
+      const duckdb::sel_t row = row_at(index);
+      out[left] = row;
+      left += passes(row);
+    }
+  };
+  const duckdb::sel_t* const rows = chosen.data();
+  rows == nullptr ? select(std::identity()) : select([rows](size_t index) { return rows[index]; });
   chosen.Initialize(passed);
   return left;
+}
+
+// DuckDB would wait for one after another, as they lie far apart.
+void PrefetchChosen(duckdb::Vector& values, const SelectionVector& chosen, size_t count) {
+  if (values.GetVectorType() != duckdb::VectorType::FLAT_VECTOR || values.GetType().IsNested()) return;
+  const duckdb::PhysicalType type = values.GetType().InternalType();
+  const duckdb::sel_t* const rows = chosen.data();
+  const duckdb::const_data_ptr_t data = duckdb::FlatVector::GetData(values);
+  const size_t width = duckdb::GetTypeIdSize(type);
+  for (size_t index = 0; index < count; ++index) __builtin_prefetch(data + rows[index] * width);
+  for (size_t index = 0; type == duckdb::PhysicalType::VARCHAR && index < count; ++index)
+    __builtin_prefetch(reinterpret_cast<const duckdb::string_t*>(data)[rows[index]].GetData());
 }
 
 }  // namespace
@@ -94,7 +112,13 @@ bool GroupReader::Next(duckdb::DataChunk& output) {
     const size_t count = Choose(chosen);
     if (count == 0) continue;
     for (const auto& [place, values] : std::views::zip(request_.outputs, output.data)) {
-      count == rows_ ? values.Reference(ValuesAt(place)) : values.Slice(ValuesAt(place, chosen, count), chosen, count);
+      if (count == rows_) {
+        values.Reference(ValuesAt(place));
+        continue;
+      }
+      duckdb::Vector& all = ValuesAt(place, chosen, count);
+      if (2 * count < rows_) PrefetchChosen(all, chosen, count);
+      values.Slice(all, chosen, count);
     }
     output.SetCardinality(count);
     return true;
@@ -198,7 +222,8 @@ size_t GroupReader::Apply(Filter& filter, SelectionVector& chosen, size_t count)
   if (column->indices() == nullptr) return 0;
 
   const uint32_t* indices = column->indices() + first_row_;
-  return SelectRows(chosen, count, [&](size_t row) { return filter.passes[indices[row]]; });
+  return SelectRows(chosen, count,
+                    [indices, passes = filter.passes.data()](size_t row) { return passes[indices[row]]; });
 }
 
 void GroupReader::TryDistinctValues(Filter& filter, const GroupColumn& column) {

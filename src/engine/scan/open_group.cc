@@ -56,7 +56,7 @@ std::shared_ptr<const GroupColumn> OpenGroup::Read(duckdb::column_t column) {
 const LineBuilder& OpenGroup::lines() {
   if (lines_) return *lines_;
   CountRead({.document = scan_.lines_column.value()});
-  return *(lines_ = segment_.Cached(number_, "parts", [&] {
+  return *(lines_ = segment_.CachedIfRepeated(number_, "parts", [&] {
     std::shared_ptr<const LineBuilder> builder;
     WithShredded([&](ShreddedGroup& group) { builder = std::make_shared<LineBuilder>(LineBuilder::OfLines(group)); });
     return builder;
@@ -112,6 +112,7 @@ void OpenGroup::WithReader(const PathColumn& column, const std::function<void(Pa
 void OpenGroup::CountRead(const PathColumn& column) {
   if (!IsShredded(column.document) || column.form == PathColumn::Form::kIsJson) return;
   const size_t all = outline().parts_bytes();
+  if (counted_bytes_ == all) return;
   const size_t own = column.path.empty() ? all : PathPlaces(outline(), column.path).StoredBytes(outline());
   const size_t added = std::min(own, all - counted_bytes_);
   counted_bytes_ += added;

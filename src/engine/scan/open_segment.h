@@ -48,6 +48,14 @@ class OpenSegment {
     return cache.Get(std::format("{} {} {}", segment_.object_key, group, name), make);
   }
 
+  // The same, but it is kept only when it is asked for again. Fresh memory costs more than decoding into used memory.
+  template <typename Make>
+  auto CachedIfRepeated(int group, std::string_view name, const Make& make) {
+    const bool is_repeated =
+        !scans_.account && scans_.cache.HasSeen(std::format("{} {} seen {}", segment_.object_key, group, name));
+    return is_repeated ? Cached(group, name, make) : make();
+  }
+
   void CountRead(int64_t bytes) {
     scans_.UpdateStats([&](ScanStats& stats) { stats.bytes_read += bytes; });
   }

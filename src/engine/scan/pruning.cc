@@ -74,6 +74,14 @@ bool MayMeet(const duckdb::Expression& test, const ColumnBounds& bounds, int64_t
     case ExpressionType::OPERATOR_IS_NOT_NULL:
       if (!IsTheColumn(*test.Cast<duckdb::BoundOperatorExpression>().children.front())) return true;
       return type == ExpressionType::OPERATOR_IS_NULL ? bounds.nulls > 0 : has_values;
+    case ExpressionType::OPERATOR_COALESCE:
+      return std::ranges::any_of(test.Cast<duckdb::BoundOperatorExpression>().children, may_meet);
+    case ExpressionType::COMPARE_IN: {
+      const auto& operands = test.Cast<duckdb::BoundOperatorExpression>().children;
+      return std::ranges::any_of(operands | std::views::drop(1), [&](const auto& value) {
+        return may_compare(*operands.front(), ExpressionType::COMPARE_EQUAL, *value);
+      });
+    }
     case ExpressionType::COMPARE_BETWEEN: {
       const auto& between = test.Cast<duckdb::BoundBetweenExpression>();
       return may_compare(*between.input, between.LowerComparisonType(), *between.lower) &&

@@ -26,6 +26,14 @@ class ScanCache {
     return made;
   }
 
+  // Whether it has been asked this before, as far as it remembers.
+  bool HasSeen(std::string key) {
+    constexpr int64_t kEntryBytes = 256;
+    if (Find(key)) return true;
+    Keep({std::move(key), std::make_shared<char>(), kEntryBytes});
+    return false;
+  }
+
  private:
   struct Entry {
     std::string key;

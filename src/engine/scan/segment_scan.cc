@@ -4,6 +4,7 @@
 #include <duckdb/optimizer/filter_combiner.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
+#include <duckdb/planner/expression/bound_operator_expression.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 
@@ -202,7 +203,27 @@ duckdb::unique_ptr<duckdb::FunctionData> BindSegments(duckdb::ClientContext& con
   const TableScan& scan = scans.all.at(input.inputs[0].GetValue<int64_t>());
   types = scan.types;
   for (const Column& column : scan.columns) names.push_back(column.name);
+  // Without a binder, DuckDB is copying a plan, which may have been given paths.
+  for (const PathColumn& path : std::span(scan.paths).first(input.binder ? 0 : scan.paths.size())) {
+    types.push_back(path.Type());
+    names.push_back(path.Name(scan.columns[path.document].name));
+  }
   return make_uniq<BoundSegments>(scans, scan);
+}
+
+// DuckDB would only prune by a short list of texts, and then compare each row with them. The scan tries each text of a
+// dictionary once.
+bool IsChoiceOfTexts(const duckdb::Expression& filter) {
+  constexpr size_t kChoicesMax = 8;
+  if (filter.GetExpressionType() != duckdb::ExpressionType::COMPARE_IN) return false;
+  const Expressions& operands = filter.Cast<duckdb::BoundOperatorExpression>().children;
+  const auto is_constant = [](const Operand& operand) {
+    return operand->GetExpressionClass() == ExpressionClass::BOUND_CONSTANT;
+  };
+  return operands.size() <= 1 + kChoicesMax &&
+         operands.front()->GetExpressionClass() == ExpressionClass::BOUND_COLUMN_REF &&
+         operands.front()->return_type == LogicalType::VARCHAR &&
+         std::ranges::all_of(operands | std::views::drop(1), is_constant);
 }
 
 void NoteFilters(duckdb::ClientContext& context, duckdb::LogicalGet& get, duckdb::FunctionData* data,
@@ -219,12 +240,22 @@ void NoteFilters(duckdb::ClientContext& context, duckdb::LogicalGet& get, duckdb
     if (WordCondition words = WordsRequiredBy(*filter, field_of); !words.IsTrivial())
       bound.words.parts.push_back(std::move(words));
   }
-  if (bound.scans.purpose == ScanPurpose::kRows) return;
   duckdb::FilterCombiner combiner(context);
-  for (const auto& filter : filters) combiner.AddFilter(filter->Copy());
-  duckdb::vector<duckdb::FilterPushdownResult> results;
-  duckdb::TableFilterSet filter_set = combiner.GenerateTableScanFilters(get.GetColumnIds(), results);
-  for (auto& [column, filter] : filter_set.filters) bound.explained_filters.emplace_back(column, std::move(filter));
+  if (bound.scans.purpose != ScanPurpose::kRows) {
+    for (const auto& filter : filters) combiner.AddFilter(filter->Copy());
+    duckdb::vector<duckdb::FilterPushdownResult> results;
+    duckdb::TableFilterSet filter_set = combiner.GenerateTableScanFilters(get.GetColumnIds(), results);
+    for (auto& [column, filter] : filter_set.filters) bound.explained_filters.emplace_back(column, std::move(filter));
+  }
+  // A keyed table's scan takes its keys from the list. In a COALESCE, DuckDB hands it over as it does any expression.
+  if (!bound.scan.key_columns.empty()) return;
+  for (Operand& filter : filters) {
+    if (!IsChoiceOfTexts(*filter)) continue;
+    auto is_true =
+        make_uniq<duckdb::BoundOperatorExpression>(duckdb::ExpressionType::OPERATOR_COALESCE, LogicalType::BOOLEAN);
+    is_true->children.push_back(std::move(filter));
+    filter = std::move(is_true);
+  }
 }
 
 void ScanSegments(duckdb::ClientContext& /*context*/, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {

@@ -49,6 +49,8 @@ constexpr auto kLayoutQueries = std::to_array<std::string_view>({
     "b.entry->>P",
     "SELECT TRY_CAST(entry->>P AS INT) FROM (SELECT entry FROM @ UNION ALL SELECT '{\"a\":5}' UNION ALL SELECT entry "
     "FROM @)",
+    "WITH own AS NOT MATERIALIZED (SELECT line, CAST(entry->>P AS BIGINT) AS n FROM @) FROM own UNION ALL FROM own",
+    "WITH own AS (SELECT TRY_CAST(entry->>P AS INT) AS n FROM @) FROM (FROM own UNION ALL FROM own) ORDER BY n LIMIT 9",
     "SELECT entry->>P FROM (SELECT DISTINCT entry FROM @)",
     "SELECT line, (SELECT count(*) FROM @ b WHERE b.entry->>P = a.entry->>Q) AS n FROM @ a WHERE line < 9",
     "SELECT right(source, 1), line, lag(entry->>P) OVER (ORDER BY source, line), entry->>Q FROM @",

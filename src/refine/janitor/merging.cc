@@ -21,23 +21,25 @@ namespace {
 constexpr size_t kNewSegmentsWorthMerging = 10;
 constexpr int64_t kNewSegmentWaitMs = 300'000;
 
-void PlanFirstMerges(std::span<const Segment> fresh, const TableTimes& times, int64_t now_ms, bool eager,
-                     bool holds_lines, std::vector<MergeGroup>& groups) {
+// Large and indexed as it was written, so that a merge would gain little.
+bool IsDone(const Table& table, const Segment& fresh, const TableTimes& times) {
+  // A keyed table's new segment has an index of its keys alone. Lines that are not shredded are yet to be packed.
+  const bool lacks_nothing =
+      fresh.index_bytes > 0 && !table.has_key() && (!table.holds_lines() || IsShredded(fresh.bounds));
+  return lacks_nothing && fresh.row_bytes > kMergedBytesMax / 4 &&
+         !times.IsTooWide(times.RangeOf(fresh).value_or(TimeRange{}));
+}
+
+void PlanFirstMerges(std::span<const Segment> fresh, int64_t now_ms, bool eager, std::vector<MergeGroup>& groups) {
   while (!fresh.empty()) {
     size_t count = 1;
     for (int64_t bytes = fresh.front().row_bytes; count < std::min(fresh.size(), kMergedSegmentsMax); ++count) {
       bytes += fresh[count].row_bytes;
       if (bytes > kMergedBytesMax) break;
     }
-    const Segment& first = fresh.front();
     const bool is_due = eager || count < fresh.size() || count >= kNewSegmentsWorthMerging ||
-                        std::abs(now_ms - first.version) >= kNewSegmentWaitMs;
-    // A keyed table's new segment has an index of its keys alone.
-    const bool has_words = first.index_bytes > 0 && !first.bounds.contains(kSerialField);
-    const bool is_unpacked_text = holds_lines && !IsShredded(first.bounds);
-    const bool is_done = count == 1 && has_words && !is_unpacked_text && first.row_bytes > kMergedBytesMax / 4 &&
-                         !times.IsTooWide(times.RangeOf(first).value_or(TimeRange{}));
-    if (is_due && !is_done) groups.emplace_back(fresh.begin(), fresh.begin() + std::ssize(fresh.first(count)));
+                        std::abs(now_ms - fresh.front().version) >= kNewSegmentWaitMs;
+    if (is_due) groups.emplace_back(fresh.begin(), fresh.begin() + std::ssize(fresh.first(count)));
     fresh = fresh.subspan(count);
   }
 }
@@ -76,11 +78,11 @@ std::vector<MergeGroup> PlanMerges(const Table& table, std::vector<Segment> segm
   for (Segment& segment : segments) {
     if (times.IsPinned(segment) && (segment.level > 0 || !eager)) {
       groups.push_back({std::move(segment)});
-    } else {
+    } else if (segment.level > 0 || !IsDone(table, segment, times)) {
       (segment.level == 0 ? fresh : merged).push_back(std::move(segment));
     }
   }
-  PlanFirstMerges(fresh, times, now_ms, eager, table.holds_lines(), groups);
+  PlanFirstMerges(fresh, now_ms, eager, groups);
 
   // Neighbours in time, so that bounds keep pruning.
   std::ranges::stable_sort(merged, {}, [&](const Segment& segment) {

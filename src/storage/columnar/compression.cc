@@ -83,7 +83,7 @@ void Compress(std::string_view bytes, Effort effort, ByteWriter& out) {
     set(ZSTD_c_targetLength, 6);
     set(ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
   } else {
-    set(ZSTD_c_compressionLevel, effort == Effort::kLeast ? -5 : 6);
+    set(ZSTD_c_compressionLevel, effort == Effort::kLeast ? -10 : 6);
   }
   const size_t start = out.size();
   const size_t room = ZSTD_compressBound(bytes.size());

@@ -49,6 +49,10 @@ class WordCollector {
         words_{std::vector<uint64_t>(values)} {}
 
   void Add(std::string_view value) {
+    // Batches mostly hold a text that repeats only once, and then its address is enough to know it again.
+    std::string_view& known = addresses_[reinterpret_cast<uintptr_t>(value.data()) * 0x9E3779B97F4A7C15 >> 56];
+    if (known.data() == value.data() && known.size() == value.size()) return;
+    known = value;
     if (AreSameBytes(value, last_value_)) return;
     const std::string_view before = std::exchange(last_value_, value);
     if (FindComma(value) == value.size()) return AddWordsOf(value, before);
@@ -120,6 +124,7 @@ class WordCollector {
   std::vector<Piece> recent_;
   Piece start_;
   std::string_view last_value_;
+  std::array<std::string_view, 256> addresses_;
   std::vector<uint64_t> seen_;
   GroupWords words_;
   size_t count_ = 0;  // Of its hashes.
@@ -130,7 +135,12 @@ class WordCollector {
 GroupWords WordsIn(std::span<const std::string_view> values) {
   if (values.empty()) return {};
   WordCollector collector(values.size());
-  for (const std::string_view value : values) collector.Add(value);
+  // Sorted rows come from many batches in turn.
+  constexpr size_t kAhead = 8;
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (index + kAhead < values.size()) __builtin_prefetch(values[index + kAhead].data());
+    collector.Add(values[index]);
+  }
   return collector.Take();
 }
 
