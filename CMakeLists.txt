@@ -96,7 +96,8 @@ endforeach()
 
 # Their loops over bytes are worth vectorising.
 if(NOT INGOT_SANITIZER)
-  set_source_files_properties(src/storage/segment/words.cc src/storage/shredded/notations.cc src/storage/shredded/planes.cc
+  set_source_files_properties(src/storage/segment/words.cc src/storage/shredded/notations.cc
+                              src/storage/shredded/planes.cc src/storage/shredded/shredded_group.cc
                               PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 

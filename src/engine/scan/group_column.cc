@@ -207,10 +207,7 @@ GroupColumn GroupColumn::OfTexts(DecodedChunk texts, const duckdb::LogicalType& 
   const size_t rows = texts.items;
   const size_t count = texts.texts.size();
   if (count == 0) return GroupColumn(duckdb::Value(type));
-  // No index is greater than that of a NULL.
-  uint32_t greatest = 0;
-  for (const uint32_t index : texts.indices) greatest = std::max(greatest, index);
-  const bool has_null = greatest == count;
+  const bool has_null = std::ranges::contains(texts.indices, static_cast<uint32_t>(count));
   // A dictionary of nearly as many texts as there are rows would only slow DuckDB down.
   const bool is_flat = 2 * count > rows;
   if (has_null) texts.validity.resize(is_flat ? (rows + 63) / 64 : 1);

@@ -30,12 +30,6 @@ void SegmentPicker::LeaveOut(const std::function<bool(const Segment&)>& is_needl
   std::erase_if(segments_, [&](const Segment* segment) { return is_needless(*segment); });
 }
 
-int64_t SegmentPicker::candidate_bytes() const {
-  int64_t bytes = 0;
-  for (const Segment* segment : segments_) bytes += segment->row_bytes;
-  return bytes;
-}
-
 std::optional<PickedSegment> SegmentPicker::Next(ScanStats& stats) {
   while (next_ < segments_.size()) {
     const Segment& segment = *segments_[next_++];

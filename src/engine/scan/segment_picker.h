@@ -35,7 +35,6 @@ class SegmentPicker {
   const std::vector<const Segment*>& candidates() const { return segments_; }
   int64_t after_version() const { return versions_.after; }
   const std::shared_ptr<const KeySet>& keys() const { return keys_; }
-  int64_t candidate_bytes() const;
   bool wants_latest_first() const { return wants_latest_first_; }
 
   // Adds to `stats`.

@@ -15,6 +15,7 @@
 #include "engine/scan/word_conditions.h"
 #include "engine/sql/duck.h"
 #include "engine/sql/plan_host.h"
+#include "storage/segment/stored_lines.h"
 
 namespace ingot {
 namespace {
@@ -122,7 +123,7 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
     // Waking the others would cost more than they save.
     constexpr size_t kKeysForOneThreadMax = 256;
     if (request_.keys != nullptr && request_.keys->size() <= kKeysForOneThreadMax) return 1;
-    return picker_->candidate_bytes() > kRowGroupBytesMax / 8 || picker_->candidates().size() > 4 ? MAX_THREADS : 1;
+    return BytesToRead() > kRowGroupBytesMax / 8 || picker_->candidates().size() > 4 ? MAX_THREADS : 1;
   }
 
   const ScanRequest& request() const { return request_; }
@@ -150,6 +151,17 @@ class SharedScan final : public duckdb::GlobalTableFunctionState {
   }
 
  private:
+  // Roughly, in memory.
+  int64_t BytesToRead() const {
+    const bool wants_lines = std::ranges::contains(request_.columns, bound_.scan.lines_column);
+    int64_t bytes = 0;
+    for (const Segment* segment : picker_->candidates()) {
+      const bool has_paths_apart = !wants_lines && IsShredded(segment->bounds);
+      bytes += has_paths_apart ? segment->rows * std::ssize(request_.columns) * 4 : segment->row_bytes;
+    }
+    return bytes;
+  }
+
   // Returns its place in the request.
   size_t Request(column_t column) {
     if (!std::ranges::contains(request_.columns, column)) request_.columns.push_back(column);

@@ -12,7 +12,10 @@ namespace ingot {
 // at once, and may then be used by any number of threads. Fails with kCorrupt.
 class LineBuilder {
  public:
-  static LineBuilder OfLines(ShreddedGroup& group) { return {group, std::nullopt}; }
+  static LineBuilder OfLines(ShreddedGroup& group) {
+    group.ReadAllParts();
+    return {group, std::nullopt};
+  }
   static LineBuilder OfObjects(ShreddedGroup& group, uint32_t key) { return {group, key}; }
 
   size_t rows() const { return row_templates_.size(); }

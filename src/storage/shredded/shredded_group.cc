@@ -5,13 +5,23 @@
 #include "storage/shredded/planes.h"
 
 namespace ingot {
+namespace {
+
+// Written so that the compiler takes many at a time.
+bool AreAllBelow(std::span<const uint32_t> numbers, uint32_t limit) {
+  uint32_t others = 0;
+  for (const uint32_t number : numbers) others |= number >= limit ? 1 : 0;
+  return others == 0;
+}
+
+}  // namespace
 
 std::span<const uint32_t> ShreddedGroup::RowTemplates() {
   if (row_templates_.empty()) {
     std::vector<uint32_t> numbers(outline_.rows);
     ByteReader in = Read(outline_.templates_part);
     TakePlanes<uint32_t>(in, numbers);
-    RequireIntact(std::ranges::max(numbers) < outline_.templates, "a row has no template");
+    RequireIntact(AreAllBelow(numbers, outline_.templates), "a row has no template");
     row_templates_ = std::move(numbers);
   }
   return row_templates_;
@@ -79,15 +89,19 @@ DecodedChunk ShreddedGroup::ReadMeanings(size_t column) {
   return chunk;
 }
 
+void ShreddedGroup::ReadAllParts() {
+  if (all_parts_.size() > 0) return;
+  ByteWriter all;
+  file_.ReadAt(offset_, {all.Extend(outline_.parts_bytes()), outline_.parts_bytes()});
+  all_parts_ = std::move(all);
+}
+
 // Valid until the next call.
 ByteReader ShreddedGroup::Read(const Outline::Part& part) {
-  // Who has wanted a few parts is likely to want most, and each read may be a request to a bucket.
-  constexpr int kSeparateReadsMax = 5;
-  if (++reads_ == kSeparateReadsMax + 1) {
-    ByteWriter all;
-    file_.ReadAt(offset_, {all.Extend(outline_.parts_bytes()), outline_.parts_bytes()});
-    all_parts_ = std::move(all);
-  }
+  // Who has wanted many parts is likely to want most, and each read may be a request to a bucket.
+  constexpr size_t kSeparateReadsMin = 5;
+  constexpr size_t kBytesWorthARead = 64 << 10;
+  if (++reads_ > kSeparateReadsMin && reads_ * kBytesWorthARead > outline_.parts_bytes()) ReadAllParts();
   if (all_parts_.size() == 0) {
     part_.Truncate(0);
     file_.ReadAt(offset_ + static_cast<int64_t>(part.offset), {part_.Extend(part.size), part.size});
@@ -108,21 +122,25 @@ size_t ShreddedGroup::TakeIndices(ByteReader& in, const Outline::Column& column,
   const std::span<uint32_t> of_values = std::span(indices).last(column.values);
   if (column.has_dictionary) {
     TakePlanes<uint32_t>(in, of_values);
-    RequireIntact(std::ranges::max(of_values) < count, "a value is not in its dictionary");
+    RequireIntact(AreAllBelow(of_values, count), "a value is not in its dictionary");
   } else {
     std::ranges::iota(of_values, 0);
   }
   if (has_value.empty()) return count;
-  size_t values = 0;
-  for (const uint32_t number : row_templates_) values += has_value[number];
-  RequireIntact(values == column.values && std::ranges::max(has_value) == 1, "a column has other rows than its group");
+  RequireIntact(AreAllBelow(has_value, 2), "a column has other rows than its group");
+  // One more, for the rows after the last value to look at.
   indices.push_back(count);
-  const uint32_t* next = &indices[outline_.rows - column.values];
-  for (size_t row = 0; row < outline_.rows; ++row) {
-    const uint32_t has = has_value[row_templates_[row]];
-    indices[row] = count + has * (*next - count);
+  uint32_t* const of_rows = indices.data();
+  const uint32_t* const templates = row_templates_.data();
+  const size_t rows = outline_.rows;
+  size_t next = rows - column.values;
+  for (size_t row = 0; row < rows; ++row) {
+    const uint32_t has = has_value[templates[row]];
+    const uint32_t index = of_rows[std::min(next, rows)];
+    of_rows[row] = has != 0 ? index : count;
     next += has;
   }
+  RequireIntact(next == rows, "a column has other rows than its group");
   indices.pop_back();
   return count;
 }

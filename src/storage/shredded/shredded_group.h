@@ -31,6 +31,9 @@ class ShreddedGroup {
 
   const Outline& outline() const { return outline_; }
 
+  // At once, for one who will want them all.
+  void ReadAllParts();
+
   // Which template each row has.
   std::span<const uint32_t> RowTemplates();
   Templates ReadTemplates();
@@ -49,7 +52,7 @@ class ShreddedGroup {
   const Outline& outline_;
   const ObjectReader& file_;
   int64_t offset_;
-  int reads_ = 0;
+  size_t reads_ = 0;
   ByteWriter all_parts_;
   ByteWriter part_;
   std::vector<uint32_t> row_templates_;
