@@ -19,4 +19,4 @@ add_library(sanitizer_defaults OBJECT cmake/sanitizer_defaults.cc)
 link_libraries(sanitizer_defaults)
 
 # Under ASan, Abseil's headers would lay a hash table out differently from its compiled library.
-set_source_files_properties(src/storage/segment/token_index.cc PROPERTIES COMPILE_DEFINITIONS NDEBUG_SANITIZER)
+add_compile_definitions(NDEBUG_SANITIZER)

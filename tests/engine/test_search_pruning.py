@@ -40,7 +40,7 @@ NOT_INDEXED = [
 @pytest.fixture(scope="module")
 def groups(module_lake: Lake) -> int:
     """The number of row groups in the one segment of `raw`."""
-    lines = [{"id": f"id{n}", "deep": {"text": f"get id{n} done"}, "pad": "-" * 1000} for n in range(LINES)]
+    lines = [{"id": f"id{n}", "deep": {"text": f"get id{n} done"}, "pad": "-" * 4000} for n in range(LINES)]
     module_lake.land_lines("raw", lines)
     maintain(module_lake)
     (segment,) = segments_of(module_lake, "raw")

@@ -1,6 +1,7 @@
 """PyIceberg reads the rows that Ingot reads, from the same files."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -40,6 +41,25 @@ BOUNDED = {
 def test_the_rows_are_the_same_after_each_kind_of_change(lake: Lake, serve: Serve) -> None:
     catalog = catalog_of(serve(*QUERY_ONLY))
     live_through_changes(lake, lambda: assert_same_rows(lake, catalog, STORY_TABLES))
+
+
+def test_shredded_lines_are_read_from_copies_that_are_made_once(lake: Lake, serve: Serve) -> None:
+    def copies() -> set[Path]:
+        return set(lake.path.glob("iceberg/*/*-lines.parquet"))
+
+    file = lake.land_lines("raw", ({"n": n, "padding": "x" * 400} for n in range(25_000)))
+    lake.run("retract", "raw", "--where", "line = 20000")
+    lines = file.read_text().splitlines()
+    del lines[19_999]
+    catalog = catalog_of(serve(*QUERY_ONLY))
+    for _ in range(2):
+        assert catalog.load_table("default.raw").scan().to_arrow()["entry"].to_pylist() == lines
+        assert len(copies()) == 1
+    before = copies()
+    lake.sql("ALTER TABLE raw SET (layout = 'plain')")
+    maintain(lake)
+    assert catalog.load_table("default.raw").scan().to_arrow()["entry"].to_pylist() == lines
+    assert copies() <= before
 
 
 def test_so_they_are_on_s3(cluster_lake: ClusterLake, serve_cluster: Serve) -> None:

@@ -29,6 +29,8 @@ def segments(module_lake: Lake) -> dict[str, pq.ParquetFile]:
     """The one segment of each table."""
     rng = random.Random(1)
     pairs = zip(rng.sample(TIMES, ROWS), rng.sample(TIMES, ROWS), strict=True)
+    # test_shredded.py has the other layout.
+    module_lake.sql("CREATE BRONZE TABLE app WITH (layout = 'plain')")
     module_lake.land_lines("app", [{"sent": f"{sent:%FT%T.%f}999Z", "received": str(got)} for sent, got in pairs])
     module_lake.sql(PIPELINE)
     keys = module_lake.rows("SELECT table_name, object_key FROM system.segments")

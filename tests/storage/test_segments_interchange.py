@@ -140,4 +140,4 @@ def test_ingot_reads_what_arrow_wrote(module_lake: Lake, files: list[Path], expe
 
 def test_text_that_repeats_inside_lists_counts_in_full_towards_a_row_group(lake: Lake) -> None:
     lake.sql("CREATE TABLE t (a VARCHAR[]); INSERT INTO t SELECT [repeat('x', 2000) || range % 2] FROM range(15000)")
-    assert pq.read_metadata(lake.path / lake.value("SELECT object_key FROM system.segments")).num_row_groups == 4
+    assert pq.read_metadata(lake.path / lake.value("SELECT object_key FROM system.segments")).num_row_groups == 15

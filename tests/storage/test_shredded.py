@@ -180,12 +180,14 @@ def test_the_layout_can_be_chosen_and_changed(lake: Lake) -> None:
         ("CREATE BRONZE TABLE other WITH (time_column = a)", "a bronze table's options are layout and time"),
         ("CREATE BRONZE TABLE other WITH (time = ts)", "time is a JSON path in quotes"),
         ("ALTER TABLE raw SET (time = '$.a[')", "the JSON path '$.a[' is malformed"),
+        ("ALTER TABLE raw SET (time = 'http.ts')", "'http.ts' would be one key; a path is written as '$.a.b'"),
         ("ALTER TABLE typed SET (layout = 'plain')", "only a bronze table has a layout"),
         ("CREATE BRONZE TABLE raw WITH (time = 'other')", "exists and differs"),
     ],
 )
 def test_a_wrong_option_is_refused(lake: Lake, statement: str, message: str) -> None:
-    lake.sql("CREATE BRONZE TABLE raw WITH (time = 'ts'); CREATE TABLE typed (n INT); CREATE BRONZE TABLE raw")
+    lake.sql("CREATE BRONZE TABLE raw WITH (time = 'ts'); CREATE TABLE typed (n INT)")
+    lake.sql("CREATE BRONZE TABLE raw; CREATE BRONZE TABLE raw WITH (time = '$.ts')")
     assert message in lake.fails(statement)
 
 
@@ -206,6 +208,8 @@ def test_search_and_tail_go_by_the_time_that_a_table_names(lake: Lake, serve: Se
     assert "ALTER TABLE raw SET (time = '$.ts')" in lake.run("fields", "raw").stderr
     assert found(lake, "--since", "1h") == ["untimed", "b", "a", "c"]
 
+    lake.sql("ALTER TABLE raw SET (time = 'time')")
+    assert "none of these lines has a time at time" in lake.run("fields", "raw").stderr
     lake.sql("ALTER TABLE raw SET (time = '$.ts')")
     assert "ALTER" not in lake.run("fields", "raw").stderr
     assert found(lake) == ["untimed", "c", "b", "a"]

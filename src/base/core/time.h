@@ -13,7 +13,7 @@ namespace ingot {
 std::optional<int64_t> ParseTimestamp(std::string_view text);
 
 // The same for a positive number of seconds, milliseconds, microseconds or nanoseconds since the epoch. Its size tells
-// which, for any time from 1974 to 5000.
+// which, for any time from March 1973 to the year 5000.
 std::optional<int64_t> ParseEpochTime(std::string_view text);
 
 // What a line means by its time: either of those.

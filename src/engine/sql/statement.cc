@@ -148,7 +148,12 @@ class StatementParser {
         FailAt(value.offset, "time is a JSON path in quotes, such as '$.timestamp', or NULL for the time of arrival");
       } else {
         options.time_path = value.Unquoted();
-        At(value.offset, [&] { return ParseJsonPath(*options.time_path); });
+        const std::string& text = *options.time_path;
+        if (At(value.offset, [&] { return ParseJsonPath(text); }) == JsonPath{text} &&
+            text.find_first_of("./[$") != std::string::npos) {
+          FailAt(value.offset, "'{0}' would be one key; a path is written as '$.a.b', and that key as '$.\"{0}\"'",
+                 text);
+        }
       }
     };
     TakeOptions(take, opening);

@@ -16,21 +16,43 @@
 namespace ingot {
 namespace {
 
-// Of a bronze table that has named none: a time that most of its lines have, and by its name that of the event. Null if
-// there is none.
+bool HasTimes(const JsonField& field) {
+  return field.types.contains("timestamp") || (field.has_only_numbers && ParseEpochTime(field.example));
+}
+
+// A time that most lines have, and by its name that of the event. Null if there is none.
 const JsonField* LikelyTimeOf(const FieldSurvey& survey) {
   constexpr auto kUsualNames = std::to_array<std::string_view>({"timestamp", "@timestamp", "time", "ts"});
   const auto rank = [&](const JsonField& field) {
     const std::string name = Lower(field.keys.back());
     const bool is_usual = std::ranges::contains(kUsualNames, name);
-    const bool is_epoch =
-        field.has_only_numbers && ParseEpochTime(field.example) && (is_usual || name.contains("time"));
-    const bool is_time = (field.types.contains("timestamp") || is_epoch) && 2 * field.rows > survey.rows;
-    return std::tuple(is_time, is_usual, -std::ssize(field.keys), field.rows);
+    // Any large number could be an epoch time.
+    const bool is_time = HasTimes(field) && (!field.has_only_numbers || is_usual || name.contains("time"));
+    return std::tuple(is_time && 2 * field.rows > survey.rows, is_usual, -std::ssize(field.keys), field.rows);
   };
-  if (!survey.table.holds_lines() || !survey.table.time_path.empty() || survey.fields.empty()) return nullptr;
-  const JsonField& best = *std::ranges::max_element(survey.fields, {}, rank);
-  return std::get<0>(rank(best)) ? &best : nullptr;
+  const auto best = std::ranges::max_element(survey.fields, {}, rank);
+  return best != survey.fields.end() && std::get<0>(rank(*best)) ? &*best : nullptr;
+}
+
+void AdviseOnTime(const FieldSurvey& survey, Console& terminal) {
+  const Table& table = survey.table;
+  if (!table.holds_lines() || survey.rows == 0) return;
+  if (!table.time_path.empty()) {
+    // The survey does not go into arrays.
+    const JsonPath path = ParseJsonPath(table.time_path);
+    const auto has_it = [&](const JsonField& field) {
+      const bool leads_there =
+          field.keys.size() <= path.size() &&
+          std::ranges::equal(JsonPath(field.keys.begin(), field.keys.end()), std::span(path).first(field.keys.size()));
+      return leads_there && (field.keys.size() == path.size() ? HasTimes(field) : field.types.contains("array"));
+    };
+    if (std::ranges::any_of(survey.fields, has_it)) return;
+    terminal.Note(std::format("none of these lines has a time at {}, so they go by their arrival", table.time_path));
+  }
+  if (const JsonField* time = LikelyTimeOf(survey)) {
+    terminal.Note(std::format("to search and explore its lines by their own time: ALTER TABLE {} SET (time = {})",
+                              NameInSql(table.name), QuoteString(time->Path())));
+  }
 }
 
 struct FieldsVerb final : Verb {
@@ -63,11 +85,7 @@ struct FieldsVerb final : Verb {
     command.terminal.Note(std::format("{} in the newest {}{}", Count(std::ssize(survey.fields), "field"),
                                       Count(survey.rows, "row"),
                                       survey.fields.empty() ? "" : "; --sql drafts a materialized view for them"));
-    if (const JsonField* time = LikelyTimeOf(survey)) {
-      command.terminal.Note(
-          std::format("to search and explore its lines by their own time: ALTER TABLE {} SET (time = {})",
-                      NameInSql(survey.table.name), QuoteString(time->Path())));
-    }
+    AdviseOnTime(survey, command.terminal);
   }
 };
 

@@ -6,6 +6,7 @@
 #include "base/core/error.h"
 #include "base/core/limits.h"
 #include "base/core/text.h"
+#include "base/json/path.h"
 #include "engine/query/query.h"
 
 namespace ingot {
@@ -48,7 +49,9 @@ void NameTimeColumn(Table& table, const std::string& name) {
 
 Table WithBronzeOptions(Table table, const BronzeOptions& options) {
   table.is_shredded = options.is_shredded.value_or(table.is_shredded);
-  table.time_path = options.time_path.value_or(table.time_path);
+  if (options.time_path && (options.time_path->empty() || table.time_path.empty() ||
+                            ParseJsonPath(*options.time_path) != ParseJsonPath(table.time_path)))
+    table.time_path = *options.time_path;
   return table;
 }
 

@@ -16,6 +16,20 @@ constexpr size_t kPageBytes = 1 << 20;
 constexpr size_t kBoundedTextBytesMean = 64;
 constexpr size_t kBoundBytesMax = 4096;
 
+void AppendPage(PageHeader header, std::string_view page, Effort effort, EncodedChunk& chunk) {
+  ByteWriter compressed;
+  Compress(page, effort, compressed);
+  header.plain_bytes = std::ssize(page);
+  header.stored_bytes = static_cast<int64_t>(compressed.size());
+  const size_t start = chunk.pages.size();
+  header.Write(chunk.pages);
+  chunk.info.plain_bytes += static_cast<int64_t>(chunk.pages.size() - start) + header.plain_bytes;
+  chunk.info.encoding = header.encoding;
+  chunk.pages.Append(compressed.view());
+  chunk.info.stored_bytes = static_cast<int64_t>(chunk.pages.size());
+  if (header.is_dictionary) chunk.info.dictionary_bytes = chunk.info.stored_bytes;
+}
+
 class ChunkWriter {
  public:
   ChunkWriter(const Leaf& leaf, const LeafValues& values, Effort effort)
@@ -40,7 +54,6 @@ class ChunkWriter {
       chunk_.info.min = BytesOf(min);
       chunk_.info.max = BytesOf(max);
     }
-    chunk_.info.stored_bytes = static_cast<int64_t>(chunk_.pages.size());
     return std::move(chunk_);
   }
 
@@ -111,7 +124,6 @@ class ChunkWriter {
     page_.Truncate(0);
     for (const std::string_view value : distinct) AppendPlain(value);
     EndPage({.is_dictionary = true, .entries = std::ssize(distinct)});
-    chunk_.info.dictionary_bytes = static_cast<int64_t>(chunk_.pages.size());
     BeginDataPage(0, values_.definitions.size());
     const int bits = std::max(1, static_cast<int>(std::bit_width(distinct.size() - 1)));
     page_.AppendFixed(static_cast<uint8_t>(bits));
@@ -166,26 +178,31 @@ class ChunkWriter {
       Fail(ErrorKind::kLimit, "a few rows of {} take more than {} GiB, which is the limit", leaf_.path.front(),
            kChunkBytesMax >> 31);
     }
-    compressed_.Truncate(0);
-    Compress(page_.view(), effort_, compressed_);
-    header.plain_bytes = static_cast<int64_t>(page_.size());
-    header.stored_bytes = static_cast<int64_t>(compressed_.size());
-    const size_t start = chunk_.pages.size();
-    header.Write(chunk_.pages);
-    chunk_.info.plain_bytes += static_cast<int64_t>(chunk_.pages.size() - start) + header.plain_bytes;
-    chunk_.info.encoding = header.encoding;
-    chunk_.pages.Append(compressed_.view());
+    AppendPage(header, page_.view(), effort_, chunk_);
   }
 
   const Leaf& leaf_;
   const LeafValues& values_;
   Effort effort_;
   ByteWriter page_;
-  ByteWriter compressed_;
   EncodedChunk chunk_;
 };
 
 }  // namespace
+
+EncodedChunk Repacked(const EncodedChunk& chunk, Effort effort) {
+  EncodedChunk repacked = {.info = chunk.info};
+  repacked.info.plain_bytes = 0;
+  ByteWriter page;
+  for (ByteReader in(chunk.pages.view()); !in.rest().empty(); page.Truncate(0)) {
+    const PageHeader header = PageHeader::Read(in);
+    RequireIntact(header.plain_bytes >= 0 && header.plain_bytes <= chunk.info.plain_bytes, "a page has no valid size");
+    Decompress(in.Take(header.stored_bytes),
+               {page.Extend(header.plain_bytes), static_cast<size_t>(header.plain_bytes)});
+    AppendPage(header, page.view(), effort, repacked);
+  }
+  return repacked;
+}
 
 EncodedChunk EncodeChunk(const Leaf& leaf, const LeafValues& values, bool take_small_steps, Effort effort) {
   return ChunkWriter(leaf, values, effort).Encode(take_small_steps);

@@ -11,6 +11,9 @@ struct EncodedChunk {
   ChunkInfo info;  // But for its offset.
 };
 
+// The same pages, compressed anew. Fails with kCorrupt.
+EncodedChunk Repacked(const EncodedChunk& chunk, Effort effort);
+
 // Values that repeat go in a dictionary, unless they are 64-bit integers that `take_small_steps`.
 EncodedChunk EncodeChunk(const Leaf& leaf, const LeafValues& values, bool take_small_steps, Effort effort);
 

@@ -33,12 +33,14 @@ const Leaf* LeafLike(const Leaf& wanted, const Footer& footer) {
   return found != leaves.end() ? &*found : nullptr;
 }
 
-EncodedChunk CopyOfChunk(const StoredGroup& group, const Leaf& leaf) {
+EncodedChunk CopyOfChunk(const StoredGroup& group, const Leaf& leaf, Effort effort) {
   EncodedChunk chunk = {.info = group.segment->footer().ChunkOf(group.number, leaf)};
   const auto size = static_cast<size_t>(chunk.info.stored_bytes);
   CheckedChunks(*group.segment->file, group.segment->checked)
       .ReadAt(chunk.info.offset, {chunk.pages.Extend(size), size});
-  return chunk;
+  // Only text gains much from the slower compression.
+  const bool gains = leaf.is_text && chunk.info.encoding == Encoding::kPlain;
+  return gains && group.segment->is_fresh && effort == Effort::kThorough ? Repacked(chunk, effort) : std::move(chunk);
 }
 
 DecodedChunk DecodeStored(const StoredGroup& group, const Leaf& leaf) {
@@ -129,7 +131,7 @@ FinishedGroup GroupEncoder::Copy(const StoredGroup& stored) const {
     if (IsOfLines(leaf)) {
       CopyLines(stored, leaf, group);
     } else if (const Leaf* own = LeafLike(wanted, stored.segment->footer())) {
-      group.encoded.chunks[leaf] = CopyOfChunk(stored, *own);
+      group.encoded.chunks[leaf] = CopyOfChunk(stored, *own, effort_);
       if (wanted.id == kOutlineField || !FieldOf(leaf).is_indexed || CopyFilter(stored, FieldOf(leaf).id, group))
         continue;
       group.filters[FieldOf(leaf).id] = FilterOf(WordsIn(DecodeStored(stored, *own).texts));
@@ -157,14 +159,13 @@ void GroupEncoder::CopyLines(const StoredGroup& stored, size_t leaf, FinishedGro
   const auto read_lines = [&] {
     return shredded ? LineBuilder::OfLines(*shredded).BuildAll() : DecodeStored(stored, *own);
   };
-  // Text gains much from the slower compression, and columns of values little.
-  if (!shreds_ && (shredded || segment.is_fresh)) {
+  if (shredded && !shreds_) {
     const DecodedChunk chunk = read_lines();
     LeafValues lines = {std::vector<uint32_t>(chunk.items, wanted.definition_max)};
     for (size_t row = 0; row < chunk.items; ++row) lines.bytes.push_back(chunk.TextAt(row));
     return AddLines(lines, leaf, group);
   }
-  group.encoded.chunks[leaf] = CopyOfChunk(stored, *own);
+  group.encoded.chunks[leaf] = CopyOfChunk(stored, *own, effort_);
   if (lacks_filter) group.filters[field.id] = FilterOf(WordsIn(read_lines().texts));
   if (!layout_.time_path) return;
   const std::span path(&layout_.time_path->path, 1);

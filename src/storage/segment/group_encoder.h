@@ -35,7 +35,8 @@ class GroupEncoder {
 
   // Whether the segment's groups can be copied. Shredded lines can, into a plain segment too.
   bool CanCopyFrom(const StoredSegment& segment) const;
-  // Keeps what it can as it is, and adds what a fresh segment lacks. Fails with kCorrupt.
+  // Keeps what it can as it is. A fresh segment's text is compressed harder, and it gets what it lacks.
+  // Fails with kCorrupt.
   FinishedGroup Copy(const StoredGroup& group) const;
 
   EncodedSegment Finish(std::vector<FinishedGroup> groups) &&;

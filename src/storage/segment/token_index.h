@@ -14,8 +14,8 @@
 
 namespace ingot {
 
-// Numbers the rules by which text is cut into words. An index from other rules may lack words that its rows have.
-constexpr int64_t kIndexRules = 2;
+// Numbers the rules by which text is cut into words, and those are hashed and stored. Another index cannot be used.
+constexpr int64_t kIndexRules = 3;
 
 // A bloom filter of a row group's words, in which a word's bits lie in one 64-byte block. Filters come in few sizes.
 using WordFilter = std::vector<std::array<uint64_t, 8>>;

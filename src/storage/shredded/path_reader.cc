@@ -65,9 +65,10 @@ class PathReader::Gatherer {
     });
   }
 
-  void AddFound(const Parsed& parsed, size_t path, size_t paths) {
+  void AddFound(const Parsed& parsed, size_t path) {
+    const size_t place = std::ranges::find(parsed.paths, path) - parsed.paths.begin();
     Add(parsed.documents, [&](size_t index) {
-      const std::string_view json = parsed.spans[index * paths + path].In(parsed.documents.texts[index]);
+      const std::string_view json = parsed.spans[index * parsed.paths.size() + place].In(parsed.documents.texts[index]);
       if (json.empty()) return kAbsent;
       return Keep(as_text_ && json.front() == '"' ? UnescapeJson(json.substr(1, json.size() - 2), scratch_) : json);
     });
@@ -111,13 +112,13 @@ PathReader::PathReader(DecodedChunk documents, std::span<const JsonPath> paths) 
     for (size_t row = 0; row < documents.items; ++row)
       documents.indices[row] = documents.IsNull(row) ? documents.texts.size() : row;
   }
-  whole_ = Parse(std::move(documents), paths);
+  whole_ = Parse(std::move(documents), {}, 0);
 }
 
 DecodedChunk PathReader::Read(size_t path, bool as_text) {
   if (group_ == nullptr) {
     Gatherer gatherer(whole_->documents.items, as_text);
-    gatherer.AddFound(*whole_, path, paths_.size());
+    gatherer.AddFound(*whole_, path);
     return std::move(gatherer).Finish();
   }
   const Outline& outline = group_->outline();
@@ -135,14 +136,14 @@ DecodedChunk PathReader::Read(size_t path, bool as_text) {
   }
   for (const size_t column : places.columns)
     gatherer.AddColumn(group_->ReadTexts(column), outline.columns[column].kind);
-  if (places.lines) gatherer.AddFound(WholeLines(*places.lines), path, paths_.size());
-  const auto add_within = [&](DecodedChunk documents, size_t steps) {
-    const std::span<const JsonStep> steps_left = std::span(paths_[path]).subspan(steps);
-    const JsonPath rest(steps_left.begin(), steps_left.end());
-    gatherer.AddFound(Parse(std::move(documents), {&rest, 1}), 0, 1);
+  if (places.lines) gatherer.AddFound(WholeLines(*places.lines), path);
+  const auto add_within = [&](PathPlaces::Within within, const auto& read) {
+    if (!within_.contains(within.column)) within_[within.column] = Parse(read(), paths_[path], within.steps);
+    gatherer.AddFound(within_.at(within.column), path);
   };
-  for (const auto [column, steps] : places.values) add_within(group_->ReadTexts(column), steps);
-  if (!places.members.empty()) add_within(MembersAsObjects(places.members), places.members.front().steps);
+  for (const PathPlaces::Within within : places.values)
+    add_within(within, [&] { return group_->ReadTexts(within.column); });
+  if (!places.members.empty()) add_within(places.members.front(), [&] { return MembersAsObjects(places.members); });
   return std::move(gatherer).Finish();
 }
 
@@ -162,8 +163,16 @@ std::vector<std::optional<JsonKind>> PathReader::Kinds() {
   return kinds;
 }
 
-PathReader::Parsed PathReader::Parse(DecodedChunk documents, std::span<const JsonPath> paths) {
+PathReader::Parsed PathReader::Parse(DecodedChunk documents, const JsonPath& path, size_t steps) const {
   Parsed parsed = {std::move(documents)};
+  std::vector<JsonPath> paths;
+  for (size_t index = 0; index < paths_.size(); ++index) {
+    const JsonPath& other = paths_[index];
+    if (other.size() < steps || !std::ranges::equal(std::span(other).first(steps), std::span(path).first(steps)))
+      continue;
+    parsed.paths.push_back(index);
+    paths.emplace_back(other.begin() + static_cast<ptrdiff_t>(steps), other.end());
+  }
   JsonExtractor extractor(paths);
   parsed.spans.resize(parsed.documents.texts.size() * paths.size());
   for (JsonSpan* spans = parsed.spans.data(); const std::string_view text : parsed.documents.texts) {
@@ -174,7 +183,7 @@ PathReader::Parsed PathReader::Parse(DecodedChunk documents, std::span<const Jso
 }
 
 const PathReader::Parsed& PathReader::WholeLines(size_t column) {
-  if (!whole_) whole_ = Parse(group_->ReadTexts(column), paths_);
+  if (!whole_) whole_ = Parse(group_->ReadTexts(column), {}, 0);
   return *whole_;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -36,7 +36,7 @@ struct PathPlaces {
   size_t StoredBytes(const Outline& outline) const;
 };
 
-// Finds paths in the JSON of one row group, shredded or not, with the same results. Text that is not shredded is parsed
+// Finds paths in the JSON of one row group, shredded or not, with the same results. What is not shredded is parsed
 // once for all of them. It refers to its arguments. Not thread-safe.
 //
 // Results are as ShreddedGroup::ReadTexts gives a column.
@@ -55,18 +55,21 @@ class PathReader {
   struct Parsed {
     DecodedChunk documents;
     std::vector<JsonKind> kinds;
-    std::vector<JsonSpan> spans;  // For each document and path.
+    std::vector<size_t> paths;    // Those that lead into them.
+    std::vector<JsonSpan> spans;  // For each document and each of those.
   };
 
   class Gatherer;
 
-  static Parsed Parse(DecodedChunk documents, std::span<const JsonPath> paths);
+  // For the paths that begin as `path` does, for so many steps.
+  Parsed Parse(DecodedChunk documents, const JsonPath& path, size_t steps) const;
   const Parsed& WholeLines(size_t column);
   DecodedChunk MembersAsObjects(std::span<const PathPlaces::Within> members);
 
   ShreddedGroup* group_ = nullptr;
   std::span<const JsonPath> paths_;
   std::optional<Parsed> whole_;
+  std::map<size_t, Parsed> within_;  // By the column, or the first of an object's members.
 };
 
 }  // namespace ingot
