@@ -66,7 +66,7 @@ def random_record(rng: random.Random, row_id: int) -> Record:
     nested = spelled(rng, f'{{"k":{spelled(rng, inner)}}}')
     doc = f'{{"note":{spelled(rng, note)},"list":[{number}],"inner":{nested}}}'
     time = "null" if rng.random() < 0.01 else f'"{seen}"'
-    line = f'{{"id":{row_id},"seen":{time},"msg":{spelled(rng, msg)},"doc":{doc},"pad":"{"-" * 1300}"}}'
+    line = f'{{"id":{row_id},"seen":{time},"msg":{spelled(rng, msg)},"doc":{doc},"pad":"{"-" * 5400}"}}'
     if rng.random() < 0.1:
         line = re.sub(r"[\r\n]", " ", msg)
     return Record(seen, msg, note, inner, number, line)

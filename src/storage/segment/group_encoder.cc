@@ -33,14 +33,12 @@ const Leaf* LeafLike(const Leaf& wanted, const Footer& footer) {
   return found != leaves.end() ? &*found : nullptr;
 }
 
-EncodedChunk CopyOfChunk(const StoredGroup& group, const Leaf& leaf, Effort effort) {
+EncodedChunk CopyOfChunk(const StoredGroup& group, const Leaf& leaf) {
   EncodedChunk chunk = {.info = group.segment->footer().ChunkOf(group.number, leaf)};
   const auto size = static_cast<size_t>(chunk.info.stored_bytes);
   CheckedChunks(*group.segment->file, group.segment->checked)
       .ReadAt(chunk.info.offset, {chunk.pages.Extend(size), size});
-  // Only text gains much from the slower compression.
-  const bool gains = leaf.is_text && chunk.info.encoding == Encoding::kPlain;
-  return gains && group.segment->is_fresh && effort == Effort::kThorough ? Repacked(chunk, effort) : std::move(chunk);
+  return chunk;
 }
 
 DecodedChunk DecodeStored(const StoredGroup& group, const Leaf& leaf) {
@@ -131,7 +129,12 @@ FinishedGroup GroupEncoder::Copy(const StoredGroup& stored) const {
     if (IsOfLines(leaf)) {
       CopyLines(stored, leaf, group);
     } else if (const Leaf* own = LeafLike(wanted, stored.segment->footer())) {
-      group.encoded.chunks[leaf] = CopyOfChunk(stored, *own, effort_);
+      EncodedChunk& chunk = group.encoded.chunks[leaf] = CopyOfChunk(stored, *own);
+      // Text that repeats this much is quickly compressed again, and may shrink severalfold. Other text gains a tenth.
+      constexpr int64_t kRepackedRatioMin = 12;
+      if (MayRepack(stored, wanted) && chunk.info.encoding == Encoding::kPlain &&
+          chunk.info.plain_bytes > kRepackedRatioMin * chunk.info.stored_bytes)
+        chunk = Repacked(chunk, effort_);
       if (wanted.id == kOutlineField || !FieldOf(leaf).is_indexed || CopyFilter(stored, FieldOf(leaf).id, group))
         continue;
       group.filters[FieldOf(leaf).id] = FilterOf(WordsIn(DecodeStored(stored, *own).texts));
@@ -165,7 +168,8 @@ void GroupEncoder::CopyLines(const StoredGroup& stored, size_t leaf, FinishedGro
     for (size_t row = 0; row < chunk.items; ++row) lines.bytes.push_back(chunk.TextAt(row));
     return AddLines(lines, leaf, group);
   }
-  group.encoded.chunks[leaf] = CopyOfChunk(stored, *own, effort_);
+  EncodedChunk& chunk = group.encoded.chunks[leaf] = CopyOfChunk(stored, *own);
+  if (MayRepack(stored, wanted)) chunk = Repacked(chunk, effort_);
   if (lacks_filter) group.filters[field.id] = FilterOf(WordsIn(read_lines().texts));
   if (!layout_.time_path) return;
   const std::span path(&layout_.time_path->path, 1);
@@ -197,6 +201,10 @@ EncodedSegment GroupEncoder::Finish(std::vector<FinishedGroup> groups) && {
   if (shreds_) segment.bounds[kOutlineField] = {};
   if (layout_.time_path) times.NoteIn(*layout_.time_path, segment.bounds);
   return segment;
+}
+
+bool GroupEncoder::MayRepack(const StoredGroup& stored, const Leaf& leaf) const {
+  return layout_.is_for_long && stored.segment->is_fresh && leaf.is_text;
 }
 
 const SegmentField& GroupEncoder::FieldOf(size_t leaf) const { return layout_.fields.at(writer_.ColumnOf(leaf)); }

@@ -35,7 +35,7 @@ class GroupEncoder {
 
   // Whether the segment's groups can be copied. Shredded lines can, into a plain segment too.
   bool CanCopyFrom(const StoredSegment& segment) const;
-  // Keeps what it can as it is. A fresh segment's text is compressed harder, and it gets what it lacks.
+  // Keeps what it can as it is. A fresh segment gets what it lacks, and its plain lines are compressed harder.
   // Fails with kCorrupt.
   FinishedGroup Copy(const StoredGroup& group) const;
 
@@ -44,6 +44,7 @@ class GroupEncoder {
  private:
   const SegmentField& FieldOf(size_t leaf) const;
   bool IsOfLines(size_t leaf) const;
+  bool MayRepack(const StoredGroup& stored, const Leaf& leaf) const;
   void AddLines(const LeafValues& lines, size_t leaf, FinishedGroup& group) const;
   void CopyLines(const StoredGroup& stored, size_t leaf, FinishedGroup& group) const;
 
