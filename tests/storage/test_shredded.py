@@ -60,12 +60,16 @@ def test_json_is_shredded_into_valid_parquet_and_text_is_not(lake: Lake) -> None
     assert segment["bytes"] < LINES * 14 and segment["index_bytes"] > 0  # The id is 12 bytes.
     assert pq.read_table(files_of(lake)[0])["line"].to_pylist() == list(range(1, LINES + 1))
     assert lake.run("restore", "raw", file).stdout == file.read_bytes()
-    assert lake.rows("SELECT entry->>'$.resource.service', sum((entry->>'status')::INT) FROM raw GROUP BY 1 ORDER BY 1") == [
+    assert lake.rows(
+        "SELECT entry->>'$.resource.service', sum((entry->>'status')::INT) FROM raw GROUP BY 1 ORDER BY 1"
+    ) == [
         (service, sum(line["status"] for line in lines if line["resource"]["service"] == service))
         for service in ("auth", "billing")
     ]
     wanted = lines[20_000]
-    assert [json.loads(row["entry"]) for row in lake.run("search", "raw", wanted["id"], "--format", "json").json()] == [wanted]
+    assert [json.loads(row["entry"]) for row in lake.run("search", "raw", wanted["id"], "--format", "json").json()] == [
+        wanted
+    ]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +131,9 @@ def test_a_merge_copies_full_row_groups_with_their_index(lake: Lake) -> None:
     assert lake.rows("SELECT source, line, ingest_ms FROM raw ORDER BY ALL") == versions
     assert all(lake.run("restore", "raw", file).stdout == file.read_bytes() for file in files)
     for line in (events(LINES)[-1], events(LINES * 2 + 20, 10)[3]):
-        assert lake.value(f"SELECT entry->>'second' FROM raw WHERE has_token(entry, '{line['id']}')") == str(line["second"])
+        assert lake.value(f"SELECT entry->>'second' FROM raw WHERE has_token(entry, '{line['id']}')") == str(
+            line["second"]
+        )
     assert segments_read(lake, "search", "raw", "absent") == 0
     assert_sound(lake)
 
@@ -144,7 +150,8 @@ def test_a_merge_makes_a_damaged_index_anew(lake: Lake) -> None:
 def test_a_merge_sorts_the_row_groups_that_overlap_and_copies_the_others(lake: Lake) -> None:
     lake.sql("CREATE TABLE t (happened TIMESTAMP, note VARCHAR)")
     for first, step, count in ((0, 2, 200_000), (350_001, 2, 100_000), (7, 100_000, 1), (900_000, 1, 3)):
-        lake.sql(f"INSERT INTO t SELECT make_timestamp(({first} + {step} * n) * 1000000), 'word' || md5(n::TEXT) FROM range({count}) r(n)")
+        time = f"make_timestamp(({first} + {step} * n) * 1000000)"
+        lake.sql(f"INSERT INTO t SELECT {time}, 'word' || md5(n::TEXT) FROM range({count}) r(n)")
     lake.sql("INSERT INTO t VALUES (NULL, 'untimed')")
     totals = "SELECT count(*), sum(hash(happened, note, ingest_ms, tid, origin_row))::TEXT FROM t"
     before = lake.rows(totals)
@@ -203,7 +210,9 @@ def found(lake: Lake, *flags: str) -> list[str]:
 
 
 def test_search_and_tail_go_by_the_time_that_a_table_names(lake: Lake, serve: Serve) -> None:
-    lake.land_lines("raw", [{"ts": "2026-03-03T00:00:00+01:00", "said": "c"}, {"ts": "2026-03-01T00:00:00Z", "said": "a"}])
+    lake.land_lines(
+        "raw", [{"ts": "2026-03-03T00:00:00+01:00", "said": "c"}, {"ts": "2026-03-01T00:00:00Z", "said": "a"}]
+    )
     lake.land_lines("raw", [{"ts": 1772409600123, "said": "b"}, "it said untimed"])
     assert "ALTER TABLE raw SET (time = '$.ts')" in lake.run("fields", "raw").stderr
     assert found(lake, "--since", "1h") == ["untimed", "b", "a", "c"]
@@ -215,7 +224,9 @@ def test_search_and_tail_go_by_the_time_that_a_table_names(lake: Lake, serve: Se
     assert found(lake) == ["untimed", "c", "b", "a"]
     assert found(lake, "--since", "1h") == ["untimed"]
     assert found(lake, "--since", "2026-03-02T00:00:00.123Z", "--until", "2026-03-02T23:00:00Z") == ["b"]
-    tail = lake.run("tail", "raw", "--since", "2026-03-02T00:00:00Z", "--until", "2026-03-04T00:00:00Z", "--format", "json")
+    tail = lake.run(
+        "tail", "raw", "--since", "2026-03-02T00:00:00Z", "--until", "2026-03-04T00:00:00Z", "--format", "json"
+    )
     assert [json.loads(json.loads(row)["entry"])["said"] for row in tail.text.splitlines()] == ["c", "b"]
 
     serve("--roles", "ingest").send_lines("raw", [{"ts": 1772366400.5, "said": "noon"}, {"said": "waiting"}])
@@ -261,9 +272,13 @@ def assert_agrees_with_python(lake: Lake, documents: list[str]) -> None:
     paths = sorted(set().union(*expected))
     assert layouts_of(lake) == {"shredded"}
     select = ", ".join(f"CAST(entry->'{path}' AS VARCHAR)" for path in paths)
-    rows = lake.run("sql", "-f", lake.write("paths.sql", f"SELECT [{select}] AS own FROM raw ORDER BY line"), "--format", "json")
+    rows = lake.run(
+        "sql", "-f", lake.write("paths.sql", f"SELECT [{select}] AS own FROM raw ORDER BY line"), "--format", "json"
+    )
     for row, values in zip(rows.json(), expected, strict=True):
-        assert [None if text is None else json.loads(text) for text in row["own"]] == [values.get(path) for path in paths]
+        assert [None if text is None else json.loads(text) for text in row["own"]] == [
+            values.get(path) for path in paths
+        ]
 
 
 def test_real_log_entries_restore_and_agree_with_python(lake: Lake, shared_data: Path) -> None:
@@ -274,7 +289,9 @@ def test_real_log_entries_restore_and_agree_with_python(lake: Lake, shared_data:
 
 
 def test_every_valid_document_of_the_json_test_suite_can_be_a_value(lake: Lake, shared_data: Path) -> None:
-    texts = [file.read_bytes().decode().replace("\n", " ") for file in sorted(shared_data.glob("jsontestsuite/y_*.json"))]
+    texts = [
+        file.read_bytes().decode().replace("\n", " ") for file in sorted(shared_data.glob("jsontestsuite/y_*.json"))
+    ]
     # Twice, so that their keys get columns.
     documents = [f'{{"v":{text}}}' for text in texts for _ in range(2)]
     file = lake.land_lines("raw", documents)

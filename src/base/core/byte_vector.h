@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <string_view>
 
 #if defined(__SSE2__)
@@ -71,7 +72,8 @@ inline void PrefetchAfter(std::string_view text) {
 [[gnu::always_inline]] inline bool AreSameBytes(std::string_view left, std::string_view right) {
   constexpr size_t kShortBytes = 48;
   if (left.size() != right.size()) return false;
-  return left.size() > kShortBytes ? left == right : AreSameBytes(left.data(), right.data(), left.size());
+  if (left.size() > kShortBytes) return left == right;
+  return AreSameBytes(std::to_address(left.begin()), std::to_address(right.begin()), left.size());
 }
 
 // The highest bit of each byte, the first byte's lowest.

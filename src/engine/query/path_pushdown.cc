@@ -184,8 +184,9 @@ class PathPusher {
     // A run is spared these, as its rejects would otherwise depend on whether its rows were still in memory.
     if (step_.type == LogicalOperatorType::LOGICAL_FILTER && !Scans::Of(context_).account) {
       duckdb::LogicalFilter::SplitPredicates(step_.expressions);
-      for (size_t index = 0, count = step_.expressions.size(); index < count; ++index)
-        AddImplied(*step_.expressions[index]);
+      std::vector<const duckdb::Expression*> conditions(step_.expressions.size());
+      std::ranges::transform(step_.expressions, conditions.begin(), [](const BoundPtr& own) { return own.get(); });
+      for (const duckdb::Expression* condition : conditions) AddImplied(*condition);
     }
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(step_, [&](BoundPtr* expression) { Push(*expression); });
   }

@@ -37,7 +37,7 @@ class GroupEncoder {
   bool CanCopyFrom(const StoredSegment& segment) const;
   // Keeps what it can as it is. A fresh segment gets what it lacks, and its plain lines are compressed harder.
   // Fails with kCorrupt.
-  FinishedGroup Copy(const StoredGroup& group) const;
+  FinishedGroup Copy(const StoredGroup& stored) const;
 
   EncodedSegment Finish(std::vector<FinishedGroup> groups) &&;
 

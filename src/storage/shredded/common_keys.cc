@@ -19,7 +19,7 @@ class KeyCounter {
   // It stops at what is not valid. The keys before that may as well count.
   void Add(std::string_view line) {
     end_ = line.data() + line.size();
-    const char* const at = AfterJsonBlanks(line.data(), end_);
+    const char* const at = AfterJsonBlanks(std::to_address(line.begin()), end_);
     if (at < end_ && *at == '{') AfterObject(at, 0, 1);
   }
 

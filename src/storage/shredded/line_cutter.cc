@@ -32,12 +32,14 @@ std::span<const uint16_t> LineCutter::Cut(std::string_view line) {
 }
 
 bool LineCutter::CutObject(std::string_view line) {
-  end_ = line.data() + line.size();
+  const char* const start = std::to_address(line.begin());
+  end_ = start + line.size();
   PrefetchAfter(line);
-  const char* at = AfterJsonBlanks(line.data(), end_);
-  if (at == end_ || *at++ != '{') return false;
-  if (first_token_ == kNone || tokens_[first_token_].bytes != std::string_view(line.data(), at))
-    first_token_ = TokenOf({line.data(), at}, TokenRole::kOpens, 0);
+  const char* at = AfterJsonBlanks(start, end_);
+  if (at == end_ || *at != '{') return false;
+  ++at;
+  if (first_token_ == kNone || tokens_[first_token_].bytes != std::string_view(start, at))
+    first_token_ = TokenOf({start, at}, TokenRole::kOpens, 0);
   if (first_token_ == kNone) return false;
   template_.push_back(first_token_);
   for (uint16_t last = first_token_; steps_[last].role != TokenRole::kCloses || steps_[last].key != 0;) {
@@ -116,7 +118,7 @@ uint16_t LineCutter::TakeRareMember(uint16_t last, std::string_view before, cons
   if (at == nullptr) return kNone;
   if (steps_[last].kind == Piece::kMembers) {
     std::string_view& members = values_.back().second;
-    members = {members.data(), at};
+    members = {std::to_address(members.begin()), at};
     return last;
   }
   const uint16_t object = steps_[last].object;

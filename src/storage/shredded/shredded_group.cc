@@ -101,7 +101,8 @@ ByteReader ShreddedGroup::Read(const Outline::Part& part) {
   // Who has wanted many parts is likely to want most, and each read may be a request to a bucket.
   constexpr size_t kSeparateReadsMin = 5;
   constexpr size_t kBytesWorthARead = 64 << 10;
-  if (++reads_ > kSeparateReadsMin && reads_ * kBytesWorthARead > outline_.parts_bytes()) ReadAllParts();
+  ++reads_;
+  if (reads_ > kSeparateReadsMin && reads_ * kBytesWorthARead > outline_.parts_bytes()) ReadAllParts();
   if (all_parts_.size() == 0) {
     part_.Truncate(0);
     file_.ReadAt(offset_ + static_cast<int64_t>(part.offset), {part_.Extend(part.size), part.size});

@@ -14,7 +14,7 @@ using Values = std::span<const std::string_view>;
 
 char FirstMarkOf(std::string_view text) {
   const char* const end = text.data() + text.size();
-  const char* const first = AfterJsonBlanks(text.data(), end);
+  const char* const first = AfterJsonBlanks(std::to_address(text.begin()), end);
   return first < end ? *first : ' ';
 }
 

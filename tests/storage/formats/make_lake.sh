@@ -76,7 +76,10 @@ for n in $(seq 300); do
     $((n / 60)) $((n % 60)) $((n * n * n)) $((n * 7654321)) "$n" "$n" "$n" $((n % 3))
 done >timed.log
 echo 'no JSON' >>timed.log
-for table in raw.timed raw.plain; do "$ingot" land "$table" - --source-name timed.log --tasks none <timed.log; done
+for table in raw.timed raw.plain; do
+  # shellcheck disable=SC2094  # The option only names the source.
+  "$ingot" land "$table" - --source-name timed.log --tasks none <timed.log
+done
 
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
