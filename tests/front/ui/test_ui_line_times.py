@@ -114,7 +114,7 @@ def test_a_path_is_only_ever_a_path(tab: Tab, serve: Serve, lake: Lake) -> None:
     lines = {
         "$.it's": {"it's": ms},
         "') OR :ui_0 --": {"') OR :ui_0 --": ms},
-        "a.b": {"a.b": ms, "a": {"b": 1}},
+        '$."a.b"': {"a.b": ms, "a": {"b": 1}},
         r'$."say \"when\"".t': {'say "when"': {"t": ms}},
         r"""$['it\'s']["a.]"][1][#-1][-2]""": {"it's": {"a.]": [0, [0, [ms, 0]]]}},
     }
