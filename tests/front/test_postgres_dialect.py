@@ -35,6 +35,9 @@ def test_a_materialized_view_keeps_its_dialect_as_it_refreshes(module_lake: Lake
     port.execute("CREATE MATERIALIZED VIEW means AS SELECT sum(n) / count(*) AS whole, avg(n), count(*) FROM scores")
     module_lake.sql("INSERT INTO scores VALUES (3, 7); DELETE FROM scores WHERE k = 2")
     assert port.execute("SELECT whole, avg, count FROM means").fetchall() == [(5, 5.5, 2)]
+    port.execute("CREATE MATERIALIZED VIEW spread AS SELECT round(stddev_pop(n * 2 + 1)) AS s FROM scores")
+    module_lake.sql("UPDATE scores SET n = 9 WHERE k = 3")
+    assert port.execute("SELECT s FROM spread").fetchall() == [(5,)]
 
 
 def test_a_stored_definition_says_its_dialect_only_if_that_matters(module_lake: Lake, port: Connection) -> None:
@@ -51,6 +54,19 @@ def test_a_check_holds_for_every_writer_as_it_was_meant(module_lake: Lake, port:
     port.execute("CREATE TABLE mails (address text CHECK (address ~ '@'))")
     module_lake.sql("INSERT INTO mails VALUES ('ada@example.com')")
     assert "CHECK" in module_lake.fails("INSERT INTO mails VALUES ('ada')")
+
+
+def test_a_length_holds_for_every_writer(module_lake: Lake, port: Connection) -> None:
+    port.execute("CREATE TABLE codes (code varchar(2))")
+    assert "fits_varchar(code, 2)" in module_lake.fails("INSERT INTO codes VALUES ('abc')")
+    assert "already as given" in module_lake.sql(module_lake.value("SHOW CREATE TABLE codes")).stderr
+    with refused("42000", "but not less"):
+        port.execute("ALTER TABLE codes ALTER COLUMN code TYPE varchar(1)")
+
+
+def test_text_keeps_its_paths_and_the_locale_is_told(port: Connection) -> None:
+    assert port.execute("""SELECT '{"a": {"b": 1}}'::text->>'$.a.b'""").fetchall() == [("1",)]
+    assert port.execute("SHOW lc_collate").fetchall() == [("C",)]
 
 
 def test_a_task_is_refused_unless_its_meaning_is_plain(module_lake: Lake, port: Connection) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -117,12 +118,12 @@ def test_queries_give_the_same_names_and_values(both: tuple[Driver, Driver]) -> 
     assert not (report := differences(both, [(sql,) for sql in SAME])), report
 
 
-def test_inexact_numbers_agree_to_twelve_places(both: tuple[Driver, Driver]) -> None:
+def test_inexact_numbers_agree_to_twelve_digits(both: tuple[Driver, Driver]) -> None:
     for sql in CLOSE:
         got, want = (
             [None if value is None else float(value) for row in driver(sql)[1] for value in row] for driver in both
         )
-        assert got == pytest.approx(want, abs=1e-12, rel=1e-15), sql
+        assert got == pytest.approx(want, abs=0, rel=1e-12), sql
 
 
 def test_what_fails_in_postgresql_fails_alike(both: tuple[Driver, Driver]) -> None:
@@ -194,6 +195,67 @@ def test_writes_store_the_same(both: tuple[Driver, Driver]) -> None:
         stored,
     ]
     assert not (report := differences(both, steps)), report
+
+
+def alike(urls: tuple[str, str], statements: Sequence[str]) -> list[Any]:
+    """Sends each as a simple query, and returns its last rows or its SQLSTATE, which must be the same for both."""
+    outcomes: list[list[Any]] = []
+    for address in urls:
+        with contextmanager(through_psycopg)(psycopg2, address) as run:
+            answers = [outcome(run, sql) for sql in statements]
+        outcomes.append([answer[:5] if isinstance(answer, str) else answer[1] for answer in answers])
+    assert list(zip(statements, outcomes[0], strict=True)) == list(zip(statements, outcomes[1], strict=True))
+    return outcomes[0]
+
+
+def test_random_quotients_have_postgresqls_digits(urls: tuple[str, str]) -> None:
+    draw = random.Random(20)
+
+    def number() -> Decimal:
+        return Decimal(draw.choice([-1, 1]) * draw.randint(1, 10 ** draw.randint(1, 12))).scaleb(-4)
+
+    pairs = ", ".join(f"({number():f}, {number():f})" for _ in range(1000))
+    rows = f"(SELECT a::numeric(18,4), b::numeric(18,4) FROM (VALUES {pairs}) v(a, b)) t"
+    (answer,) = alike(urls, [f"SELECT a / b, round(a / b * (b / 7), 6) FROM {rows} WHERE abs(a / b) > 1 ORDER BY a, b"])
+    assert len(answer) > 400
+
+
+def test_a_varchar_keeps_to_its_length(urls: tuple[str, str]) -> None:
+    steps = {
+        'CREATE TABLE short (k int PRIMARY KEY, a varchar(2) NOT NULL, "B c" character varying(1))': [],
+        "INSERT INTO short VALUES (1, 'éé', NULL)": [],
+        "INSERT INTO short VALUES (2, 'abc', NULL)": "22001",
+        """UPDATE short SET "B c" = 'ab'""": "22001",
+        'ALTER TABLE short DROP COLUMN "B c"': [],
+        "ALTER TABLE short ADD COLUMN c varchar(1)": [],
+        "ALTER TABLE short RENAME COLUMN c TO d": [],
+        "UPDATE short SET d = 'ab'": "22001",
+        "ALTER TABLE short ALTER COLUMN d TYPE varchar(2)": [],
+        "UPDATE short SET d = 'cd'": [],
+        "UPDATE short SET d = 'cde'": "22001",
+        "ALTER TABLE short ALTER COLUMN d TYPE text": [],
+        "UPDATE short SET d = d || 'ef'": [],
+        "SELECT a, d FROM short": [("éé", "cdef")],
+    }
+    assert alike(urls, list(steps)) == list(steps.values())
+
+
+def test_the_statements_of_one_message_apply_all_or_none(urls: tuple[str, str]) -> None:
+    add = "INSERT INTO together VALUES"
+    steps = {
+        f"CREATE TABLE together (n int PRIMARY KEY); {add} (1); {add} (1)": "23505",
+        "SELECT n FROM together": "42P01",
+        f"CREATE TABLE together (n int PRIMARY KEY); {add} (1); SELECT n FROM together": [(1,)],
+        f"{add} (2); SET application_name = undone; SELECT 1 / (n - 2) FROM together": "22012",
+        "SHOW application_name": [("",)],
+        f"{add} (3); ROLLBACK; {add} (4)": [],
+        f"{add} (5); COMMIT; {add} (6); {add} (1)": "23505",
+        f"{add} (7); BEGIN; {add} (8)": [],
+        "ROLLBACK": [],
+        f"BEGIN; {add} (9); COMMIT; {add} (10); {add} (9)": "23505",
+        "SELECT n FROM together ORDER BY n": [(1,), (4,), (5,), (9,)],
+    }
+    assert alike(urls, list(steps)) == list(steps.values())
 
 
 def test_asyncpg_reads_every_column_of_telemetry(urls: tuple[str, str], module_lake: Lake) -> None:

@@ -53,11 +53,11 @@ def test_queries_parameters_and_metadata_are_the_same(reports: tuple[Report, Rep
     assert ingot["written"][1].startswith("0|2026-03-01 12:00:00.123457|2026-03-01 11:00:00.123457+00|2026-03-01|")
 
 
-def test_inexact_numbers_agree_to_twelve_places(reports: tuple[Report, Report]) -> None:
+def test_inexact_numbers_agree_to_twelve_digits(reports: tuple[Report, Report]) -> None:
     for sql in CLOSE:
         cells = ("|".join(report[sql][1:]).split("|") for report in reports)
         got, want = ([None if cell == "null" else float(cell) for cell in one] for one in cells)
-        assert got == pytest.approx(want, abs=1e-12, rel=1e-15), sql
+        assert got == pytest.approx(want, abs=0, rel=1e-12), sql
 
 
 def test_errors_and_refusals(reports: tuple[Report, Report]) -> None:

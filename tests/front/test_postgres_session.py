@@ -183,11 +183,19 @@ def test_a_transaction_scopes_settings_and_stops_at_an_error(db: Connection) -> 
     assert db.info.transaction_status == TransactionStatus.IDLE
 
 
-def test_outside_a_transaction_rollback_does_not_pretend_to_undo_a_write(db: Connection) -> None:
-    db.execute("CREATE TABLE kept (n INTEGER)")
-    with refused("0A000", "cannot undo a write"):
-        db.execute("INSERT INTO kept VALUES (1); ROLLBACK")
-    assert value(db, "SELECT n FROM kept") == 1
+def test_a_message_that_cannot_be_a_transaction_runs_once_and_says_what_stays(db: Connection) -> None:
+    db.execute("CREATE TABLE kept (n INTEGER); CREATE MATERIALIZED VIEW total AS SELECT count(*) AS n FROM kept")
+    cursor = db.execute("INSERT INTO kept VALUES (1); SELECT n FROM total")
+    assert (cursor.statusmessage, cursor.nextset(), cursor.fetchall(), cursor.nextset()) == (
+        "INSERT 0 1",
+        True,
+        [(1,)],
+        None,
+    )
+    with refused("0A000", "cannot undo a write") as caught:
+        db.execute("INSERT INTO kept VALUES (2); DROP MATERIALIZED VIEW total; ROLLBACK")
+    assert "What earlier statements wrote stays" in caught.value.diag.message_detail
+    assert db.execute("SELECT n FROM kept ORDER BY n").fetchall() == [(1,), (2,)]
 
 
 def test_read_only_is_enforced(server: Server) -> None:

@@ -36,6 +36,47 @@ SAME = [
         i / '2'
         i / 2.0
         n / 2
+        n / 3
+        i / 3.0
+        b / 7.0
+        100.0 * i / id
+        round(n / 7, 2)
+        i / 7.0 * 7 > i
+        round((n / 7) * (i / 3.0) * (i / 3.0) * (i / 3.0), 9)
+        b / 1024.0 / 1024 > 0
+        coalesce(i / 4.0, 0::numeric)
+        coalesce(0.25, sum(n * 100) OVER (), round(i / 3.0))
+        CASE WHEN ok THEN i / 3.0 ELSE sum(n) OVER () END
+        CASE WHEN ok THEN (i / 3.0)::numeric(38,2) ELSE 0 END
+        greatest(i / 3.0, floor(i / 3.0))
+        ARRAY[i / 4.0, round(i / 4.0)]
+        1.1 ^ 2 = 1.21
+        round(1000 * 1.05 ^ abs(i), 2)
+        power(2.0, i)
+        2 ^ 0.5
+        round(sqrt(6.25))
+        sqrt(abs(i) + 0.5)
+        ln(abs(n))
+        log(abs(n))
+        log(2, 8)
+        exp(1.0)
+        exp(i)
+        0.1::real + i
+        floor(f::real)
+        ceil(f::real)
+        trunc(f::real)
+        0.1::real * n
+        0.1::real * 0.1::real
+        (f / 25)::real = 0.1
+        (f / 25)::real BETWEEN 0 AND 0.1
+        (f / 25)::real IN (0.1)
+        (f / 25)::real IN (0.1, 0.2)
+        nullif((f / 25)::real, 0.1)
+        (f / 25)::real::numeric
+        (f / 7e14)::float8::numeric(30,20)
+        (f / 3)::numeric
+        1.005::float8::numeric(9,2)
+        'infinity'::float8 * f > 0
         f / 2
         i % 3
         mod(b, i)
@@ -115,6 +156,16 @@ SAME = [
         regexp_replace(s, 'error|db', '', 'g')
         regexp_replace(s, 'e.C', '\x')
         regexp_split_to_array(s, '\s+')
+        regexp_split_to_array(s, ' *')
+        regexp_split_to_array(s, '')
+        regexp_replace(s, 'e|er|err', '')
+        regexp_replace(s, 'r*', 'X', 'g')
+        regexp_replace(s, 'r*(ro)?', 'X', 'g')
+        regexp_replace(s, '(er)?(error)?:?', '[\1\2]', 'g')
+        regexp_replace(s, 'd.*r\w*?', 'X')
+        regexp_replace(s, '^.*?(\d+).*$', '\1')
+        substring(s FROM 'e(.*?)r')
+        substring('aab' FROM 'a*(?:ab)?')
         substring(s FROM '\d+')
         substring(s FROM '(\w+):')
         substring(s FROM 0 FOR 3)
@@ -167,6 +218,16 @@ SAME = [
         (d || ' 00:30:00+02')::timestamptz
         ts::date
         ts::time
+        '12:00:00.1234567'::time
+        '12:00:09.9999997+01'::timetz
+        ts::time = '14:05:06.7889999'
+        interval '1.1234567 seconds'
+        interval '1 day -00:00:01.1234567'
+        interval '1.3 years'
+        interval '-0.1234567 hours'
+        interval '.5 years'
+        (i / 7.0 || ' hours')::interval
+        (i / 9.0 || ' days')::interval
         ts::timestamp(0)
         '2026-03-01 12:00:00.5555'::timestamp(3)
         current_date > d
@@ -231,6 +292,8 @@ SAME = [
         array_append(ints, 4)
         array_position(ints, 5)
         array_to_string(ints, ',')
+        array_to_string(ARRAY[ok], ',') || array_to_string(ARRAY[f], ',')
+        ARRAY[n, 1.25]
         ints = '{1,2,3}'
         ints @> '{1}'
         ints <@ ints
@@ -253,6 +316,13 @@ SAME = [
         doc->'b'->0
         doc->'c' IS NULL
         json_build_object('i', i, 's', s)
+        json_build_object('ts', ts, 'tz', tz, 'd', d, 'raw', raw)->>'tz'
+        to_json(ts)
+        to_json(raw)
+        to_json(interval '1 month')
+        array_to_json(ARRAY[tz])
+        to_json((i, ts))
+        doc->>s
         i AS Total, b AS "Big"
         true
         NULL
@@ -276,6 +346,17 @@ SAME = [
         SELECT sum(i) / count(*) FROM things WHERE false
         SELECT avg(i), round(avg(i)), avg(i)::int AS whole FROM things WHERE i > 0
         SELECT avg(f), sum(n) FILTER (WHERE n > 0) FROM things
+        SELECT avg(i) AS i, avg(n) AS n, avg(b) AS b, round(stddev(n), 2) FROM things
+        SELECT round(stddev_pop(x)), stddev_pop(x)::int AS whole FROM (VALUES (0), (5)) t(x)
+        SELECT sum(x) FROM (VALUES (0.1::real), (0.2::real)) t(x)
+        SELECT avg(n) FROM things UNION ALL SELECT sum(n) FROM things ORDER BY 1
+        WITH t AS (SELECT sum(n) s, avg(n) a FROM things) SELECT t.s FROM t UNION ALL SELECT a FROM t ORDER BY s
+        SELECT count(*) FROM (SELECT current_date, sum(i) FROM things UNION ALL SELECT current_date, 1) t
+        SELECT sum(x) FROM things, LATERAL (SELECT i UNION ALL SELECT id) t(x)
+        SELECT sum(id) FROM things WHERE 7 IN (SELECT i FROM stock)
+        SELECT x FROM (VALUES (0.25), (1::numeric), (round(7 / 2.0))) t(x)
+        SELECT 0.25 IN (SELECT round(i / 30.0) FROM things WHERE i > 0)
+        SELECT row_to_json(t) FROM (SELECT id, ts, ARRAY[tz] AS "@all" FROM things ORDER BY id) t
         SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY id / 2) FROM things
         SELECT i / 5, count(*) FROM things GROUP BY i / 5 HAVING sum(id) > 1 ORDER BY count DESC, 1
         SELECT generate_series(1, 3)
@@ -293,17 +374,20 @@ SAME = [
     """),
 ]
 
-# The numbers agree to 12 places. A numeric quotient has fewer in Ingot, and roots and the like are doubles.
+# The numbers agree to 12 digits. PostgreSQL gives more places than Ingot's types have.
 CLOSE = [
     *of_each_thing("""
-        n / 3
-        i / 3.0
-        sqrt(abs(i) + 0.5)
-        ln(abs(n))
+        i / 30000000.0
+        100.0 * i / b
+        ln(1.0000001)
+        i / 1024.0 / 1024 / 1024 / 1024
+        i / 1e9 / 3600
+        (n / 7) * (i / 3.0)
+        sqrt(abs(i) / 3.0)
         log(abs(i))
-        (f / 7e14)::numeric
+        (f / 7e4)::numeric
     """),
-    "SELECT avg(i), stddev(i), var_pop(i) FROM things",
+    "SELECT avg(id::bigint / 2), avg(b + 1700000000000000000), stddev(i), var_pop(i) FROM things",
 ]
 
 # With the SQLSTATE that both give.
@@ -317,6 +401,16 @@ FAILING = {
     "SELECT interval '1 day' / 0": "22012",
     "SELECT 2147483647 + i FROM things": "22003",
     "SELECT '1.5'::int": "22P02",
+    "SELECT f * 1e300 FROM things": "22003",
+    "SELECT 1e308::float8 + 1e308::float8": "22003",
+    "SELECT f / 1e-300 FROM things": "22003",
+    "SELECT 1e-300::float8 * 1e-300::float8": "22003",
+    "SELECT 1e30::real * 1e30::real": "22003",
+    "SELECT 10 ^ 400": "22003",
+    "SELECT exp(1000)": "22003",
+    "SELECT exp(-1000)": "22003",
+    "SELECT '1e400'::float8": "22003",
+    "SELECT '1e-50'::real": "22003",
 }
 
 # PostgreSQL answers these. Ingot's error has the given words.
@@ -326,7 +420,8 @@ REFUSED = {
     "SELECT '{{1},{2}}'::int[]": "several dimensions",
     "SELECT format('%s', 1)": "format",
     "SELECT regexp_matches('a1', '\\d')": "regexp_matches",
-    "SELECT regexp_replace('abc', 'a|ab', '')": "alternatives",
+    "SELECT regexp_replace('abc', '(a|ab)', '')": "alternatives",
+    "SELECT substring('a12' FROM '.*?(\\d+)')": "after a lazy one",
     "SELECT regexp_replace('a', 'a', 'b', 'n')": "flag",
     "SELECT 'ab' ~ 'a(?=b)'": "look-around",
     "SELECT 'aa' ~ '(a)\\1'": "escape",
@@ -342,7 +437,16 @@ REFUSED = {
     "SELECT to_char(d, 'DDth') FROM things": "to_char",
     "SELECT to_char(n, 'L999') FROM things": "to_char",
     "SELECT to_char(interval '1 hour', 'HH24')": "to_char",
-    "SELECT regexp_split_to_array('a b', ' *')": "empty text",
+    "SELECT i / 3.0 / b / b FROM things": "keep too little",
+    "SELECT 0.3 ^ 40": "keep too little",
+    "SELECT b / 0.000000001 FROM things": "cast an operand to float8",
+    "SELECT 10.0 ^ 20": "cast an operand to float8",
+    "SELECT ARRAY[[1, 2], [3, 4]]": "several dimensions",
+    "SELECT array_agg(ARRAY[id]) FROM things": "several dimensions",
+    "SELECT (id, s) FROM things": "a row as a column",
+    "SELECT (id, s)::text FROM things": "a row as text",
+    "SELECT doc->>'$.a' FROM things": "an arrow for each step",
+    "SELECT doc->>('$.' || id) FROM things": "an arrow for each step",
     "SELECT ts::timestamp(1) FROM things": "precision",
     "SELECT ts - '2000-01-01' FROM things": "explicit type casts",
     "SELECT i << 2 FROM things": "negative",

@@ -1,14 +1,16 @@
 // The operations of PostgreSQL's dialect whose meaning depends on types. Each call is replaced, as it is bound, by an
 // expression of Ingot's. tests/support/postgres_corpus.py holds them to a real PostgreSQL.
-#include <cmath>
+#include <duckdb/common/type_visitor.hpp>
 #include <duckdb/parser/expression/bound_expression.hpp>
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression_binder.hpp>
+#include <duckdb/planner/expression_iterator.hpp>
 
 #include <array>
 
+#include "base/core/decimal.h"
 #include "base/core/text.h"
 #include "engine/query/postgres_calls.h"
 #include "engine/sql/parse.h"
@@ -24,12 +26,14 @@ using duckdb::LogicalTypeId;
 using duckdb::Value;
 using BoundPtr = duckdb::unique_ptr<duckdb::Expression>;
 
-// The first rule that fits a call counts. Without one, it is a call of Ingot's function of that name.
+// The first rule that fits a call counts. Without one, or if its body is empty, it is a call of Ingot's function of
+// that name.
 //
 // `types` has a word for each argument, with a letter for each kind of value that fits:
 //   a array      b bytea       d date     f double   h an integer that is sent as numeric   i another integer
 //   n numeric    o boolean     r real     s timestamp   t text   v interval   z timestamptz   0 NULL   * anything
-//   m an integer of at most 32 bits      j json
+//   m an integer of at most 32 bits      j json   e time   g an array of arrays   u a row without names
+//   w a numeric whose places, with those of the other arguments, are more than kNumericPlaces
 // and for constants:
 //   p a number above zero      k text without a backslash      x text that as a regular expression matches itself
 // A word in quotes fits that constant text, in any case.
@@ -43,36 +47,69 @@ struct Rule {
 
 constexpr auto kRules = std::to_array<Rule>({
     {"/", "i i", "__ingot_quotient($1, $2)"},
-    {"/", "h ihn", "CAST($1 AS DECIMAL(38,0)) / __ingot_decimal($2, false)"},
-    {"/", "in h", "$1 / CAST($2 AS DECIMAL(38,0))"},
-    {"/", "in in", "$1 / $2"},
+    {"/", "ihn ihn", "__ingot_numeric_quotient($1, $2)"},
     {"/", "r r", "__ingot_quotient($1, $2)"},
     {"/", "ihnrf ihnrf", "__ingot_quotient(CAST($1 AS DOUBLE), CAST($2 AS DOUBLE))"},
     {"/", "v p", "$1 * (1 / CAST($2 AS DOUBLE))"},
     {"/", "v ihnrf", "$1 * __ingot_quotient(CAST(1 AS DOUBLE), CAST($2 AS DOUBLE))"},
+    {"*", "w ihn", "__ingot_numeric_product($1, $2)"},
+    {"*", "ih w", "__ingot_numeric_product($1, $2)"},
+    {"*", "ihn ihn", ""},
+    {"*", "r r", "__ingot_float_product($1, $2)"},
+    {"*", "ihnrf ihnrf", "__ingot_float_product(CAST($1 AS DOUBLE), CAST($2 AS DOUBLE))"},
+    {"+", "ihn ihn", ""},
+    {"+", "r r", "__ingot_float_sum($1, $2)"},
+    {"+", "ihnrf ihnrf", "__ingot_float_sum(CAST($1 AS DOUBLE), CAST($2 AS DOUBLE))"},
+    {"-", "ihn ihn", ""},
+    {"-", "r r", "__ingot_float_difference($1, $2)"},
+    {"-", "ihnrf ihnrf", "__ingot_float_difference(CAST($1 AS DOUBLE), CAST($2 AS DOUBLE))"},
+    {"power", "hn ihn", "__ingot_numeric_power($1, $2)"},
+    {"power", "i hn", "__ingot_numeric_power($1, $2)"},
+    {"power", "* *", "__ingot_float_power($1, $2)"},
+    {"exp", "hn", "__ingot_numeric_exp($1)"},
+    {"exp", "*", "__ingot_float_exp($1)"},
+    {"sqrt", "hn", "__ingot_numeric_sqrt($1)"},
+    {"ln", "hn", "__ingot_numeric_ln($1)"},
+    {"log", "hn", "__ingot_numeric_log(10, $1)"},
+    {"log", "ihn ihn", "__ingot_numeric_log($1, $2)"},
     {"%", "* p", "$1 % $2"},
     {"%", "i i", "__ingot_remainder($1, $2)"},
     {"%", "* ihnrf", "CASE WHEN $2 = 0 AND $1 IS NOT NULL THEN error('division by zero') ELSE $1 % $2 END"},
-    {"ceil", "i", "CAST($1 AS DOUBLE)"},
-    {"ceiling", "i", "CAST($1 AS DOUBLE)"},
-    {"floor", "i", "CAST($1 AS DOUBLE)"},
+    {"ceil", "ir", "ceil(CAST($1 AS DOUBLE))"},
+    {"ceiling", "ir", "ceiling(CAST($1 AS DOUBLE))"},
+    {"floor", "ir", "floor(CAST($1 AS DOUBLE))"},
     {"round", "irf", "__ingot_round_half_even(CAST($1 AS DOUBLE))"},
     {"round", "ih *", "round(CAST($1 AS DECIMAL(38,0)), $2)"},
     {"sign", "irf", "CAST(sign($1) AS DOUBLE)"},
     {"sign", "hn", "CAST(sign($1) AS DECIMAL(1,0))"},
-    {"trunc", "i", "CAST($1 AS DOUBLE)"},
+    {"trunc", "ir", "trunc(CAST($1 AS DOUBLE))"},
     {"trunc", "ih *", "trunc(CAST($1 AS DECIMAL(38,0)), $2)"},
     {"to_hex", "m", "lower(to_hex(CAST($1 AS BIGINT) & 4294967295))"},
     {"to_hex", "*", "lower(to_hex($1))"},
 
     {"sum", "h h", "CAST($1 AS BIGINT)"},
+    {"sum", "f n", "CAST($1 AS FLOAT)"},
     {"sum", "* *", "$1"},
     {kIfNarrow, "m", "CAST(NULL AS INTEGER)"},
+    {kIfNarrow, "r", "CAST(NULL AS DECIMAL(1,0))"},
     {kIfNarrow, "*", "CAST(NULL AS DOUBLE)"},
-    {"avg", "* hn *", "__ingot_decimal($2, false) / $3"},
+    {"avg", "* h *", "__ingot_mean_of_bigints($2, $3)"},
+    {"avg", "* n *", "__ingot_numeric_quotient($2, $3)"},
     {"avg", "* * *", "$1"},
+    {"stddev", "* hn", "@as numeric($1)"},
+    {"stddev", "* *", "$1"},
+    {kIfExact, "m", "CAST($1 AS DECIMAL(10,0))"},
     {kIfExact, "ihn", "$1"},
     {kIfExact, "*", "CAST(NULL AS DOUBLE)"},
+
+    // A float becomes a numeric through the digits that it is sure of.
+    {kAsNumeric, "r *", "printf('%.6g', $1)"},
+    {kAsNumeric, "f *", "printf('%.15g', $1)"},
+    {kAsNumeric, "n *", "round($1, $2)"},
+    {kAsNumeric, "* *", "$1"},
+    {kAsNumeric, "rf", "CAST(@as numeric($1, 18) AS DECIMAL(38,18))"},
+    {kAsNumeric, "i", "CAST($1 AS DECIMAL(19,0))"},
+    {kAsNumeric, "*", "$1"},
 
     {"text", "t", "$1"},
     {"text", "f", "__ingot_postgres_text('double', CAST($1 AS VARCHAR), '')"},
@@ -81,15 +118,26 @@ constexpr auto kRules = std::to_array<Rule>({
     {"text", "b", R"('\x' || lower(hex($1)))"},
     {"text", "v", R"(regexp_replace(replace(CAST($1 AS VARCHAR), 'month', 'mon'), '(-\d+ \w+) (\d)', '\1 +\2', 'g'))"},
     {"text", "a", "@refuse('an array as text', 'use array_to_string or to_json')"},
+    {"text", "u", "@refuse('a row as text', 'use concat_ws or to_json')"},
     {"text", "*", "CAST($1 AS VARCHAR)"},
     {kOutput, "o", "left(CAST($1 AS VARCHAR), 1)"},
     {kOutput, "*", "@text($1)"},
+    {kOutputs, "a", "list_transform(list_filter($1, lambda item: item IS NOT NULL), lambda item: @output(item))"},
+    {kOutputs, "*", "$1"},
+    {kForJson, "s", "replace(CAST($1 AS VARCHAR), ' ', 'T')"},
+    {kForJson, "z", "replace(replace(CAST($1 AS VARCHAR), ' ', 'T'), '+00', '+00:00')"},
+    {kForJson, "bv", "@text($1)"},
+    {kForJson, "a", "list_transform($1, lambda item: @for json(item))"},
+    {kForJson, "*", "$1"},
     {kCastLike, "* t", "@text($1)"},
     {kCastLike, "t b", "unhex(__ingot_postgres_text('bytea', $1, ''))"},
     {kCastLike, "t d", "__ingot_postgres_text('date', $1, '')"},
     {kCastLike, "t s", "__ingot_postgres_text('timestamp', $1, '')"},
     {kCastLike, "t z", "__ingot_postgres_text('timestamptz', $1, '')"},
+    {kCastLike, "t e", "__ingot_postgres_text('time', $1, '')"},
+    {kCastLike, "t v", "__ingot_postgres_text('interval', $1, '')"},
     {kCastLike, "* *", "$1"},
+    {kLiteralLike, "n r", "CAST($1 AS DOUBLE)"},
     {kLiteralLike, "* *", "$1"},
     {kLiteralLike, "*", "@refuse('text in quotes whose column is not plain to see', 'cast it to its type')"},
 
@@ -99,6 +147,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"||", "* a", "list_concat([$1], $2)"},
     {"||", "b b0", "$1 || $2"},
     {"||", "* *", "@text($1) || @text($2)"},
+    {kFlatArray, "g", "@refuse('an array of several dimensions', 'use to_json, or a list as in [[1], [2]]')"},
+    {kFlatArray, "*", "$1"},
     {kSubscript, "a ih", "list_extract($1, greatest($2, 0))"},
     {kSubscript, "* *", "($1)[$2]"},
     {kSliceBound, "ih a", "CASE WHEN $1 < 0 THEN 0 ELSE $1 END"},
@@ -108,6 +158,11 @@ constexpr auto kRules = std::to_array<Rule>({
     {"<@", "a a", "list_has_all($2, $1) AND (list_aggregate($1, 'count') = len($1) OR $2 IS NULL)"},
     {kArrow, "* j *", "coalesce($1, CASE WHEN json_type(json_extract($2, $3)) = 'NULL' THEN CAST('null' AS JSON) END)"},
     {kArrow, "* * *", "$1"},
+    {kKeyed, "* j t",
+     "CASE WHEN left($3, 2) IN ('$.', '$[') THEN error('a key that begins with $. or $[ is not supported in "
+     "PostgreSQL''s dialect; write an arrow for each step, or end the statement with AS IN INGOT for a path') "
+     "ELSE $1 END"},
+    {kKeyed, "* * *", "$1"},
     {"generate_series", "m m", "CAST(generate_series($1, $2) AS INTEGER[])"},
     {"generate_series", "m m m", "CAST(generate_series($1, $2, $3) AS INTEGER[])"},
     {"cardinality", "a", "CAST(len($1) AS INTEGER)"},
@@ -128,16 +183,10 @@ constexpr auto kRules = std::to_array<Rule>({
     {"!~*", "* *", "NOT regexp_matches($1, __ingot_postgres_text('regex', $2, ''), 'si')"},
     {"similar to", "* *", "regexp_full_match($1, __ingot_postgres_text('similar', $2, ''), 's')"},
     {"regexp_replace", "* * *", "@regexp_replace($1, $2, $3, '')"},
-    {"regexp_replace", "* * * t",
-     "regexp_replace($1, __ingot_postgres_text('unambiguous', $2, ''), __ingot_postgres_text('replacement', $3, ''), "
-     "__ingot_postgres_text('flags', $4, ''))"},
-    {"regexp_split_to_array", "* *", "@regexp_split_to_array($1, $2, '')"},
-    {"regexp_split_to_array", "* * *",
-     "CASE WHEN $2 <> '' AND regexp_full_match('', __ingot_postgres_text('regex', $2, '')) "
-     "THEN error('a pattern that matches empty text cannot split; use + for *') WHEN $2 IS NOT NULL THEN "
-     "string_split_regex($1, __ingot_postgres_text('unambiguous', $2, ''), __ingot_postgres_text('flags', $3, '')) "
-     "END"},
-    {"substring", "* t", "regexp_extract_all($1, __ingot_postgres_text('capturing', $2, ''), 1, 's')[1]"},
+    {"regexp_replace", "* * * t", "__ingot_regex_replace($1, $2, $4, $3)"},
+    {"regexp_split_to_array", "* *", "__ingot_regex_split($1, $2, '')"},
+    {"regexp_split_to_array", "* * *", "__ingot_regex_split($1, $2, $3)"},
+    {"substring", "* t", "__ingot_regex_take($1, $2, '')"},
     {"substring", "* t t", "@refuse('substring with SIMILAR', 'use substring(text FROM regular_expression)')"},
     {"substring", "* p", "substring($1, $2)"},
     {"substring", "* p p", "substring($1, $2, $3)"},
@@ -194,37 +243,24 @@ std::string MicrosToChar(std::string_view micros, std::string_view format) {
 // Of __ingot_postgres_text(name, text, format).
 constexpr auto kTextFunctions = std::to_array<std::pair<std::string_view, TextFunction>>({
     {"bytea", [](std::string_view text, std::string_view) { return Hex(BytesIn(text)); }},
-    {"capturing", WithoutFormat<CapturingRegexIn>},
     {"date", WithoutFormat<DateIn>},
     {"double", [](std::string_view text, std::string_view) { return FloatText(text, /*is_single=*/false); }},
-    {"flags", WithoutFormat<RegexFlagsIn>},
     {"float to_char",
      [](std::string_view text, std::string_view format) {
        return FloatToChar(std::strtod(std::string(text).c_str(), nullptr), format);
      }},
+    {"interval", WithoutFormat<IntervalIn>},
     {"number to_char", NumberToChar},
     {"real", [](std::string_view text, std::string_view) { return FloatText(text, /*is_single=*/true); }},
     {"regex", WithoutFormat<RegexIn>},
-    {"replacement", WithoutFormat<RegexReplacementIn>},
     {"similar", WithoutFormat<SimilarPatternIn>},
+    {"time", WithoutFormat<TimeIn>},
     {"timestamp", WithoutFormat<TimestampIn>},
     {"timestamp to_char", MicrosToChar<false>},
     {"timestamptz", WithoutFormat<ZonedTimestampIn>},
     {"timestamptz to_char", MicrosToChar<true>},
-    {"unambiguous", WithoutFormat<UnambiguousRegexIn>},
     {"zone", WithoutFormat<ZoneIn>},
 });
-
-// Ingot's errors as DuckDB's, which keep their kind on the way out.
-template <typename Work>
-auto InsideDuckDb(const Work& work) {
-  try {
-    return work();
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kData) throw duckdb::InvalidInputException(std::string(error.what()));
-    throw duckdb::BinderException(std::string(error.what()));
-  }
-}
 
 void ConvertText(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
   using duckdb::string_t;
@@ -241,24 +277,17 @@ void ConvertText(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*
   });
 }
 
-template <typename Number, bool GivesRemainder>
-void Divide(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
-  duckdb::BinaryExecutor::Execute<Number, Number, Number>(
-      arguments.data[0], arguments.data[1], result, arguments.size(), [](Number dividend, Number divisor) -> Number {
-        if (divisor == 0) throw duckdb::OutOfRangeException(std::string("division by zero"));
-        if constexpr (GivesRemainder) {
-          return divisor == -1 ? 0 : dividend % divisor;
-        } else {
-          if (std::is_integral_v<Number> && divisor == -1 && dividend == std::numeric_limits<Number>::min())
-            throw duckdb::OutOfRangeException(std::string("Overflow in division"));
-          return dividend / divisor;
-        }
+// Of a column that is declared as varchar(n).
+void FitsVarchar(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+  duckdb::BinaryExecutor::Execute<duckdb::string_t, int64_t, bool>(
+      arguments.data[0], arguments.data[1], result, arguments.size(), [](const duckdb::string_t& text, int64_t length) {
+        const std::string_view bytes(text.GetData(), text.GetSize());
+        return std::ssize(bytes) - std::ranges::count_if(bytes, IsUtf8Continuation) <= length;
       });
 }
 
-void RoundHalfEven(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
-  duckdb::UnaryExecutor::Execute<double, double>(arguments.data[0], result, arguments.size(),
-                                                 [](double number) { return std::nearbyint(number); });
+int PlacesOfType(const LogicalType& type) {
+  return type.id() == LogicalTypeId::DECIMAL ? duckdb::DecimalType::GetScale(type) : 0;
 }
 
 // The letters of Rule that a type has.
@@ -300,9 +329,15 @@ std::string_view LettersOf(const LogicalType& type) {
       return "z";
     case INTERVAL:
       return "v";
+    case TIME:
+    case TIME_TZ:
+      return "e";
     case LIST:
+      return duckdb::ListType::GetChildType(type).id() == LIST ? "ag" : "a";
     case ARRAY:
       return "a";
+    case STRUCT:
+      return duckdb::StructType::IsUnnamed(type) ? "u" : "";
     default:
       return type.id() == SQLNULL ? "0" : "";
   }
@@ -315,6 +350,8 @@ Value LiteralAs(duckdb::ClientContext& context, const std::string& text, const L
   if (kind == "d") return {DateIn(text)};
   if (kind == "s") return {TimestampIn(text)};
   if (kind == "z") return {ZonedTimestampIn(text)};
+  if (kind == "e") return {TimeIn(text)};
+  if (kind == "v") return {IntervalIn(text)};
   if (const auto number = kind == "n" ? WrittenNumber::Parse(text) : std::nullopt)
     return DecimalOf(*number).value_or(Value(text));
   if (type.id() != LogicalTypeId::LIST || !StripBlanks(text).starts_with('{')) return {text};
@@ -323,6 +360,31 @@ Value LiteralAs(duckdb::ClientContext& context, const std::string& text, const L
   for (const std::optional<std::string>& item : ArrayItemsIn(text))
     items.push_back(item ? LiteralAs(context, *item, item_type).CastAs(context, item_type) : Value(item_type));
   return Value::LIST(item_type, std::move(items));
+}
+
+// Whether JSON has other text for a part of it in PostgreSQL.
+bool DiffersInJson(const LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(
+      type, [](const LogicalType& part) { return LettersOf(part).find_first_of("szbvu") != std::string_view::npos; });
+}
+
+std::string StructForJson(const LogicalType& type) {
+  std::vector<std::string> fields;
+  for (const auto& field : duckdb::StructType::GetChildTypes(type)) {
+    const size_t place = fields.size() + 1;
+    fields.push_back(std::format("{} := {}('{}', struct_extract_at($1, {}))",
+                                 QuoteName(field.first.empty() ? std::format("f{}", place) : field.first),
+                                 kCallFunction, kForJson, place));
+  }
+  return std::format("CASE WHEN $1 IS NOT NULL THEN struct_pack({}) END", Join(fields, ", "));
+}
+
+std::string WithCallsSpelledOut(std::string body) {
+  for (size_t at = 0; (at = body.find('@')) != std::string::npos;) {
+    const size_t bracket = body.find('(', at);
+    body.replace(at, bracket + 1 - at, std::format("{}('{}', ", kCallFunction, body.substr(at + 1, bracket - at - 1)));
+  }
+  return body;
 }
 
 class CallBinder {
@@ -336,14 +398,65 @@ class CallBinder {
     if (name_ == "refuse" && arguments_.size() == 2)
       RefuseFeature(ConstantOf(*arguments_[0]).ToString(), ConstantOf(*arguments_[1]).ToString());
     if (arguments_.size() == 2) TypeLiterals();
+    if (name_ == kAllPlaces && arguments_.size() == 1) return WithAllPlaces(std::move(arguments_[0]));
+    if (name_ == kRoomForPlaces && arguments_.size() == 1) return WithRoomForPlaces(std::move(arguments_[0]));
+    if (name_ == kForJson && arguments_.size() == 1) {
+      const LogicalType type = arguments_[0]->return_type;
+      if (!DiffersInJson(type)) return std::move(arguments_[0]);
+      if (type.id() == LogicalTypeId::STRUCT) return BindParsed(BodyOf(StructForJson(type)));
+    }
     const auto* rule = std::ranges::find_if(kRules, [&](const Rule& one) { return one.name == name_ && Fits(one); });
-    ExpressionPtr expression = rule != kRules.end() ? BodyOf(*rule) : PlainCall();
+    const bool is_plain = rule == kRules.end() || rule->body.empty();
+    return BindParsed(is_plain ? PlainCall() : BodyOf(WithCallsSpelledOut(std::string(rule->body))));
+  }
+
+ private:
+  BoundPtr BindParsed(ExpressionPtr expression) const {
     const auto binder = duckdb::Binder::CreateBinder(context_);
     duckdb::ExpressionBinder expressions(*binder, context_);
     return expressions.Bind(expression, /*result_type=*/nullptr, /*root_expression=*/false);
   }
 
- private:
+  BoundPtr Converted(BoundPtr value, const LogicalType& type) const {
+    return duckdb::BoundCastExpression::AddCastToType(context_, std::move(value), type);
+  }
+
+  // Where the results of a choice need more than 38 digits between them, DuckDB gives up places: beside a sum, a
+  // quotient would be rounded to the sum's. A cast of the user's drops none, as kAsNumeric has rounded its operand.
+  BoundPtr WithAllPlaces(BoundPtr choice) const {
+    std::vector<BoundPtr*> results;
+    duckdb::ExpressionIterator::EnumerateChildren(*choice, [&](BoundPtr& part) {
+      if (part->return_type.id() == LogicalTypeId::DECIMAL) results.push_back(&part);
+    });
+    int places = 0;
+    for (BoundPtr* result : results) {
+      auto* cast = As<duckdb::BoundCastExpression>(**result);
+      if (cast == nullptr || PlacesOfType(cast->child->return_type) <= PlacesOfType(cast->return_type)) continue;
+      *result = std::exchange(cast->child, nullptr);
+      places = std::max(places, PlacesOfType((*result)->return_type));
+    }
+    if (places == 0) return choice;
+    const LogicalType type = LogicalType::DECIMAL(kDecimalDigitsMax, places);
+    for (BoundPtr* result : results) *result = Converted(std::move(*result), type);
+    auto* call = As<duckdb::BoundFunctionExpression>(*choice);
+    if (call == nullptr) {
+      choice->return_type = type;
+      return choice;
+    }
+    Expressions arguments;
+    for (BoundPtr& argument : call->children) arguments.push_back(Bound(std::move(argument)));
+    return BindParsed(Call(call->function.name, std::move(arguments)));
+  }
+
+  // Likewise beside a UNION, where the other side cannot be seen. It leaves room for any bigint.
+  BoundPtr WithRoomForPlaces(BoundPtr item) const {
+    constexpr int kWholeDigits = 19;
+    const LogicalType type = item->return_type;
+    if (type.id() != LogicalTypeId::DECIMAL || duckdb::DecimalType::GetWidth(type) <= kWholeDigits + PlacesOfType(type))
+      return item;
+    return Converted(std::move(item), LogicalType::DECIMAL(kWholeDigits + PlacesOfType(type), PlacesOfType(type)));
+  }
+
   // NULL if it is not a constant.
   Value ConstantOf(const duckdb::Expression& argument) const {
     Value value;
@@ -366,18 +479,23 @@ class CallBinder {
       if (!IsLiteral(*literal)) continue;
       if (divides && other.IsNumeric()) {
         const LogicalType type = other.id() == LogicalTypeId::DECIMAL ? LogicalType::DECIMAL(38, 9) : other;
-        literal = duckdb::BoundCastExpression::AddCastToType(context_, std::move(literal), type);
+        literal = Converted(std::move(literal), type);
       } else if (name_ == "||" ? LettersOf(other) == "a" || LettersOf(other) == "b"
                                : place == 0 && (name_ == kLiteralLike || name_ == kCastLike)) {
         literal = duckdb::make_uniq<duckdb::BoundConstantExpression>(
             LiteralAs(context_, ConstantOf(*literal).ToString(), other));
-        if (name_ == "||") literal = duckdb::BoundCastExpression::AddCastToType(context_, std::move(literal), other);
+        if (name_ == "||") literal = Converted(std::move(literal), other);
       }
     }
   }
 
   bool Fits(const duckdb::Expression& argument, std::string_view word) const {
     if (word == "*") return true;
+    if (word == "w") {
+      int places = 0;
+      for (const BoundPtr& one : arguments_) places += PlacesOfType(one->return_type);
+      return argument.return_type.id() == LogicalTypeId::DECIMAL && places > kNumericPlaces;
+    }
     if (!word.starts_with('\'') && word.find_first_of(LettersOf(argument.return_type)) != std::string_view::npos)
       return true;
     if (!word.starts_with('\'') && word != "p" && word != "k" && word != "x") return false;
@@ -412,13 +530,8 @@ class CallBinder {
     return Call(name_, std::move(arguments));
   }
 
-  ExpressionPtr BodyOf(const Rule& rule) {
-    std::string sql = "SELECT " + std::string(rule.body);
-    for (size_t at = 0; (at = sql.find('@')) != std::string::npos;) {
-      const size_t bracket = sql.find('(', at);
-      sql.replace(at, bracket + 1 - at, std::format("{}('{}', ", kCallFunction, sql.substr(at + 1, bracket - at - 1)));
-    }
-    ExpressionPtr body = std::move(ParseInternalQuery(sql)->Cast<duckdb::SelectNode>().select_list.front());
+  ExpressionPtr BodyOf(const std::string& sql) {
+    ExpressionPtr body = std::move(ParseInternalQuery("SELECT " + sql)->Cast<duckdb::SelectNode>().select_list.front());
     std::map<size_t, std::vector<ExpressionPtr*>> uses;
     DeepWalk{.on_expression = [&](ExpressionPtr& part) {
       if (const auto* parameter = As<duckdb::ParameterExpression>(*part))
@@ -477,25 +590,10 @@ void RegisterCalls(duckdb::ExtensionLoader& loader) {
                               ConvertText);
   text.SetFallible();
   loader.RegisterFunction(std::move(text));
-  loader.RegisterFunction(
-      duckdb::ScalarFunction("__ingot_round_half_even", {LogicalType::DOUBLE}, LogicalType::DOUBLE, RoundHalfEven));
-
-  duckdb::ScalarFunctionSet quotient("__ingot_quotient");
-  duckdb::ScalarFunctionSet remainder("__ingot_remainder");
-  const auto add = [](duckdb::ScalarFunctionSet& set, const LogicalType& type,
-                      const duckdb::scalar_function_t& divide) {
-    duckdb::ScalarFunction function({type, type}, type, divide);
-    function.SetFallible();
-    set.AddFunction(std::move(function));
-  };
-  add(quotient, LogicalType::INTEGER, Divide<int32_t, false>);
-  add(quotient, LogicalType::BIGINT, Divide<int64_t, false>);
-  add(quotient, LogicalType::FLOAT, Divide<float, false>);
-  add(quotient, LogicalType::DOUBLE, Divide<double, false>);
-  add(remainder, LogicalType::INTEGER, Divide<int32_t, true>);
-  add(remainder, LogicalType::BIGINT, Divide<int64_t, true>);
-  loader.RegisterFunction(std::move(quotient));
-  loader.RegisterFunction(std::move(remainder));
+  loader.RegisterFunction(duckdb::ScalarFunction(kFitsVarchar, {LogicalType::VARCHAR, LogicalType::BIGINT},
+                                                 LogicalType::BOOLEAN, FitsVarchar));
+  RegisterArithmetic(loader);
+  RegisterRegexFunctions(loader);
 }
 
 }  // namespace ingot::postgres

@@ -90,6 +90,7 @@ std::string Spelling::NameOf(const ParsedExpression& item) const {
   if (std::string own = OwnNameOf(item); !own.empty()) return own;
   if (As<duckdb::CaseExpression>(item) != nullptr) return "case";
   const auto* cast = As<duckdb::CastExpression>(item);
+  if (cast != nullptr && cast->cast_type == duckdb::LogicalType::INTERVAL) return "interval";
   const duckdb::TypeExpression* type = cast != nullptr ? WrittenTypeOf(*cast) : nullptr;
   while (type != nullptr && EqualsIgnoringCase(type->GetTypeName(), "list") && !type->GetChildren().empty())
     type = As<duckdb::TypeExpression>(*type->GetChildren().front());

@@ -2,7 +2,9 @@
 
 #include <absl/strings/escaping.h>
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cmath>
 #include <format>
 
 #include "base/core/decimal.h"
@@ -47,6 +49,48 @@ std::string_view TakeWhile(std::string_view& text, std::string_view characters) 
   return taken;
 }
 
+constexpr size_t kSecondPlaces = 6;
+constexpr std::string_view kDigits = "0123456789";
+
+// The digits after the point at `point`.
+std::string_view FractionAt(std::string_view text, size_t point) {
+  text = point == kNowhere ? "" : text.substr(point + 1);
+  return TakeWhile(text, kDigits);
+}
+
+// Ingot would cut the seconds of a clock to microseconds. It reads second 60 of a timestamp as the next minute's start.
+std::string WithRoundedSeconds(std::string text) {
+  const size_t point = text.find('.', text.find(':'));
+  const size_t places = FractionAt(text, point).size();
+  if (places <= kSecondPlaces) return text;
+  size_t at = point + 1 + kSecondPlaces;
+  bool carries = text[at] >= '5';
+  text.erase(at, places - kSecondPlaces);
+  while (carries && text[--at] != ':') {
+    if (!IsDigit(text[at])) continue;
+    carries = text[at] == '9';
+    text[at] = carries ? '0' : static_cast<char>(text[at] + 1);
+  }
+  return text;
+}
+
+// A fraction of an interval's unit in smaller units. Nothing if Ingot reads it alike.
+std::optional<std::string> InSmallerUnits(std::string_view digits, const std::string& unit, std::string_view sign) {
+  constexpr double kDay = 86'400e6;
+  // By how their names begin. The first that fits counts.
+  constexpr auto kMicroseconds = std::to_array<std::pair<std::string_view, double>>(
+      {{"mon", 30 * kDay}, {"w", 7 * kDay}, {"da", kDay}, {"h", 3600e6}, {"min", 60e6}, {"s", 1e6}});
+  const double fraction = std::stod("0." + std::string(digits.substr(0, 30)));
+  if (unit.starts_with('y')) return std::format("{}{} months", sign, std::llrint(fraction * 12));
+  const auto* known = std::ranges::find_if(kMicroseconds, [&](const auto& one) { return unit.starts_with(one.first); });
+  if (digits.size() <= kSecondPlaces) return std::nullopt;
+  if (known == kMicroseconds.end())
+    RefuseFeature("this fraction in an interval", "multiply, as in x * interval '1 second'");
+  const double days = fraction * (known->second / kDay);
+  const double micros = known->second >= kDay ? (days - std::floor(days)) * kDay : fraction * known->second;
+  return std::format("{0}{1} days {0}{2} microseconds", sign, static_cast<int>(days), std::llrint(micros));
+}
+
 // "2026-03-01 12:00:00.5+01 BC" in its parts.
 struct WrittenTime {
   std::string date;  // With the era, as Ingot writes it.
@@ -88,24 +132,7 @@ struct WrittenTime {
 
   bool IsInUtc() const { return EqualsIgnoringCase(zone, "z") || zone.find_first_not_of("+-0:") == kNowhere; }
 
-  size_t places() const { return clock.contains('.') ? clock.size() - clock.find('.') - 1 : 0; }
-
-  // Rounded to microseconds, where Ingot would cut. Ingot reads second 60 as the start of the next minute.
-  std::string WithoutZone() const {
-    constexpr size_t kPlaces = 6;
-    std::string time = clock;
-    if (places() > kPlaces) {
-      const size_t end = time.find('.') + 1 + kPlaces;
-      bool carries = time[end] >= '5';
-      time.resize(end);
-      for (auto digit = time.rbegin(); carries && digit != time.rend() && *digit != ':'; ++digit) {
-        if (*digit == '.') continue;
-        carries = *digit == '9';
-        *digit = carries ? '0' : static_cast<char>(*digit + 1);
-      }
-    }
-    return time.empty() ? date : date + " " + time;
-  }
+  std::string WithoutZone() const { return clock.empty() ? date : date + " " + WithRoundedSeconds(clock); }
 };
 
 // The end of the escape or the bracket expression that begins at `at`, or of the one byte there.
@@ -164,8 +191,11 @@ bool DependsOnDialect(std::string_view literal) {
   if (literal.contains('\\') || StripBlanks(literal).starts_with('{')) return true;
   // Ingot would round it to the places of a DECIMAL beside it.
   if (const std::optional<WrittenNumber> number = WrittenNumber::Parse(literal)) return number->places() > 0;
+  const size_t point = literal.find('.');
+  const bool may_be_time = point != kNowhere && literal.find_first_of(kDigits) <= 1;
+  if (may_be_time && (FractionAt(literal, point).size() > kSecondPlaces || literal.ends_with(" years"))) return true;
   const std::optional<WrittenTime> time = WrittenTime::Parse(literal);
-  return time && (!time->IsInUtc() || time->places() > 6 || time->clock.starts_with("24") || time->date.ends_with(')'));
+  return time && (!time->IsInUtc() || time->clock.starts_with("24") || time->date.ends_with(')'));
 }
 
 std::string BytesIn(std::string_view text) {
@@ -217,6 +247,27 @@ std::string ZonedTimestampIn(std::string_view text) {
   if (time->clock.empty()) time->clock = "00:00";
   if (std::ranges::count(time->clock, ':') == 1) time->clock += ":00";
   return time->WithoutZone() + (time->HasOffset() ? std::string(time->zone) : " " + ZoneIn(time->zone));
+}
+
+std::string TimeIn(std::string_view text) { return WithRoundedSeconds(std::string(text)); }
+
+std::string IntervalIn(std::string_view text) {
+  std::string written;
+  // A clock comes last.
+  for (size_t point = 0; (point = text.find('.')) != kNowhere && !text.substr(0, point).contains(':');) {
+    const size_t sign = text.substr(0, point).find_last_not_of(kDigits);
+    const std::string_view digits = FractionAt(text, point);
+    std::string_view rest = text.substr(point + 1 + digits.size());
+    TakeWhile(rest, " ");
+    const size_t letters = std::ranges::find_if_not(rest, absl::ascii_isalpha) - rest.begin();
+    const std::string unit = rest.empty() ? "seconds" : Lower(rest.substr(0, letters));
+    rest.remove_prefix(letters);
+    const auto smaller = InSmallerUnits(digits, unit, sign != kNowhere && text[sign] == '-' ? "-" : "");
+    written += smaller ? std::format("{}{} {} {}", text.substr(0, point), sign + 1 == point ? "0" : "", unit, *smaller)
+                       : text.substr(0, text.size() - rest.size());
+    text = rest;
+  }
+  return written + TimeIn(text);
 }
 
 std::string ZoneIn(std::string_view name) {
@@ -297,6 +348,10 @@ std::string UnambiguousRegexIn(std::string_view pattern) {
     size_t begin = 0;  // Of its last alternative.
     std::vector<std::string_view> alternatives;
   };
+  bool captures = false;
+  for (size_t at = 0; at < pattern.size(); at = AtomEnd(pattern, at))
+    captures |= pattern[at] == '(' && !pattern.substr(at).starts_with("(?");
+  if (!captures && PrefersLongestMatch(pattern)) return RegexIn(pattern);
   std::vector<Group> open(1);
   const auto end_alternative = [&](size_t at) {
     Group& group = open.back();
@@ -317,31 +372,23 @@ std::string UnambiguousRegexIn(std::string_view pattern) {
   return RegexIn(pattern);
 }
 
-std::string CapturingRegexIn(std::string_view pattern) {
-  for (size_t at = 0; at < pattern.size(); at = AtomEnd(pattern, at)) {
-    if (pattern[at] == '(' && !pattern.substr(at).starts_with("(?")) return UnambiguousRegexIn(pattern);
+bool PrefersLongestMatch(std::string_view pattern) {
+  std::vector<bool> are_greedy;
+  bool is_anchored = false;
+  for (size_t at = 0; at < pattern.size();) {
+    const char first = pattern[at];
+    const bool is_bound = first == '{' && at + 1 < pattern.size() && IsDigit(pattern[at + 1]);
+    size_t end = is_bound ? std::min(pattern.find('}', at), pattern.size() - 1) + 1 : AtomEnd(pattern, at);
+    const bool varies = is_bound ? pattern.substr(at, end - at).contains(',') : std::string_view("*+?").contains(first);
+    const bool has_mark = (varies || is_bound || first == '(') && pattern.substr(end).starts_with('?');
+    if (varies || first == '|') are_greedy.push_back(!has_mark);
+    is_anchored = first == '$';
+    at = end + (has_mark ? 1 : 0);
   }
-  return "(" + UnambiguousRegexIn(pattern) + ")";
-}
-
-std::string RegexFlagsIn(std::string_view flags) {
-  if (flags.find_first_not_of("gic") != kNowhere)
-    RefuseFeature(std::format("the flag in '{}'", Abbreviate(flags, 20)), "only g, i and c are");
-  // A dot matches a newline too.
-  return std::format("s{}", flags);
-}
-
-std::string RegexReplacementIn(std::string_view replacement) {
-  std::string text;
-  for (size_t at = 0; at < replacement.size(); ++at) {
-    text += replacement[at];
-    if (replacement[at] != '\\') continue;
-    const char next = at + 1 < replacement.size() ? replacement[at + 1] : ' ';
-    const bool is_escape = next == '&' || next == '\\' || (next >= '1' && next <= '9');
-    text += next == '&' ? '0' : is_escape ? next : '\\';
-    if (is_escape) ++at;
-  }
-  return text;
+  if (are_greedy.empty() || are_greedy.front()) return true;
+  if (!is_anchored && std::ranges::contains(are_greedy, true))
+    RefuseFeature("a greedy part after a lazy one in a regular expression", "end the pattern with $, or use [^…]*");
+  return false;
 }
 
 }  // namespace ingot::postgres

@@ -3,13 +3,16 @@
 #include <duckdb/parser/expression/type_expression.hpp>
 
 #include <array>
+#include <cmath>
 
 #include "base/core/decimal.h"
 #include "base/core/text.h"
+#include "engine/sql/clock_functions.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/postgres_spelling.h"
 #include "engine/sql/postgres_text.h"
+#include "engine/sql/shape.h"
 #include "engine/sql/token_cursor.h"
 
 namespace ingot::postgres {
@@ -40,15 +43,20 @@ constexpr auto kTypedCalls = std::to_array<std::string_view>({"!~*",
                                                               "ceiling",
                                                               "date_part",
                                                               "date_trunc",
+                                                              "exp",
                                                               "extract",
                                                               "floor",
+                                                              "ln",
+                                                              "log",
                                                               "octet_length",
+                                                              "power",
                                                               "regexp_replace",
                                                               "regexp_split_to_array",
                                                               "round",
                                                               "sha256",
                                                               "sign",
                                                               "similar to",
+                                                              "sqrt",
                                                               "string_to_array",
                                                               "substring",
                                                               "timezone",
@@ -57,8 +65,7 @@ constexpr auto kTypedCalls = std::to_array<std::string_view>({"!~*",
                                                               "trunc"});
 
 // Their operands have one type, which text in quotes takes from the others.
-constexpr auto kCallsOfOneType =
-    std::to_array<std::string_view>({"&&", "<@", "@>", "array_cat", "greatest", "least", "nullif"});
+constexpr auto kCallsOfOneType = std::to_array<std::string_view>({"&&", "<@", "@>", "array_cat", "greatest", "least"});
 
 // Ingot has other functions of these names.
 constexpr auto kRefusedCalls = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -67,9 +74,18 @@ constexpr auto kRefusedCalls = std::to_array<std::pair<std::string_view, std::st
 });
 
 constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"^", "power"},
+    {"log10", "log"},
     {"mod", "%"},
+    {"pow", "power"},
     {"substr", "substring"},
 });
+
+constexpr auto kJsonMakers =
+    std::to_array<std::string_view>({"array_to_json", "json_array", "json_build_object", "row_to_json", "to_json"});
+
+// Their numerics have 38 digits, of which few may be places.
+constexpr auto kWideCalls = std::to_array<std::string_view>({"ceil", "ceiling", "floor", "round", "sum", "trunc"});
 
 ExpressionPtr TypedCall(std::string_view name, Expressions arguments) {
   arguments.insert(arguments.begin(), Constant(Value(std::string(name))));
@@ -133,6 +149,75 @@ void TypeLiteralsAmong(const Operands& operands) {
   }
 }
 
+// Nothing unless it is a constant DECIMAL.
+std::optional<double> DecimalConstant(const ParsedExpression& expression) {
+  const auto* constant = As<duckdb::ConstantExpression>(expression);
+  if (constant == nullptr || constant->value.type().id() != duckdb::LogicalTypeId::DECIMAL) return std::nullopt;
+  return constant->value.GetValue<double>();
+}
+
+// A real is compared with a numeric as a float8, so it does not equal 0.1.
+void TypeComparedLiterals(const Operands& operands) {
+  const auto typed = std::ranges::find_if(operands, [](const ExpressionPtr* one) { return !IsConstant(*one); });
+  if (typed == operands.end()) return;
+  TypeLiteralsAmong(operands);
+  for (ExpressionPtr* operand : operands) {
+    const std::optional<double> number = DecimalConstant(**operand);
+    if (number && static_cast<float>(*number) != *number) WrapInCall(*operand, kLiteralLike, (**typed)->Copy());
+  }
+}
+
+// `results` are those that `choice` chooses among.
+void KeepAllPlaces(ExpressionPtr& choice, const Operands& results) {
+  const auto is_varying = [](const ExpressionPtr* one) { return !IsConstant(*one); };
+  const auto may_have_places = [&](const ExpressionPtr* one) { return is_varying(one) || DecimalConstant(**one); };
+  if (std::ranges::any_of(results, is_varying) && std::ranges::count_if(results, may_have_places) > 1)
+    WrapInCall(choice, kAllPlaces);
+}
+
+// Empty unless it is a cast to a type that was written.
+std::string TypeCastTo(const ParsedExpression& expression) {
+  const auto* cast = As<duckdb::CastExpression>(expression);
+  if (cast == nullptr) return "";
+  if (const duckdb::TypeExpression* type = WrittenTypeOf(*cast)) return Lower(type->GetTypeName());
+  return cast->cast_type == duckdb::LogicalType::INTERVAL ? "interval" : "";
+}
+
+// Only floats and numerics of many places have rules for +, - and *.
+bool MayHaveRule(const FunctionExpression& arithmetic) {
+  const auto is_of_time = [](const ExpressionPtr& operand) {
+    const auto* call = As<FunctionExpression>(*operand);
+    const std::string type = TypeCastTo(*operand);
+    return type == "interval" || type == "date" || type.starts_with("time") || LiteralText(*operand) != nullptr ||
+           (call != nullptr && call->function_name == "now");
+  };
+  const auto is_integer = [](const ExpressionPtr& operand) {
+    return IsConstant(operand) && operand->Cast<duckdb::ConstantExpression>().value.type().IsIntegral();
+  };
+  return arithmetic.children.size() == 2 && std::ranges::none_of(arithmetic.children, is_of_time) &&
+         !std::ranges::all_of(arithmetic.children, is_integer);
+}
+
+// Ingot would read it as infinity or zero.
+void RequireFloatInRange(const std::string& text, bool is_single) {
+  const std::optional<WrittenNumber> number = WrittenNumber::Parse(text);
+  if (!number || number->whole_digits() + number->places() == 0) return;
+  const double value = is_single ? std::strtof(text.c_str(), nullptr) : std::strtod(text.c_str(), nullptr);
+  if (std::isinf(value) || value == 0) Fail(ErrorKind::kData, "'{}' is out of range for a float", Abbreviate(text, 40));
+}
+
+// It would be sent as a JSON object whose keys are all empty.
+void RefuseRowsAsResults(duckdb::QueryNode& query) {
+  if (query.type == duckdb::QueryNodeType::SET_OPERATION_NODE)
+    return RefuseRowsAsResults(*query.Cast<duckdb::SetOperationNode>().children.front());
+  if (query.type != duckdb::QueryNodeType::SELECT_NODE) return;
+  for (const ExpressionPtr& item : query.Cast<duckdb::SelectNode>().select_list) {
+    const FunctionExpression* all = CallNamed(*item, "array_agg");
+    if (CallNamed(all != nullptr && !all->children.empty() ? *all->children.front() : *item, "row") != nullptr)
+      RefuseFeature("a row as a column", "select its items, or use to_json", PositionOf(item->GetQueryLocation()));
+  }
+}
+
 void PutNullsHighest(duckdb::vector<duckdb::OrderByNode>& orders) {
   for (duckdb::OrderByNode& order : orders) {
     if (order.type == duckdb::OrderType::DESCENDING && order.null_order == duckdb::OrderByNullType::ORDER_DEFAULT)
@@ -147,7 +232,7 @@ ExpressionPtr Either(ExpressionPtr left, ExpressionPtr right) {
 
 ExpressionPtr CompareItems(const ParsedExpression& left, ExpressionType comparison, const ParsedExpression& right) {
   ExpressionPtr result = Compare(left.Copy(), comparison, right.Copy());
-  TypeLiteralsAmong(OperandsOf(*result));
+  TypeComparedLiterals(OperandsOf(*result));
   return result;
 }
 
@@ -205,7 +290,23 @@ class Rewriter {
         divides_sums_(std::ranges::any_of(tokens, [](const Token& token) { return token.Is("/"); }) &&
                       std::ranges::any_of(tokens, [](const Token& token) { return token.Is("sum"); })),
         // In a write, only a division can tell a sum's types apart.
-        types_sums_(is_query || divides_sums_) {}
+        types_sums_(is_query || divides_sums_),
+        makes_numerics_(std::ranges::any_of(
+            tokens, [](const Token& token) { return token.Is("/") || token.Is("avg") || token.Is("sum"); })) {}
+
+  void LeaveRoomForPlaces(duckdb::QueryNode& query, bool keeps_names) const {
+    if (query.type != duckdb::QueryNodeType::SELECT_NODE) return;
+    auto& select = query.Cast<duckdb::SelectNode>();
+    for (ExpressionPtr& item : select.select_list) {
+      const auto* column = As<duckdb::ColumnRefExpression>(*item);
+      if (keeps_names && makes_numerics_ && column != nullptr && !item->HasAlias()) {
+        // What is no column of this query's own would refer to its alias.
+        if (select.from_table->type == duckdb::TableReferenceType::EMPTY_FROM || ReadsClock(*item)) continue;
+        item->SetAlias(column->GetColumnName());
+      }
+      LeaveRoomForPlaces(item);
+    }
+  }
 
   // The parts of a query that are not expressions. It comes first, as names are made from what was written.
   void Query(duckdb::QueryNode& query, bool names_columns = true) {
@@ -218,6 +319,7 @@ class Rewriter {
       for (const QueryPtr& side : query.Cast<duckdb::SetOperationNode>().children) {
         RefuseUntypedItems(*side);
         Query(*side, names_columns);
+        LeaveRoomForPlaces(*side, /*keeps_names=*/true);
       }
     } else if (query.type == duckdb::QueryNodeType::RECURSIVE_CTE_NODE) {
       Query(*query.Cast<duckdb::RecursiveCTENode>().left);
@@ -235,6 +337,10 @@ class Rewriter {
     if (ref.type == duckdb::TableReferenceType::SUBQUERY) Query(*ref.Cast<duckdb::SubqueryRef>().subquery->node);
     if (ref.type == duckdb::TableReferenceType::SHOW_REF && ref.Cast<duckdb::ShowRef>().query)
       Query(*ref.Cast<duckdb::ShowRef>().query);
+    if (ref.type == duckdb::TableReferenceType::EXPRESSION_LIST) {
+      for (ExpressionPtr& item : ref.Cast<duckdb::ExpressionListRef>().values | std::views::join)
+        LeaveRoomForPlaces(item);
+    }
     if (ref.type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
     ExpressionPtr& call = ref.Cast<duckdb::TableFunctionRef>().function;
     FunctionExpression* series = CallNamed(*call, "generate_series");
@@ -265,12 +371,14 @@ class Rewriter {
       case COMPARISON:
         return Comparison(expression);
       case BETWEEN:
-        return TypeLiteralsAmong(OperandsOf(*expression));
+        return TypeComparedLiterals(OperandsOf(*expression));
       case CASE: {
         auto& choice = expression->Cast<duckdb::CaseExpression>();
         Operands results = {&choice.else_expr};
         for (duckdb::CaseCheck& check : choice.case_checks) results.push_back(&check.then_expr);
-        return TypeLiteralsAmong(results);
+        TypeLiteralsAmong(results);
+        if (!spelling_.TokensAt(choice).empty()) KeepAllPlaces(expression, results);
+        return;
       }
       case OPERATOR:
         return Operation(expression);
@@ -284,6 +392,16 @@ class Rewriter {
   }
 
  private:
+  // For an item of a query whose values get one type with those of another.
+  void LeaveRoomForPlaces(ExpressionPtr& item) const {
+    const auto may_be_wide = [&](const ParsedExpression& part) {
+      if (const auto* call = As<FunctionExpression>(part))
+        return std::ranges::contains(kWideCalls, call->function_name);
+      return makes_numerics_ && As<duckdb::ColumnRefExpression>(part) != nullptr;
+    };
+    if (Contains(*item, may_be_wide) && !Contains(*item, IsStar)) WrapInCall(item, kRoomForPlaces);
+  }
+
   // The parser gives one name to ~ and SIMILAR TO, and one to extract and date_part.
   std::string OperationOf(const FunctionExpression& call, const ParsedExpression& written) const {
     if (call.function_name == "regexp_full_match") {
@@ -305,7 +423,17 @@ class Rewriter {
       RefuseFeature(name, *advice, PositionOf(call.GetQueryLocation()));
     if (call.order_bys) PutNullsHighest(call.order_bys->orders);
     if (std::ranges::contains(kCallsOfOneType, name)) TypeLiteralsAmong(OperandsOf(call));
-    if (name == "concat" || name == "concat_ws") {
+    if (name == "+" || name == "-" || name == "*") {
+      if (MayHaveRule(call)) Supplant(expression, TypedCall(name, std::move(call.children)));
+    } else if (name == "nullif") {
+      TypeComparedLiterals(OperandsOf(call));
+    } else if (name == "greatest" || name == "least") {
+      KeepAllPlaces(expression, OperandsOf(call));
+    } else if (name == "array_agg") {
+      WrapInCall(expression, kFlatArray);
+    } else if (name == "array_to_string" && !call.children.empty()) {
+      WrapInCall(call.children.front(), kOutputs);
+    } else if (name == "concat" || name == "concat_ws") {
       for (ExpressionPtr& argument : call.children) WrapInCall(argument, kOutput);
     } else if (name == "split_part" && call.children.size() == 3) {
       // DuckDB would split into characters, where PostgreSQL does not split at all.
@@ -314,8 +442,11 @@ class Rewriter {
     } else if (ExpressionPtr period =
                    name == "floor" && call.children.size() == 1 ? PeriodNumber(*call.children[0]) : nullptr) {
       Supplant(expression, std::move(period));
-    } else if (name == "json_build_object") {
-      call.function_name = "json_object";
+    } else if (std::ranges::contains(kJsonMakers, name)) {
+      if (name == "json_build_object") call.function_name = "json_object";
+      for (ExpressionPtr& argument : call.children) {
+        if (!IsConstant(argument)) WrapInCall(argument, kForJson);
+      }
     } else if (name == "generate_series") {
       Supplant(expression, Call("unnest", ListOf(TypedCall(name, std::move(call.children)))));
     } else if (name == "regexp_split_to_table") {
@@ -334,16 +465,16 @@ class Rewriter {
   template <typename Kind>
   void Aggregate(ExpressionPtr& expression) const {
     const auto& call = expression->Cast<Kind>();
-    const std::string name = call.function_name;
-    if (call.children.size() != 1 || (name != "avg" && (name != "sum" || !types_sums_))) return;
+    const std::string name = call.function_name.starts_with("stddev") ? "stddev" : call.function_name;
+    if (call.children.size() != 1 || (name != "avg" && name != "stddev" && (name != "sum" || !types_sums_))) return;
     const auto companion = [&](const char* function, const char* operation) {
       ExpressionPtr copy = Named("", call.Copy());
       copy->Cast<Kind>().function_name = function;
       WrapInCall(copy->Cast<Kind>().children.front(), operation);
       return copy;
     };
-    Expressions arguments = name == "sum" ? ListOf(companion("sum", kIfNarrow))
-                                          : ListOf(companion("sum", kIfExact), companion("count", kIfExact));
+    Expressions arguments = ListOf(companion("sum", name == "sum" ? kIfNarrow : kIfExact));
+    if (name == "avg") arguments.push_back(companion("count", kIfExact));
     Wrap(expression, [&](ExpressionPtr own) {
       arguments.insert(arguments.begin(), std::move(own));
       return TypedCall(name, std::move(arguments));
@@ -352,12 +483,24 @@ class Rewriter {
 
   static void Cast(duckdb::CastExpression& cast) {
     const duckdb::TypeExpression* type = WrittenTypeOf(cast);
-    if (type == nullptr) return;
-    const std::string name = Lower(type->GetTypeName());
+    const std::string name = TypeCastTo(cast);
+    if (name.empty()) return;
     if (name == "bit") RefuseFeature("a bit string", "use an integer or a bytea", PositionOf(cast.GetQueryLocation()));
-    const bool reads_text = name == "blob" || name == "date" || name == "list" || name.starts_with("timestamp");
-    if (LiteralText(*cast.child) != nullptr ? reads_text && IsDoubtfulLiteral(*cast.child)
-                                            : reads_text || name == "varchar")
+    const bool reads_text =
+        name == "blob" || name == "date" || name == "list" || name == "interval" || name.starts_with("time");
+    const std::string* literal = LiteralText(*cast.child);
+    if (literal != nullptr && (name == "double" || name == "float"))
+      RequireFloatInRange(*literal, /*is_single=*/name == "float");
+    if (name == "decimal" && literal == nullptr) {
+      const auto& digits = type->GetChildren();
+      WrapInCall(cast.child, kAsNumeric,
+                 digits.empty()      ? nullptr
+                 : digits.size() > 1 ? digits[1]->Copy()
+                                     : Constant(Value(0)));
+    }
+    if (literal != nullptr
+            ? reads_text && (DependsOnDialect(*literal) || (name == "interval" && literal->contains('.')))
+            : reads_text || name == "varchar")
       WrapInCall(cast.child, kCastLike, CastTo(cast.cast_type, Constant(Value())));
     // From a TIMESTAMP these round, but from text they cut.
     if (name == "timestamp_s" || name == "timestamp_ms" || (name == "timestamp" && !type->GetChildren().empty()))
@@ -384,12 +527,18 @@ class Rewriter {
     auto& arrow = expression->Cast<FunctionExpression>();
     if (FunctionExpression* inner = TypedCallNamed(*arrow.children.front(), kArrow))
       arrow.children.front() = std::exchange(inner->children[1], nullptr);
-    if (arrow.function_name != kArrow) return;
-    Expressions arguments = ListOf(arrow.children[0]->Copy(), arrow.children[1]->Copy());
-    Wrap(expression, [&](ExpressionPtr own) {
-      arguments.insert(arguments.begin(), std::move(own));
-      return TypedCall(kArrow, std::move(arguments));
-    });
+    const auto wrap = [&](std::string_view operation, const ParsedExpression& document) {
+      Wrap(expression, [&](ExpressionPtr own) {
+        return TypedCall(operation, ListOf(std::move(own), document.Copy(), arrow.children[1]->Copy()));
+      });
+    };
+    if (arrow.function_name == kArrow) wrap(kArrow, *arrow.children[0]);
+    const std::string* key = LiteralText(*arrow.children[1]);
+    if (key != nullptr ? !key->starts_with('$') : IsConstant(arrow.children[1])) return;
+    // PostgreSQL has no arrows for text, so those keep their paths.
+    ParsedExpression* document = arrow.children[0].get();
+    while (FunctionExpression* inner = CallNamed(*document, kArrow)) document = inner->children[0].get();
+    if (TypedCallNamed(*document, kKeyed) == nullptr) wrap(kKeyed, *document);
   }
 
   static void Comparison(ExpressionPtr& expression) {
@@ -400,7 +549,7 @@ class Rewriter {
     if (left == nullptr || right == nullptr || left->children.empty() ||
         left->children.size() != right->children.size() || type == ExpressionType::COMPARE_DISTINCT_FROM ||
         type == ExpressionType::COMPARE_NOT_DISTINCT_FROM) {
-      return TypeLiteralsAmong(OperandsOf(comparison));
+      return TypeComparedLiterals(OperandsOf(comparison));
     }
     Supplant(expression, CompareRows(left->children, type, right->children));
   }
@@ -420,8 +569,14 @@ class Rewriter {
       Supplant(expression, std::move(all));
     } else if ((type == COMPARE_IN || type == COMPARE_NOT_IN) && row != nullptr) {
       RowIn(expression, row->children);
-    } else if (type == COMPARE_IN || type == COMPARE_NOT_IN || type == OPERATOR_COALESCE || type == ARRAY_CONSTRUCTOR) {
+    } else if (type == COMPARE_IN || type == COMPARE_NOT_IN) {
+      // A longer list takes the type of a real.
+      (operands.size() == 2 ? TypeComparedLiterals : TypeLiteralsAmong)(OperandsOf(*expression));
+    } else if (type == OPERATOR_COALESCE || type == ARRAY_CONSTRUCTOR) {
+      const bool may_nest = type == ARRAY_CONSTRUCTOR && !std::ranges::all_of(operands, IsConstant);
       TypeLiteralsAmong(OperandsOf(*expression));
+      KeepAllPlaces(expression, OperandsOf(*expression));
+      if (may_nest) WrapInCall(expression, kFlatArray);
     } else if (type == ARRAY_EXTRACT && MayBeNegative(*operands[1])) {
       Supplant(expression, TypedCall(kSubscript, std::move(operands)));
     } else if (type == ARRAY_SLICE) {
@@ -473,6 +628,7 @@ class Rewriter {
   Spelling spelling_;
   bool divides_sums_;  // Or may.
   bool types_sums_;
+  bool makes_numerics_;  // So that a column may be a wide one, or stand beside one of many places.
 };
 
 // Its parser drops their lengths and precisions.
@@ -523,6 +679,7 @@ void MarkInsertedLiterals(duckdb::QueryNode& rows) {
 void RewriteTop(duckdb::SQLStatement& statement, Rewriter& rewriter) {
   using enum duckdb::StatementType;
   if (statement.type == SELECT_STATEMENT) {
+    RefuseRowsAsResults(*statement.Cast<duckdb::SelectStatement>().node);
     rewriter.Query(*statement.Cast<duckdb::SelectStatement>().node);
   } else if (statement.type == EXPLAIN_STATEMENT) {
     RewriteTop(*statement.Cast<duckdb::ExplainStatement>().stmt, rewriter);
@@ -555,8 +712,11 @@ void RewriteStatement(duckdb::SQLStatement& statement, std::span<const Token> to
   RefuseOtherNotations(tokens);
   Rewriter rewriter(tokens, statement.type == duckdb::StatementType::SELECT_STATEMENT);
   const auto name_subquery = [&](ExpressionPtr& expression) {
-    if (auto* subquery = As<duckdb::SubqueryExpression>(*expression))
-      rewriter.Query(*subquery->subquery->node, /*names_columns=*/!subquery->subquery->node->modifiers.empty());
+    auto* subquery = As<duckdb::SubqueryExpression>(*expression);
+    if (subquery == nullptr) return;
+    rewriter.Query(*subquery->subquery->node, /*names_columns=*/!subquery->subquery->node->modifiers.empty());
+    if (subquery->child && ArrayOfAny(*subquery) == nullptr)
+      rewriter.LeaveRoomForPlaces(*subquery->subquery->node, /*keeps_names=*/false);
   };
   walk({.on_expression = name_subquery, .on_table = [&](duckdb::TableRef& ref) { rewriter.Table(ref); }});
   RewriteTop(statement, rewriter);

@@ -198,9 +198,13 @@ class StatementParser {
   }
 
   ColumnClause TakeColumn(const Token& name) {
-    const SqlText type = cursor_.TakeUntil(
+    SqlText type = cursor_.TakeUntil(
         {",", "NOT", "NULL", "CHECK", "PRIMARY", "CONSTRAINT", "DEFAULT", "UNIQUE", "REFERENCES", "COLLATE", "AS"},
         "the column's type");
+    if (cursor_.Take("AS IN")) {
+      if (!cursor_.LooksAt("POSTGRESQL")) cursor_.Expected("POSTGRESQL");
+      type.text = {type.text.data(), cursor_.TakeAny("POSTGRESQL").end() - type.offset};
+    }
     return {name.Unquoted(), name.offset, type};
   }
 

@@ -41,12 +41,17 @@ void WidenFloatsOfCasts(std::span<const Token> tokens, Edits& edits) {
   }
 }
 
-void EditColumnType(SqlText type, Edits& edits) {
+void EditColumnType(SqlText type, Edits& edits, bool is_altered = false) {
   const std::vector<Token> tokens = Tokenize(type);
   const bool varies = tokens.size() > 1 && tokens[1].Is("VARYING");
   if (!varies && (tokens[0].Is("CHAR") || tokens[0].Is("CHARACTER") || tokens[0].Is("NCHAR")))
     postgres::RefuseFeature("char(n)", "use varchar", type.offset);
   WidenFloat(tokens, edits);
+  const bool has_length = (varies || tokens[0].Is("varchar")) && type.text.contains('(');
+  if (has_length && type.text.contains('['))
+    postgres::RefuseFeature("an array of varchar(n)", "use text[]", type.offset);
+  // The words make a length count. A new type may also take one away.
+  if (has_length || is_altered) MarkAsPostgres(type, edits);
 }
 
 template <typename Form>
@@ -57,7 +62,7 @@ void EditDefinition(const Form& definition, Edits& edits) {
   } else if constexpr (std::is_same_v<Form, AddColumn>) {
     EditColumnType(definition.column.type, edits);
   } else if constexpr (std::is_same_v<Form, WidenColumn>) {
-    EditColumnType(definition.type, edits);
+    EditColumnType(definition.type, edits, /*is_altered=*/true);
   } else if constexpr (std::is_same_v<Form, CreateTask>) {
     if (DiffersInPostgres(definition.statement, /*is_expression=*/false)) {
       postgres::RefuseFeature("a task whose SQL may mean something else to Ingot", kAdviceForIngotsMeaning,

@@ -20,6 +20,7 @@ constexpr auto kRefinements = std::to_array<Refinement>({
     {ErrorKind::kInvalid, "syntax error", state::kSyntaxError},
     {ErrorKind::kInvalid, " inside a transaction", state::kActiveTransaction},
     {ErrorKind::kInvalid, ", so COMMIT before ", state::kActiveTransaction},
+    {ErrorKind::kInvalid, " at COMMIT, so ", state::kActiveTransaction},
     {ErrorKind::kInvalid, "Referenced column", state::kUnknownColumn},
     {ErrorKind::kInvalid, "does not have a column", state::kUnknownColumn},
     {ErrorKind::kInvalid, "has no column", state::kUnknownColumn},
@@ -33,8 +34,10 @@ constexpr auto kRefinements = std::to_array<Refinement>({
     {ErrorKind::kData, "division by zero", state::kDivisionByZero},
     {ErrorKind::kData, "is divided by zero", state::kDivisionByZero},
     {ErrorKind::kData, "but is NOT NULL in", state::kNotNullViolation},
+    {ErrorKind::kData, "CHECK (fits_varchar(", state::kTextTooLong},
     {ErrorKind::kData, "CHECK (", state::kCheckViolation},
     {ErrorKind::kData, "the key (", state::kUniqueViolation},
+    {ErrorKind::kData, "in PostgreSQL's dialect", state::kNotSupported},
     {ErrorKind::kData, "Overflow", state::kOutOfRange},
     {ErrorKind::kData, "out of range", state::kOutOfRange},
 });

@@ -16,6 +16,7 @@ constexpr auto kWarning = "01000";
 constexpr auto kProtocolViolation = "08P01";
 constexpr auto kNotSupported = "0A000";
 constexpr auto kDataException = "22000";
+constexpr auto kTextTooLong = "22001";
 constexpr auto kOutOfRange = "22003";
 constexpr auto kDivisionByZero = "22012";
 constexpr auto kBadEncoding = "22021";

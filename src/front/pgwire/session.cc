@@ -189,6 +189,7 @@ void Session::Warn(std::string_view message, const char* state) {
 
 void Session::Flush() {
   if (!out_.empty() && !is_over_ && !host_.Send(out_)) is_over_ = true;
+  ++flushes_;
   std::string().swap(out_);
 }
 

@@ -61,6 +61,9 @@ class Session {
 
   // In session_queries.cc.
   void Query(std::string_view sql);
+  void RunInTurn(std::span<const Request> requests);
+  void RunAsTransaction(std::span<const Request> requests, const Request* ending);
+  void FinishImplicitTransaction(const Request* ending);
   void Parse(const ParseMessage& message);
   void Bind(const BindMessage& message);
   void DescribeStatement(std::string_view name);
@@ -91,6 +94,7 @@ class Session {
   Host& host_;
   Inbox inbox_;
   std::string out_;
+  int64_t flushes_ = 0;
   Settings settings_;
   std::map<std::string_view, std::string> reported_settings_;
   Transaction transaction_;

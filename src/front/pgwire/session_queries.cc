@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/core/clock.h"
+#include "base/core/limits.h"
 #include "front/lake/transaction.h"
 #include "front/pgwire/limits.h"
 #include "front/pgwire/parameter_types.h"
@@ -21,6 +22,11 @@ constexpr size_t kParameterBytes = 96;
 
 bool StandsAlone(const Request& request) {
   return request.kind == Request::Kind::kCommand || request.UsesCursor() || request.needs_translation;
+}
+
+bool BeginsOrEnds(const Request& request) {
+  using enum Command::Verb;
+  return request.command.verb == kBegin || request.command.verb == kCommit || request.command.verb == kRollback;
 }
 
 // After `error`, and beyond the statements that were completed.
@@ -51,13 +57,71 @@ void MakeRoom(Map& entries, std::string_view name, size_t count_max, std::string
 void Session::Query(std::string_view sql) {
   statements_.erase("");
   portals_.erase("");
-  const auto text = sql_ = std::make_shared<const std::string>(sql);
-  const std::vector<Request> requests = ParseRequests(*text);
+  sql_ = std::make_shared<const std::string>(sql);
+  const std::vector<Request> requests = ParseRequests(*sql_);
   if (requests.empty()) {
     // Pools ping in this way, and should drop a connection whose token is revoked.
     Admit();
     PutReply(Reply::kEmptyQuery, out_);
   }
+  for (auto begin = requests.begin(); begin != requests.end();) {
+    const auto control = std::find_if(begin, requests.end(), BeginsOrEnds);
+    const Request* ending = control != requests.end() ? &*control : nullptr;
+    const auto end = ending != nullptr ? control + 1 : control;
+    if (transaction_.is_open() || end - begin == 1) {
+      RunInTurn({begin, end});
+    } else {
+      RunAsTransaction({begin, control}, ending);
+    }
+    begin = end;
+  }
+}
+
+// As in PostgreSQL, the statements of one message are a transaction. A BEGIN, COMMIT or ROLLBACK after them is its
+// `ending`. While the client has heard nothing of them, they can be undone and run again: after a conflict, or without
+// a transaction if one of them cannot be in any.
+void Session::RunAsTransaction(std::span<const Request> requests, const Request* ending) {
+  constexpr int kAttemptsMax = 5;
+  const auto writes = std::ranges::count(requests, Request::Kind::kWrite, &Request::kind);
+  for (int attempt = 1; std::cmp_less_equal(writes, kTransactionWritesMax); ++attempt) {
+    const auto [flushes, unsent_bytes] = std::pair(flushes_, out_.size());
+    try {
+      transaction_.Begin({});
+      RunInTurn(requests);
+      return FinishImplicitTransaction(ending);
+    } catch (const std::exception& error) {
+      portals_.clear();
+      if (transaction_.is_open()) transaction_.Rollback();
+      const std::string_view state = Problem::Of(error).state;
+      const bool tries_again = state == state::kSerializationFailure && attempt < kAttemptsMax;
+      if (flushes_ != flushes || (!tries_again && state != state::kActiveTransaction)) throw;
+      out_.resize(unsent_bytes);
+      if (!tries_again) break;
+    }
+  }
+  RunInTurn(requests);
+  if (ending != nullptr) RunInTurn({ending, 1});
+}
+
+void Session::FinishImplicitTransaction(const Request* ending) {
+  if (ending != nullptr && ending->command.verb == Command::Verb::kBegin) {
+    transaction_.Begin(ending->command.assignments);
+    PutCommandComplete(ending->tag, out_);
+  } else if (ending != nullptr) {
+    RunInTurn({ending, 1});
+  } else if (transaction_.has_changes()) {
+    StartClock();
+    const auto send_notices = [this](std::string_view message) {
+      if (static_cast<Reply>(message.front()) == Reply::kNotice) out_ += message;
+    };
+    Portal([this] { return StartCommit(); }, send_notices).SendAll();
+  } else {
+    EndTransaction(/*commits=*/true);
+  }
+}
+
+void Session::RunInTurn(std::span<const Request> requests) {
+  const std::shared_ptr<const std::string> text = sql_;
   // The lake's statements go together, so that they are checked before any runs and their definitions apply all or
   // none.
   for (auto begin = requests.begin(); begin != requests.end();) {

@@ -109,6 +109,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"IntervalStyle", "postgres", nullptr, true},
     {"is_superuser", "off", nullptr, true},
     {"jit", "off", nullptr},
+    {"lc_collate", "C", nullptr},
+    {"lc_ctype", "C", nullptr},
     {"lock_timeout", "0", nullptr},
     {"max_index_keys", "32", nullptr},
     {"search_path", R"("$user", public)", SearchPath},

@@ -64,7 +64,7 @@ const ScalarType* ScalarNamed(std::string_view name) {
 }
 
 // A list reaches us as JSON, from which the other kinds' items cannot be read back exactly.
-bool FitsInArray(Kind kind) { return kind != Kind::kJson && kind != Kind::kBytes && kind != Kind::kNumeric; }
+bool FitsInArray(Kind kind) { return kind != Kind::kJson && kind != Kind::kBytes; }
 
 }  // namespace
 

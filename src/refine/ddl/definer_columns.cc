@@ -6,6 +6,7 @@
 
 #include "base/core/text.h"
 #include "engine/query/query.h"
+#include "engine/sql/dialect.h"
 #include "engine/sql/location.h"
 #include "engine/sql/past_names.h"
 #include "refine/ddl/definer.h"
@@ -27,6 +28,17 @@ bool IsWider(const std::string& type, const std::string& than) {
 }
 
 std::string LastPartOfName(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+
+// Returns the limit that it had.
+std::optional<int64_t> DropLengthCheck(Table& table, const std::string& column) {
+  for (auto check = table.checks.begin(); check != table.checks.end(); ++check) {
+    const std::optional<int64_t> length = LengthLimitIn(*check, column);
+    if (!length) continue;
+    table.checks.erase(check);
+    return length;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -59,6 +71,7 @@ void Definer::Define(const AddColumn& statement) {
     FailAt(statement.column.offset, "{} already has the column {}, as {}", table.name, existing->name, existing->type);
   }
   column.added_revision = definitions_->next_id++;
+  AddLengthCheck(table, column.name, statement.column.type);
   table.columns.push_back(std::move(column));
   Record("alter", ObjectKind::kTable, table.name);
 }
@@ -92,6 +105,7 @@ void Definer::Define(const DropColumn& statement) {
   const size_t offset = statement.column.offset;
   if (std::ranges::contains(table.key, column.name)) FailAt(offset, "{} is in the key of {}", column.name, table.name);
   if (table.columns.size() == 1) FailAt(offset, "a table needs a column");
+  DropLengthCheck(table, column.name);
   for (const std::string& check : table.checks) {
     if (MentionsName(check, column.name)) FailAt(offset, "CHECK ({}) of {} needs {}", check, table.name, column.name);
   }
@@ -108,7 +122,16 @@ void Definer::Define(const DropColumn& statement) {
 void Definer::Define(const WidenColumn& statement) {
   Table& table = TableToAlter(statement.table);
   const Column before = ColumnNamed(table, statement.column);
-  const std::string type = StorableType(engine_, statement.type);
+  const std::optional<SqlText> of_postgres = InPostgresDialect(statement.type);
+  const std::string type = StorableType(engine_, of_postgres.value_or(statement.type));
+  if (of_postgres && type == "VARCHAR" && type == before.type) {
+    const int64_t old_length = DropLengthCheck(table, before.name).value_or(INT64_MAX);
+    const int64_t length = LengthLimitIn(statement.type).value_or(INT64_MAX);
+    if (length < old_length)
+      FailAt(statement.type.offset, "{} can take longer text, but not less; add a column instead", before.name);
+    AddLengthCheck(table, before.name, statement.type);
+    if (length > old_length) Record("alter", ObjectKind::kTable, table.name);
+  }
   if (type == before.type) return;
   if (std::ranges::contains(table.key, before.name))
     FailAt(statement.column.offset, "{} is in the key of {}, whose index holds its values as they are stored",

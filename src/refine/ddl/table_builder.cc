@@ -1,5 +1,6 @@
 #include "refine/ddl/table_builder.h"
 
+#include <absl/strings/numbers.h>
 #include <algorithm>
 #include <ranges>
 
@@ -8,6 +9,9 @@
 #include "base/core/text.h"
 #include "base/json/path.h"
 #include "engine/query/query.h"
+#include "engine/sql/dialect.h"
+#include "engine/sql/names.h"
+#include "engine/sql/postgres_text.h"
 
 namespace ingot {
 namespace {
@@ -71,6 +75,7 @@ Table BuildTable(Engine& engine, const Snapshot& snapshot, const CreateTable& st
     CheckCondition(engine, snapshot, table, check);
     table.checks.emplace_back(check.text);
   }
+  for (const ColumnClause& clause : statement.columns) AddLengthCheck(table, clause.name, clause.type);
   return table;
 }
 
@@ -87,7 +92,34 @@ Column BuildColumn(Engine& engine, const Table& table, const ColumnClause& claus
   for (const PastName& past : table.past_names) last_id = std::max(last_id, past.column.id);
   if (std::cmp_greater_equal(last_id, kColumnsMax))
     FailAt(clause.offset, "a table has at most {} columns, counting those that were dropped", kColumnsMax);
-  return {last_id + 1, clause.name, StorableType(engine, clause.type), clause.not_null};
+  return {last_id + 1, clause.name, StorableType(engine, InPostgresDialect(clause.type).value_or(clause.type)),
+          clause.not_null};
+}
+
+std::optional<int64_t> LengthLimitIn(SqlText type) {
+  const std::optional<SqlText> own = InPostgresDialect(type);
+  if (!own) return std::nullopt;
+  const std::vector<Token> tokens = Tokenize(*own);
+  const bool varies = tokens[0].Is("varchar") || (tokens.size() > 1 && tokens[1].Is("VARYING"));
+  int64_t length = 0;
+  if (!varies || !tokens.back().Is(")") || !absl::SimpleAtoi(tokens[tokens.size() - 2].text, &length))
+    return std::nullopt;
+  return length;
+}
+
+std::optional<int64_t> LengthLimitIn(const std::string& check, const std::string& column) {
+  const std::vector<Token> tokens = Tokenize({check});
+  int64_t length = 0;
+  if (tokens.size() != 6 || !tokens[0].Is(postgres::kFitsVarchar) ||
+      !EqualsIgnoringCase(tokens[2].Unquoted(), column) || !absl::SimpleAtoi(tokens[4].text, &length)) {
+    return std::nullopt;
+  }
+  return length;
+}
+
+void AddLengthCheck(Table& table, const std::string& column, SqlText type) {
+  if (const std::optional<int64_t> length = LengthLimitIn(type))
+    table.checks.push_back(std::format("{}({}, {})", postgres::kFitsVarchar, ColumnInSql(column), *length));
 }
 
 bool MatchesTable(const Table& existing, const Table& wanted) {

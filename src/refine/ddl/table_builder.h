@@ -14,6 +14,12 @@ Table WithBronzeOptions(Table table, const BronzeOptions& options);
 // The column that would come next in `table`. Whether the table has one of that name is the caller's to check.
 Column BuildColumn(Engine& engine, const Table& table, const ColumnClause& clause);
 
+// A type that ends with AS IN POSTGRESQL limits the length of a varchar(n), through a CHECK. These give the n of such
+// a type, and of such a CHECK of `column`.
+std::optional<int64_t> LengthLimitIn(SqlText type);
+std::optional<int64_t> LengthLimitIn(const std::string& check, const std::string& column);
+void AddLengthCheck(Table& table, const std::string& column, SqlText type);
+
 // Whether `wanted` is what `existing` is, or was before some of its columns were added.
 bool MatchesTable(const Table& existing, const Table& wanted);
 

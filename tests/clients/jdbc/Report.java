@@ -3,7 +3,6 @@ import java.nio.charset.StandardCharsets;
 import java.sql.*;
 import java.time.*;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 
@@ -99,7 +98,11 @@ public class Report {
   static String text(Object value) throws SQLException {
     if (value instanceof Number) return new BigDecimal(value.toString()).stripTrailingZeros().toPlainString();
     if (value instanceof byte[] bytes) return HexFormat.of().formatHex(bytes);
-    if (value instanceof Array array) return Arrays.deepToString((Object[]) array.getArray());
+    if (value instanceof Array array) {
+      List<String> items = new ArrayList<>();
+      for (Object item : (Object[]) array.getArray()) items.add(text(item));
+      return items.toString();
+    }
     if (value instanceof org.postgresql.util.PGobject json && json.getType().equals("json"))
       return String.valueOf(json.getValue()).replace(" ", "");
     return String.valueOf(value);
