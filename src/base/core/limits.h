@@ -84,6 +84,9 @@ constexpr int64_t kJobFailureMs = int64_t{7} * 24 * 3'600'000;
 // The rows that one `why` or `impact` follows, which it holds in memory.
 constexpr size_t kTracedRowsMax = 5'000'000;
 
+// The rows that one erasure takes out or changes, with all their versions and copies. It holds them in memory.
+constexpr size_t kErasedRowsMax = 1'000'000;
+
 // A recorded time that is further ahead of the clock than this shows that one of them is wrong.
 constexpr int64_t kClockSkewMsMax = 60'000;
 

@@ -1,5 +1,6 @@
 #include "engine/dml/rewrite.h"
 
+#include "base/core/hash.h"
 #include "base/core/text.h"
 #include "engine/dml/keys.h"
 #include "engine/query/chunk_batch.h"
@@ -49,19 +50,72 @@ std::map<int64_t, int64_t> CountBySegment(Session& session, const std::string& r
   return counts;
 }
 
-// In the columns of a merged segment.
+// In the columns of a merged segment, and with their places if they are to be edited.
 std::string RowsToKeep(Session& session, const RewriteRequest& request, const MergePlan& plan) {
   const Table& table = request.table;
   const std::string scan = session.AddScanOf(table, request.segments);
   session.scans().all.back().skipped_groups = plan.CopiedGroups();
   std::string rows = std::format(
-      "SELECT *{} FROM {} WHERE {}", table.has_key() ? std::format(", {}, {}", kReplacesColumn, kSerialColumn) : "",
-      scan, request.up_to_version ? std::format("ingest_ms <= {}", *request.up_to_version) : "true");
+      "SELECT *{}{} FROM {} WHERE {}", table.has_key() ? std::format(", {}, {}", kReplacesColumn, kSerialColumn) : "",
+      request.edits != RowEdits() ? std::format(", {}", kSegmentRowColumn) : "", scan,
+      request.up_to_version ? std::format("ingest_ms <= {}", *request.up_to_version) : "true");
   if (!request.relinks_without) return rows;
   return std::format(
       "SELECT stored.* REPLACE (__ingot_link AS {0}) FROM ({1}) AS stored JOIN {2} USING ({3}) ORDER BY {3}",
       kReplacesColumn, rows, RelinkedSql(table, VersionsSql(session, table, *request.relinks_without, scan)),
       kSerialColumn);
+}
+
+duckdb::Value Scrubbed(const duckdb::Value& value, const RewriteRequest& request) {
+  using duckdb::LogicalTypeId;
+  using duckdb::Value;
+  const duckdb::LogicalType& type = value.type();
+  const auto each = [&](duckdb::vector<Value> parts) {
+    for (Value& part : parts) part = Scrubbed(part, request);
+    return parts;
+  };
+  switch (value.IsNull() ? LogicalTypeId::SQLNULL : type.id()) {
+    case LogicalTypeId::VARCHAR:
+      return request.scrub(duckdb::StringValue::Get(value), type.IsJSONType());
+    case LogicalTypeId::UUID: {
+      const std::string text = request.scrub(value.ToString(), false);
+      return text == value.ToString() ? value : Value::UUID(HashOf(text));
+    }
+    case LogicalTypeId::STRUCT:
+      return Value::STRUCT(type, each(duckdb::StructValue::GetChildren(value)));
+    case LogicalTypeId::LIST:
+      return Value::LIST(duckdb::ListType::GetChildType(type), each(duckdb::ListValue::GetChildren(value)));
+    case LogicalTypeId::MAP:
+      return Value::MAP(duckdb::ListType::GetChildType(type), each(duckdb::MapValue::GetChildren(value)));
+    default:
+      return value;
+  }
+}
+
+// The last column of `chunk` has its rows' places, which `edited` lacks.
+void ApplyEdits(const RewriteRequest& request, duckdb::DataChunk& chunk, duckdb::DataChunk& edited) {
+  const RowEdits& edits = request.edits;
+  const std::vector<Column> columns = request.table.StoredColumns();
+  edited.Initialize(duckdb::Allocator::DefaultAllocator(), chunk.GetTypes(), chunk.size());
+  chunk.Copy(edited);
+  const auto places =
+      std::ranges::to<std::vector>(std::span(duckdb::FlatVector::GetData<int64_t>(edited.data.back()), chunk.size()));
+  edited.data.pop_back();
+  duckdb::SelectionVector kept(chunk.size());
+  size_t count = 0;
+  for (size_t row = 0; row < places.size(); ++row) {
+    if (edits.removed.contains(places[row])) continue;
+    kept.set_index(count++, row);
+    for (size_t column = 0; edits.scrubbed.contains(places[row]) && column < request.table.columns.size(); ++column)
+      edited.SetValue(column, row, Scrubbed(edited.GetValue(column, row), request));
+    if (!edits.cells.contains(places[row])) continue;
+    for (const auto& [name, text] : edits.cells.at(places[row])) {
+      edited.SetValue(std::ranges::find(columns, name, &Column::name) - columns.begin(), row,
+                      text ? duckdb::Value(*text) : duckdb::Value());
+    }
+  }
+  for (duckdb::Vector& column : edited.data) column.Slice(kept, count);
+  edited.SetCardinality(count);
 }
 
 Batch BatchToEncode(const Table& table, duckdb::DataChunk& chunk) {
@@ -104,11 +158,18 @@ TableRewrite Rewrite(Engine& engine, const Snapshot& snapshot, const RewriteRequ
   Session session(engine, snapshot);
   const SegmentLayout layout = LayoutOf(request.table, SegmentUse::kMerged);
   const Batch sample = SampleOf(session, request.table);
+  std::set<int64_t> changed = request.edits.removed;
+  changed.insert(request.edits.scrubbed.begin(), request.edits.scrubbed.end());
+  for (const int64_t place : std::views::keys(request.edits.cells)) changed.insert(place);
   const MergePlan plan(engine.store(), layout, sample,
-                       request.up_to_version ? std::span<const Segment>() : request.segments, request.split);
+                       request.up_to_version ? std::span<const Segment>() : request.segments, request.split, changed,
+                       request.edits.removed);
   std::vector<Batch> batches;
   session.Stream(ParseInternalQuery(RowsToKeep(session, request, plan)), [&](duckdb::DataChunk& chunk) {
-    if (chunk.size() > 0) batches.push_back(BatchToEncode(request.table, chunk));
+    duckdb::DataChunk edited;
+    if (!changed.empty() && chunk.size() > 0) ApplyEdits(request, chunk, edited);
+    duckdb::DataChunk& rows = changed.empty() ? chunk : edited;
+    if (rows.size() > 0) batches.push_back(BatchToEncode(request.table, rows));
   });
   if (batches.empty()) batches.push_back(sample);
   RunTotals& totals = run.commit().totals;

@@ -17,6 +17,16 @@ struct OldVersions {
   int64_t replaced_by = 0;
 };
 
+// Changes to the rows of one segment, each by its place in it.
+struct RowEdits {
+  std::set<int64_t> removed;
+  std::set<int64_t> scrubbed;
+  // By column: other text, or NULL.
+  std::map<int64_t, std::map<std::string, std::optional<std::string>>> cells;
+
+  bool operator==(const RowEdits&) const = default;
+};
+
 struct RewriteRequest {
   const Table& table;
   std::vector<Segment> segments;  // Their rows must fit in memory.
@@ -27,6 +37,10 @@ struct RewriteRequest {
   // Of a keyed table: these rows are left out, and each of the others is linked anew to its key's row before it. One
   // commit must rewrite all the segments that this changes.
   std::optional<OldVersions> relinks_without;
+  // For a single segment. `scrub` gets each text of the rows that are scrubbed, also within lists, and each UUID as
+  // text.
+  RowEdits edits;
+  std::function<std::string(std::string_view text, bool is_json)> scrub;
 };
 
 // Writes the rows of some segments again, as they are, into pending segments of a generation. What it returns retires

@@ -19,9 +19,11 @@ struct Likeness {
   std::vector<std::string> equal = {"from_tid", "from_row"};
   std::vector<std::string> close;  // Sums of these depend on the order of adding.
 
-  explicit Likeness(const ChangeBuilder& builder) {
-    for (size_t index = 0; const Column& column : builder.target.columns) {
+  Likeness(const ChangeBuilder& builder, bool by_group) {
+    const Table& table = builder.target;
+    for (size_t index = 0; const Column& column : table.columns) {
       const std::string name = std::format("c{}", index++);
+      if (by_group && (table.has_key() ? !std::ranges::contains(table.key, column.name) : column.IsAmount())) continue;
       if (!builder.unrepeatable->contains(column.id))
         (column.type == "DOUBLE" || column.type == "FLOAT" ? close : equal).push_back(name);
     }
@@ -51,7 +53,7 @@ struct Likeness {
 };
 
 // A query that pairs the ids of stored rows with those of their input, given the write's own query as `changes`.
-std::string MatchSql(const ChangeBuilder& builder, std::span<const StoredRow> rows, bool is_sorted) {
+std::string MatchSql(const ChangeBuilder& builder, std::span<const StoredRow> rows, bool is_sorted, bool by_group) {
   const Table& table = builder.session.snapshot().definitions->GetTable(rows.front().table_id);
   const bool is_of_many_runs = builder.target.columns.size() > table.columns.size();
   std::vector<std::string> own;
@@ -73,7 +75,7 @@ std::string MatchSql(const ChangeBuilder& builder, std::span<const StoredRow> ro
   std::vector<int64_t> ids(rows.size());
   std::ranges::transform(rows, ids.begin(), &StoredRow::id);
 
-  const Likeness likeness(builder);
+  const Likeness likeness(builder, by_group);
   // Then no other row of a commit is like one that is wanted.
   const bool is_told_by_key = table.has_key() && std::ranges::all_of(table.key, [&](const std::string& name) {
                                 return std::ranges::contains(likeness.equal, own[table.PlaceOf(name)]);
@@ -89,8 +91,9 @@ std::string MatchSql(const ChangeBuilder& builder, std::span<const StoredRow> ro
       likeness.Ranked("again", "place"), likeness.Between("was", "came", true));
 }
 
-MadeOf Match(const ChangeBuilder& builder, QueryPtr changes, std::span<const StoredRow> rows, bool is_sorted) {
-  QueryPtr query = ParseInternalQuery(MatchSql(builder, rows, is_sorted));
+MadeOf Match(const ChangeBuilder& builder, QueryPtr changes, std::span<const StoredRow> rows, bool is_sorted,
+             bool by_group = false) {
+  QueryPtr query = ParseInternalQuery(MatchSql(builder, rows, is_sorted, by_group));
   query->cte_map.map["changes"]->query = AsStatement(std::move(changes));
   MadeOf made_of;
   builder.session.Stream(std::move(query), [&](duckdb::DataChunk& chunk) {
@@ -191,7 +194,7 @@ TraceFacts PlanTrace(Engine& engine, const PastWrite& write) {
   return facts;
 }
 
-MadeOf TraceRows(Engine& engine, const PastWrite& write, std::span<const StoredRow> rows) {
+MadeOf TraceRows(Engine& engine, const PastWrite& write, std::span<const StoredRow> rows, bool by_group) {
   Session session(engine, write.snapshot);
   InputHandling input = PrepareInput(session, write.request, write.had_rejects);
   input.traced = true;
@@ -199,7 +202,7 @@ MadeOf TraceRows(Engine& engine, const PastWrite& write, std::span<const StoredR
   const bool is_sorted = IsSorted(statement);
   Planner planner(session, write.request.context, input);
   const ChangeBuilder builder = BuilderFor(session, planner, write.request, statement, true);
-  return Match(builder, PlanChanges(builder, std::move(statement)), rows, is_sorted);
+  return Match(builder, PlanChanges(builder, std::move(statement)), rows, is_sorted, by_group);
 }
 
 MadeOf TraceRowsOfRuns(Engine& engine, const PastWrite& last, std::span<const PastRun> runs,

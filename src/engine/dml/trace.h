@@ -23,8 +23,9 @@ TraceFacts PlanTrace(Engine& engine, const PastWrite& write);
 using MadeOf = std::map<int64_t, std::vector<int64_t>>;
 
 // Runs it again, and finds among what it gives the stored `rows`, all of which it wrote. Those that do not come again
-// are left out. The n-th of the rejects that it retried has the id -n.
-MadeOf TraceRows(Engine& engine, const PastWrite& write, std::span<const StoredRow> rows);
+// are left out. The n-th of the rejects that it retried has the id -n. `by_group` compares only the columns that say
+// what a row is of, for input that has lost rows.
+MadeOf TraceRows(Engine& engine, const PastWrite& write, std::span<const StoredRow> rows, bool by_group = false);
 
 struct PastRun {
   VersionRange window;

@@ -2,6 +2,7 @@
 
 #include "base/core/text.h"
 #include "engine/sql/clock_functions.h"
+#include "engine/sql/diff_query.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
@@ -283,6 +284,10 @@ Flow WindowFlows::OfFrom(duckdb::TableRef& ref, Select& select) {
   } else if (ref.type == TableReferenceType::TABLE_FUNCTION) {
     const auto* call = As<duckdb::FunctionExpression>(*ref.Cast<duckdb::TableFunctionRef>().function);
     form_.is_repeatable &= call == nullptr || !EqualsIgnoringCase(call->function_name, "read_jsonl");
+    if (const Table* table = definitions_.FindTable(TableOfDiff(ref).value_or(""))) {
+      form_.lookups.insert(table->id);
+      form_.is_repeatable = false;
+    }
   }
   reads_rows_ |= ref.type == TableReferenceType::BASE_TABLE || ref.type == TableReferenceType::TABLE_FUNCTION;
   ForEachExpression(ref, [&](ExpressionPtr& expression) { OfExpression(*expression, select.place, flow); });

@@ -154,6 +154,7 @@ class WriteExecution {
     inputs.names_revision = session_.snapshot().definitions->NamesRevision();
     inputs.lookups = context_.lookups;
     if (context_.window) inputs.hindsight = context_.window->hindsight;
+    inputs.nets_changes = context_.window && context_.window->nets_changes;
     inputs.now_ms = context_.now_ms.value();
     inputs.waits_for_partners = request_.waits_for_partners;
     // The commit's parent version says what was read of the target.

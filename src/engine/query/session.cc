@@ -127,6 +127,18 @@ std::optional<std::string> Session::AddCurrentScan(const Table& table, int64_t u
   return scans_->Add(std::move(scan));
 }
 
+const Seal& Session::SealNamed(const std::string& name) {
+  if (!seals_.contains(name)) seals_.emplace(name, GetSeal(database(), name));
+  return seals_.at(name);
+}
+
+std::string Session::AddSealedScan(const Seal& seal, const Table& table) {
+  TableScan scan = ScanOf(table, INT64_MAX);
+  scan.state = seal.lake.StateOf(table.id);
+  scan.lake_version = seal.lake.version;
+  return scans_->Add(std::move(scan));
+}
+
 std::string Session::AddScanOf(const Table& table, std::vector<Segment> segments) {
   TableScan scan = ScanOf(table, INT64_MAX);
   scan.segments = std::move(segments);

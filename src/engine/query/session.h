@@ -41,9 +41,11 @@ class Session final : public PlanHost {
   const Snapshot& snapshot() const override { return snapshot_; }
   Database& database() override { return engine_.catalog().database(); }
   const Rights& rights() const override { return engine_.rights(); }
+  const Seal& SealNamed(const std::string& name) override;
   std::string AddScan(const Table& table, int64_t up_to_version) override {
     return scans_->Add(ScanOf(table, up_to_version));
   }
+  std::string AddSealedScan(const Seal& seal, const Table& table) override;
   std::optional<std::string> AddCurrentScan(const Table& table, int64_t up_to_version) override;
   std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) override;
   std::optional<std::string> AddTailScan(const Table& table) override;
@@ -113,6 +115,7 @@ class Session final : public PlanHost {
   Snapshot snapshot_;
   TailReader read_tail_;
   std::map<int64_t, std::vector<Batch>> tails_;  // By table id, so that all readings of a table agree.
+  std::map<std::string, Seal> seals_;
   duckdb::Connection connection_;
   std::optional<Cancellation::Hook> interruption_;
   duckdb::shared_ptr<Scans> scans_;

@@ -27,4 +27,11 @@ void ScanCache::Keep(Entry entry) {
   }
 }
 
+void ScanCache::Clear() {
+  const std::scoped_lock lock(mutex_);
+  entries_.clear();
+  last_used_first_.clear();
+  bytes_ = 0;
+}
+
 }  // namespace ingot

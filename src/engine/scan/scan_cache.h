@@ -34,6 +34,8 @@ class ScanCache {
     return false;
   }
 
+  void Clear();
+
  private:
   struct Entry {
     std::string key;

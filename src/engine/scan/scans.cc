@@ -16,14 +16,16 @@ std::string Scans::Add(TableScan scan) {
 }
 
 const std::vector<Segment>& Scans::SegmentsOf(Generation generation, int64_t lake_version, VersionRange versions) {
-  const std::tuple key(generation.table_id, generation.number, lake_version, versions);
+  const std::tuple key(generation, lake_version, versions);
   std::unique_lock lock(mutex_);
   if (listed_.contains(key)) return listed_.at(key);
   lock.unlock();
   std::vector<Segment> segments = LiveSegments(database, generation, lake_version, versions);
   for (const auto& [table_id, version, written] :
        uncommitted ? std::span(*uncommitted) : std::span<const UncommittedSegments>()) {
-    if (table_id != generation.table_id || version <= versions.after || version > versions.up_to) continue;
+    if (table_id != generation.table_id || generation.seal_id != 0 || version <= versions.after ||
+        version > versions.up_to)
+      continue;
     for (Segment segment : *written) {
       segment.version = segment.first_version = version;
       segments.push_back(std::move(segment));

@@ -119,7 +119,7 @@ class Scans final : public duckdb::ClientContextState {
  private:
   std::mutex mutex_;  // Guards the rest.
   ScanStats stats_;
-  std::map<std::tuple<int64_t, int64_t, int64_t, VersionRange>, std::vector<Segment>> listed_;
+  std::map<std::tuple<Generation, int64_t, VersionRange>, std::vector<Segment>> listed_;
 };
 
 constexpr auto kScanFunction = "__ingot_scan";

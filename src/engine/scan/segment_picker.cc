@@ -18,9 +18,10 @@ SegmentPicker::SegmentPicker(Scans& scans, const TableScan& scan, ScanFilters fi
   for (const auto& [column, filter] : filters_) {
     if (column < scan.columns.size() && scan.columns[column].id == kIngestMsField) NarrowVersions(*filter, versions_);
   }
-  for (const Segment& segment :
-       scan.segments ? *scan.segments
-                     : scans.SegmentsOf({scan.table_id, scan.state.generation}, scan.lake_version, versions_)) {
+  for (const Segment& segment : scan.segments
+                                    ? *scan.segments
+                                    : scans.SegmentsOf({scan.table_id, scan.state.generation, scan.state.seal_id},
+                                                       scan.lake_version, versions_)) {
     if (MayHoldRows(segment)) segments_.push_back(&segment);
   }
   OrderForTopN();

@@ -9,6 +9,7 @@
 #include "engine/sql/plan_options.h"
 #include "storage/auth/rights.h"
 #include "storage/catalog/catalog.h"
+#include "storage/catalog/seals.h"
 #include "storage/catalog/segments.h"
 
 namespace ingot {
@@ -48,15 +49,20 @@ class PlanHost {
   virtual Database& database() = 0;
   virtual const Rights& rights() const = 0;
 
-  // These five return SQL that can stand in FROM.
+  // It lasts as long as the host. Fails with kNotFound.
+  virtual const Seal& SealNamed(const std::string& name) = 0;
+
+  // These six return SQL that can stand in FROM.
 
   // The table's stored columns in the segments that have rows up to a version.
   virtual std::string AddScan(const Table& table, int64_t up_to_version) = 0;
   // Of a keyed table, without the rows that had been replaced by then, and without deletions. Nothing if only ranking
   // each key's rows can tell.
   virtual std::optional<std::string> AddCurrentScan(const Table& table, int64_t up_to_version) = 0;
-  // The same rows from memory, if those after `versions.after` are there and no others are wanted. It lacks the two
-  // columns above.
+  // All the stored rows of one of a seal's tables.
+  virtual std::string AddSealedScan(const Seal& seal, const Table& table) = 0;
+  // The rows of AddScan from memory, if those after `versions.after` are there and no others are wanted. It lacks the
+  // two columns above.
   virtual std::optional<std::string> AddFreshScan(const Table& table, VersionRange versions) = 0;
   // Its rows that are not yet published, if the statement is to see them and there are any.
   virtual std::optional<std::string> AddTailScan(const Table& table) = 0;

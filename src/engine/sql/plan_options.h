@@ -22,6 +22,7 @@ struct TaskWindow {
   int64_t table_id = 0;
   VersionRange versions;  // The table reads as of its end, and the two parameters are bound to it.
   Hindsight hindsight;
+  bool nets_changes = false;  // It is one transaction, of which ALL VERSIONS shows only what became of each key.
 };
 
 // What a statement means beyond its text.

@@ -250,7 +250,13 @@ void Planner::OfferToScatter(duckdb::SelectNode& select) {
   if (select.from_table->type != duckdb::TableReferenceType::BASE_TABLE || context_.window || context_.task_revision ||
       scope_.view_point.is_named)
     return;
-  const std::string name = DottedName(select.from_table->Cast<duckdb::BaseTableRef>());
+  auto& named = select.from_table->Cast<duckdb::BaseTableRef>();
+  // Other nodes are given the live segments.
+  if (named.at_clause && named.at_clause->Unit().ends_with(kAtVersion)) {
+    duckdb::unique_ptr<duckdb::TableRef> copy = named.Copy();
+    if (ReadPointOf(copy->Cast<duckdb::BaseTableRef>()).seal != nullptr) return;
+  }
+  const std::string name = DottedName(named);
   const Definitions& definitions = *host_.snapshot().definitions;
   const Table* table =
       definitions.tables.contains(name) ? definitions.FindTable(name) : definitions.FindTableOfView(name);

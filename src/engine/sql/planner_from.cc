@@ -3,6 +3,7 @@
 #include "base/core/limits.h"
 #include "base/core/text.h"
 #include "engine/sql/allowed_functions.h"
+#include "engine/sql/diff_query.h"
 #include "engine/sql/duckdb_faults.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/metric_queries.h"
@@ -108,6 +109,7 @@ void Planner::JoinOnOwnColumns(duckdb::JoinRef& join, std::span<Shape> left, std
 Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {
   const std::optional<size_t> position = PositionOf(ref->query_location);
   ExpandMetricFunction(ref);
+  ExpandDiff(ref, host_, [&](ExpressionPtr& argument) { PlanExpression(argument); });
   switch (ref->type) {
     case TableReferenceType::BASE_TABLE:
       return PlanName(ref, from);
@@ -186,15 +188,25 @@ std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, cons
     return {InternalTableRef(host_.AddSystemTable(name)), {}};
   }
   ReadPoint point = ReadPointOf(named);
-  if (definitions.views.contains(name)) return ExpandView(named, point, from.carries);
+  const bool is_sealed = point.seal != nullptr && point.seal->lake.definitions->tables.contains(name);
+  if (definitions.views.contains(name) && !is_sealed) return ExpandView(named, point, from.carries);
 
-  const Table& table = of_view != nullptr ? *of_view : definitions.GetTable(name);
+  const Table& table = point.seal != nullptr ? SealedTableNamed(*point.seal, definitions, name)
+                       : of_view != nullptr  ? *of_view
+                                             : definitions.GetTable(name);
   if (point.all_versions && !table.has_key()) {
     FailAt(std::nullopt, "ALL VERSIONS needs a table with a PRIMARY KEY, and {} has none", table.name);
   }
   const std::optional<int64_t> needed_after = VersionsNeededAfter(named, from);
   point.needed_after = from.filter_applies_early ? needed_after : std::nullopt;
   std::pair<TableRefPtr, Shape> resolved = TableResolver(host_, context_, input_, facts_).Resolve(table, point);
+  NoteGap(from.carries && point.seal != nullptr, "a seal");
+  if (point.seal != nullptr && table.id == point.seal->table_id && !point.seal->filter.empty()) {
+    auto rows = SelectAllFrom(std::move(resolved.first));
+    rows->where_clause = ParseStoredExpression(point.seal->filter);
+    PlanExpression(rows->where_clause);
+    resolved.first = Subquery(std::move(rows), "");
+  }
   resolved.second.is_windowed = needed_after.has_value();
   if (from.carries) facts_.trace.tables.insert(table.id);
   return resolved;
@@ -237,6 +249,7 @@ ReadPoint Planner::ReadPointOf(duckdb::BaseTableRef& named) {
   PlanExpression(operand);
   std::optional<duckdb::Value> value = ValueOf(*operand);
   point.previous = false;
+  point.seal = nullptr;
   if (value && value->IsNull()) {
     point.version = 0;
   } else if (unit.ends_with(kAtTimestamp)) {
@@ -244,8 +257,13 @@ ReadPoint Planner::ReadPointOf(duckdb::BaseTableRef& named) {
     if (!point.version) FailAt(position, "{} is not a time such as '2026-03-01T12:00:00Z'", operand->ToString());
   } else if (value && value->type().IsIntegral() && value->DefaultTryCastAs(duckdb::LogicalType::BIGINT)) {
     point.version = value->GetValue<int64_t>();
+  } else if (value && value->type().id() == duckdb::LogicalTypeId::VARCHAR) {
+    point = {.is_named = true, .all_versions = point.all_versions, .seal = At(position, [&] {
+                                                                     return &host_.SealNamed(value->ToString());
+                                                                   })};
   } else {
-    FailAt(position, "a version is a whole number, as in system.commits, not {}", operand->ToString());
+    FailAt(position, "a version is a whole number, as in system.commits, or a seal's name, not {}",
+           operand->ToString());
   }
   return point;
 }

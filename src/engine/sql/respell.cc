@@ -77,9 +77,10 @@ class Respeller {
     if (by_time && kind != TokenKind::kString && kind != TokenKind::kParameter) {
       FailAt(tokens_[at_].offset, "TIMESTAMP AS OF takes a time in quotes or a :parameter");
     }
-    if (!by_time && kind != TokenKind::kNumber && kind != TokenKind::kParameter && !Is(3, "PREVIOUS") &&
-        !Is(3, "CURRENT")) {
-      FailAt(tokens_[at_].offset, "VERSION AS OF takes a number, a :parameter, PREVIOUS or CURRENT");
+    if (!by_time && kind != TokenKind::kNumber && kind != TokenKind::kString && kind != TokenKind::kParameter &&
+        !Is(3, "PREVIOUS") && !Is(3, "CURRENT")) {
+      FailAt(tokens_[at_].offset,
+             "VERSION AS OF takes a number, a seal's name in quotes, a :parameter, PREVIOUS or CURRENT");
     }
     TakeModifier(by_time ? TableModifier::Kind::kTimestamp : TableModifier::Kind::kVersion, operand + 1);
     result_.modifiers.back().operand = tokens_[at_];

@@ -10,13 +10,14 @@
 namespace ingot {
 
 std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const ReadPoint& point) {
+  if (point.seal != nullptr) return ResolveSealed(table, point);
   const int64_t generation = host_.snapshot().StateOf(table.id).generation;
   const TaskWindow* window = WindowOn(table);
   const int64_t latest = window != nullptr ? window->versions.up_to : PinnedVersion(table);
   int64_t version = point.previous ? PreviousVersion(host_.database(), {table.id, generation}, latest)
                                    : std::min(point.version.value_or(latest), latest);
-  // No moment lies inside a transaction, although a task's window may end there.
-  if (version < latest && window == nullptr && !table.IsLanding() && !table.is_derived()) {
+  // No moment lies inside a transaction.
+  if (version < latest && !table.IsLanding() && !table.is_derived()) {
     if (point.previous && host_.snapshot().uncommitted && latest > host_.snapshot().version) {
       version = host_.snapshot().version;
     } else if (const std::optional<VersionRange> whole = TransactionAround(host_.database(), version)) {
@@ -41,9 +42,27 @@ std::pair<TableRefPtr, Shape> TableResolver::Resolve(const Table& table, const R
   } else {
     sql = RowsSql(table, point, version);
   }
+  if (window != nullptr && window->nets_changes && point.all_versions) {
+    sql = NettedSql(table, sql, host_.AddScan(table, latest), RowsSql(table, {}, window->versions.after),
+                    window->versions);
+  }
   if (const auto tail = table.IsLanding() && !point.is_named ? host_.AddTailScan(table) : std::nullopt)
     sql = std::format("({} UNION ALL FROM {})", sql.starts_with('(') ? sql : "FROM " + sql, *tail);
   return {InternalTableRef(sql), ShapeOf(table, IsGuarded(table))};
+}
+
+// A seal outlasts its tables' generations, so the read is none of a run's inputs, and its rows have no ids.
+std::pair<TableRefPtr, Shape> TableResolver::ResolveSealed(const Table& table, const ReadPoint& point) {
+  const Seal& seal = *point.seal;
+  const TableRead read = {
+      .table = &table,
+      .scan = host_.AddSealedScan(seal, table),
+      .visibility = VisibilityOf(host_.database(), seal.lake, table, seal.lake.version, std::nullopt),
+      .all_versions = point.all_versions};
+  const std::string sql = TableSourceSql(read);
+  Shape shape = ShapeOf(table, /*guarded=*/false);
+  if (std::exchange(shape.has_row_ids, false)) shape.hidden.pop_back();
+  return {InternalTableRef(sql.empty() ? read.scan : std::format("({})", sql)), std::move(shape)};
 }
 
 const TaskWindow* TableResolver::WindowOn(const Table& table) const {
@@ -120,8 +139,9 @@ void TableResolver::ReadReplacementsInPlace(const TableState& state, VersionRang
 void TableResolver::WarnOfLosses(const Table& table, int64_t version) {
   for (const Loss& loss : LossesOf(host_.database(), table.id)) {
     if (!loss.Affects(version) || loss.version > host_.snapshot().version) continue;
-    facts_.warnings.insert(std::format("{} as of version {} is incomplete: {} has taken rows out since", table.name,
-                                       version, loss.cause == kRetention ? loss.cause : "a " + loss.cause));
+    facts_.warnings.insert(
+        std::format("{} as of version {} is incomplete: {} has taken rows out since", table.name, version,
+                    loss.cause == kRetention ? loss.cause : (loss.cause == kErasure ? "an " : "a ") + loss.cause));
   }
 }
 

@@ -31,7 +31,8 @@ struct ReadPoint {
   bool all_versions = false;
   // The query will drop the rows up to this version, so the read need not look at them.
   std::optional<int64_t> needed_after;
-  bool with_serials = false;  // Of a keyed table, as kSerialColumn.
+  bool with_serials = false;   // Of a keyed table, as kSerialColumn.
+  const Seal* seal = nullptr;  // In place of a version.
 };
 
 // Turns a table into the item of FROM that reads it, and notes the read in `facts`.
@@ -47,6 +48,7 @@ class TableResolver {
   std::string RowsSql(const Table& table, const ReadPoint& point, int64_t version);
 
  private:
+  std::pair<TableRefPtr, Shape> ResolveSealed(const Table& table, const ReadPoint& point);
   const TaskWindow* WindowOn(const Table& table) const;
   bool IsGuarded(const Table& table) const { return input_.table_id == table.id && input_.guarded; }
   bool Replays(const Table& table) const { return input_.table_id == table.id && !input_.replay_rows.empty(); }

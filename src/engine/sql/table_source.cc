@@ -151,6 +151,16 @@ std::string ReplacedSql(const Table& table, const std::string& rows, const std::
       rows, KeyList(table), stored, Within(versions), versions.up_to);
 }
 
+std::string NettedSql(const Table& table, const std::string& rows, const std::string& stored, const std::string& before,
+                      VersionRange versions) {
+  return std::format(
+      "(FROM {0} ANTI JOIN (SELECT {1}, ingest_ms FROM {2} WHERE {3} QUALIFY ingest_ms < max(ingest_ms) OVER "
+      "(PARTITION BY {1}) "
+      "UNION ALL SELECT {1}, ingest_ms FROM (FROM {2} WHERE deleted AND {3}) ANTI JOIN {4} USING ({1})) USING ({1}, "
+      "ingest_ms))",
+      rows, KeyList(table), stored, Within(versions), before);
+}
+
 std::string RowIdSql() { return std::format("({} << {}) + {}", kSegmentColumn, kSegmentRowBits, kSegmentRowColumn); }
 
 }  // namespace ingot

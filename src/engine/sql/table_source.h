@@ -62,6 +62,10 @@ std::string NotDeletedSql(const Table& table, const std::string& rows, const std
 // Those that are replaced within some versions, as if they had arrived at their end.
 std::string ReplacedSql(const Table& table, const std::string& rows, const std::string& stored, VersionRange versions);
 
+// All versions, less those that a window both makes and replaces. `before` has the rows that it began with.
+std::string NettedSql(const Table& table, const std::string& rows, const std::string& stored, const std::string& before,
+                      VersionRange versions);
+
 // SQL for the kRowId of a scan's row.
 std::string RowIdSql();
 

@@ -2,6 +2,7 @@
 
 #include "base/core/limits.h"
 #include "base/core/text.h"
+#include "engine/sql/diff_query.h"
 #include "engine/sql/location.h"
 #include "engine/sql/metric_queries.h"
 #include "engine/sql/parse.h"
@@ -44,6 +45,8 @@ class Inliner {
     if (!is_select) return;
     std::map<std::string, std::string> aliases;
     ForEachItem(query.Cast<duckdb::SelectNode>().from_table, [&](TableRefPtr& item) {
+      if (TableOfDiff(*item))
+        RefuseInView(PositionOf(item->query_location), "DIFF, which reads the past", "use a plain view");
       if (item->type != duckdb::TableReferenceType::BASE_TABLE) return;
       const std::string name = DottedName(item->Cast<duckdb::BaseTableRef>());
       const bool has_alias = !item->alias.empty();

@@ -96,7 +96,8 @@ class RefreshPass {
     const std::optional<std::string> expired = ExpiredInputOf(session_, view_, stage());
     if (expired && session_.snapshot().IsFilled(view_)) {
       Fail(ErrorKind::kInvalid,
-           "it would have to be computed afresh, and lose what it made of the rows of {} that have expired; ingot "
+           "it would have to be computed afresh, and lose what it made of the rows of {} that have expired or been "
+           "erased; ingot "
            "rebuild {} --force accepts that",
            *expired, view_.name);
     }
@@ -239,8 +240,9 @@ class RefreshPass {
 
   std::string WhyLate() const {
     return std::format(
-        "its group of {} would have to be computed again, but some of the group's rows of {} have expired", view_.name,
-        ExpiredInputOf(session_, view_, stage()).value());
+        "its group of {} would have to be computed again, but some of the group's rows of {} have expired or been "
+        "erased",
+        view_.name, ExpiredInputOf(session_, view_, stage()).value());
   }
 
   void SetAsideAsLate(QueryPtr of_stage) {

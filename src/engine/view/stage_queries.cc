@@ -57,9 +57,11 @@ bool HasOwnRowsExpired(Session& session, const Task& view) {
 std::optional<std::string> ExpiredInputOf(Session& session, const Task& view, const Stage& stage) {
   for (const std::string& name : SourcesOf(*stage.rows->Copy())) {
     const Table* input = session.snapshot().definitions->FindTable(name);
-    if (input == nullptr || !input->only_grows() || session.snapshot().StateOf(input->id).expired_version == 0)
-      continue;
-    const auto is_since = [&](const Loss& loss) { return loss.cause == kRetention && loss.version > view.defined_ms; };
+    if (input == nullptr || session.snapshot().StateOf(input->id).expired_version == 0) continue;
+    const auto is_since = [&](const Loss& loss) {
+      return loss.version > view.defined_ms &&
+             (loss.cause == kErasure || (loss.cause == kRetention && input->only_grows()));
+    };
     if (std::ranges::any_of(LossesOf(session.database(), input->id), is_since)) return name;
   }
   return std::nullopt;

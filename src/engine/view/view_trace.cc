@@ -39,6 +39,13 @@ std::optional<Places> GroupColumnsOf(const ViewPlan& plan) {
   return places;
 }
 
+// The same as far as their types and names tell.
+Places LabelColumnsOf(const Table& table) {
+  Places places = ExactColumnsOf(table);
+  std::erase_if(places, [&](size_t place) { return table.columns[place].IsAmount(); });
+  return places;
+}
+
 std::string LikenessSql(const Table& table, const Places& compared) {
   std::vector<std::string> equalities = {"true"};
   for (const size_t place : compared)
@@ -84,8 +91,10 @@ MadeOf PairByValues(Session& session, const Table& table, const HeldRows& wanted
 }
 
 MadeOf PairByGroup(Session& session, const HeldRows& wanted, const HeldRows& again, const std::string& likeness) {
-  const std::string sql = std::format("SELECT wanted.{}, again.{} FROM {} AS wanted JOIN {} AS again ON {}", kRowId,
-                                      kRowIds, wanted.sql, again.sql, likeness);
+  // A row that is like several is none of them for sure.
+  const std::string sql = std::format(
+      "SELECT wanted.{}, any_value(again.{}) FROM {} AS wanted JOIN {} AS again ON {} GROUP BY ALL HAVING count(*) = 1",
+      kRowId, kRowIds, wanted.sql, again.sql, likeness);
   MadeOf made_of;
   session.Stream(ParseInternalQuery(sql), [&](duckdb::DataChunk& chunk) {
     for (size_t row = 0; row < chunk.size(); ++row) {
@@ -113,8 +122,7 @@ TraceFacts PlanViewTrace(Engine& engine, const Snapshot& snapshot, const Task& v
 MadeOf TraceViewRows(Engine& engine, const Snapshot& snapshot, const Task& view, const ViewPlan& plan,
                      const InputVersions& versions, std::span<const StoredRow> rows, bool by_group) {
   const Table& table = snapshot.definitions->GetTable(view.target_id);
-  const std::optional<Places> compared = by_group ? GroupColumnsOf(plan) : ExactColumnsOf(table);
-  if (!compared) return {};
+  const Places compared = by_group ? GroupColumnsOf(plan).value_or(LabelColumnsOf(table)) : ExactColumnsOf(table);
   const std::map<int64_t, InputChange> inputs = InputsAt(versions);
   const std::vector<int64_t> ids = rows | std::views::transform(&StoredRow::id) | std::ranges::to<std::vector>();
   MadeOf made_of;
@@ -132,9 +140,9 @@ MadeOf TraceViewRows(Engine& engine, const Snapshot& snapshot, const Task& view,
     }
     Sources sources(session, view, plan, inputs, {.traced = true});
     const HeldRows again =
-        Hold(session, session.Materialize(CandidatesFor(session, table, wanted, *compared,
-                                                        sources.Plan(Marked(*WithoutStates(plan))))));
-    made_of = by_group ? PairByGroup(session, wanted, again, LikenessSql(table, *compared))
+        Hold(session, session.Materialize(
+                          CandidatesFor(session, table, wanted, compared, sources.Plan(Marked(*WithoutStates(plan))))));
+    made_of = by_group ? PairByGroup(session, wanted, again, LikenessSql(table, compared))
                        : PairByValues(session, table, wanted, again);
     return true;
   });

@@ -1,6 +1,7 @@
 #include "front/lake/lake.h"
 
 #include "engine/query/query.h"
+#include "engine/scan/scan_cache.h"
 #include "front/lake/transaction.h"
 #include "refine/task/pipeline.h"
 #include "scale/cluster/remote_tails.h"
@@ -48,6 +49,7 @@ Lake::Lake(std::shared_ptr<Shared> shared, Reporter& reporter)
 
 Lake Lake::For(Reporter& reporter, Rights rights, Cancellation* cancellation) const {
   Lake lake(shared_, reporter);
+  if (!rights.caller.empty()) lake.services_.caller = rights.caller;
   lake.rights_ = std::move(rights);
   if (cancellation != nullptr) lake.engine_ = lake.engine_.CancelledBy(*cancellation);
   return lake;
@@ -59,6 +61,15 @@ Cluster* Lake::cluster() const { return shared_->cluster.get(); }
 
 TaskServices Lake::Tasks() {
   return {services_, engine_, shared_->pipelines, [this] { streams().PublishForReading(); }};
+}
+
+void Lake::ClearCaches() const {
+  engine_.scan_cache().Clear();
+  shared_->fresh.Put(nullptr);
+  if (cluster() == nullptr) return;
+  std::vector<std::string> keys;
+  for (const std::string& key : KnownObjects(database())) keys.insert(keys.end(), {key, IndexKeyOf(key)});
+  cluster()->store->CacheOnly(keys);
 }
 
 RunLog Lake::Runs() const {

@@ -91,6 +91,9 @@ class Lake {
   std::vector<ResultColumn> Describe(std::string_view select, const Arguments& parameters,
                                      const Transaction* transaction = nullptr) const;
 
+  // Of all that an erasure may have deleted.
+  void ClearCaches() const;
+
   // Into a folder that is missing or empty.
   BackupTotals Backup(const std::filesystem::path& folder) const;
 

@@ -283,7 +283,6 @@ std::set<int64_t> Transaction::Commit() {
   }
   const RunServices& services = services_.value();
   Database& database = services.catalog.database();
-  const auto began = std::chrono::steady_clock::now();
   try {
     CommitPersistently(database, written_.empty() ? id_ : written_.front().statement.commit.tid,
                        [&](const std::function<void()>& last) { ApplyTransaction(database, commit, last); });
@@ -294,11 +293,8 @@ std::set<int64_t> Transaction::Commit() {
     Fail(error.kind(), "{}; run the transaction again", error.what());
   }
   std::set<int64_t> tables = written_tables();
-  const int64_t last_step = written_.empty() ? 0 : written_.back().statement.step;
   written_.clear();
   turns_.clear();
-  // Each step has taken a millisecond. Until the clock has caught up, the caller's next write would lie in the future.
-  std::this_thread::sleep_until(began + std::chrono::milliseconds(last_step));
   return tables;
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/core/patience.h"
 #include "intake/stream/publication.h"
+#include "refine/books/erasing.h"
 #include "refine/janitor/janitor.h"
 #include "refine/task/task_pool.h"
 #include "scale/iceberg/metadata_lease.h"
@@ -73,6 +74,10 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
   JoinListOfNodes(database, node_);
   Start("server", HeartbeatMs(database), [this](Lake& own) {
     return [&] {
+      if (const int64_t swept = LastSweptVersion(own.database()); swept > node_.swept_version) {
+        own.ClearCaches();
+        node_.swept_version = swept;
+      }
       RecordHeartbeat(own.database(), node_);
       return false;
     };
@@ -97,7 +102,8 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
     Start("janitor", kJanitorPauseMs, [this](Lake& own) {
       return [&, janitor = std::make_shared<Janitor>(own.services(), own.engine(), own.reporter(), options_.grace_ms)] {
         TakeAll({[&] { own.streams().DeleteObjects(options_.grace_ms); },
-                 [&] { ExpireIcebergMetadata(own.catalog(), own.store()); }, [&] { janitor->RunWhatIsDue(); }});
+                 [&] { ExpireIcebergMetadata(own.catalog(), own.store()); }, [&] { janitor->RunWhatIsDue(); },
+                 [&] { FinishErasures(own.services(), own.engine(), own.reporter()); }});
         return false;
       };
     });

@@ -53,6 +53,15 @@ std::optional<int64_t> AsOf(const std::optional<std::string>& as_of) {
   });
 }
 
+PointInPast PointNamed(Database& database, const std::string& text) {
+  if (FindSeal(database, text)) return {.seal = text};
+  try {
+    return {AsOf(text)};
+  } catch (const Error&) {
+    Fail(ErrorKind::kUsage, "'{}' is not a seal's name, a version or a time such as 10m or 2026-03-01T12:00:00Z", text);
+  }
+}
+
 void WriteLine(const Command& command, std::string_view line) { command.terminal.Write(Printable(line, false) + "\n"); }
 
 }  // namespace ingot

@@ -21,6 +21,14 @@ std::string RowLine(const TextResult& result, size_t row);
 // The version or the time in --as-of. A version is the time of its commit.
 std::optional<int64_t> AsOf(const std::optional<std::string>& as_of);
 
+struct PointInPast {
+  std::optional<int64_t> version;
+  std::optional<std::string> seal;
+};
+
+// The same, or else a seal's name.
+PointInPast PointNamed(Database& database, const std::string& text);
+
 // With control characters escaped.
 void WriteLine(const Command& command, std::string_view line);
 

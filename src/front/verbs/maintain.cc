@@ -49,6 +49,7 @@ void Maintain(Lake& lake, int64_t grace_ms) {
     pool.StartDue();
     pool.Finish();
   });
+  Attempt(reporter, "finishing erasures", [&] { FinishErasures(lake.services(), lake.engine(), reporter); });
   Attempt(reporter, "expiring Iceberg metadata", [&] { ExpireIcebergMetadata(lake.catalog(), lake.store()); });
   Attempt(reporter, "the upkeep", [&] { Janitor(lake.services(), lake.engine(), reporter, grace_ms).RunToTheEnd(); });
   int64_t deleted = 0;

@@ -2,6 +2,7 @@
 
 #include "front/lake/lake.h"
 #include "intake/landing/land_all.h"
+#include "refine/books/erasing.h"
 #include "refine/task/rebuild.h"
 
 namespace ingot {
@@ -26,6 +27,10 @@ void RestoreFile(Lake& lake, const NamedSource& file, const std::function<void(s
 // These two then run the tasks that were behind.
 std::vector<TableChange> RebuildTable(Lake& lake, const std::string& table, const RebuildOptions& options);
 std::vector<TableChange> RetractFile(Lake& lake, const NamedSource& file, bool undo, const RebuildOptions& options);
+
+// These two first have all that was acknowledged reach the tables. An empty condition stands for all rows.
+Seal SealTable(Lake& lake, const std::string& name, const std::string& table, const std::string& condition, bool force);
+ErasureReport EraseRowsOf(Lake& lake, const ErasureRequest& request);
 
 // Does once, to the end, what a server does in the background.
 void Maintain(Lake& lake, int64_t grace_ms);

@@ -11,6 +11,9 @@ namespace {
 void RequireAllLines(Lake& lake, const Table& table, const Source& source) {
   if (HasLostLines(lake.engine(), table, source))
     Fail(ErrorKind::kNotFound, "{} cannot be restored, as ingot repair has given up lines of it", source.name);
+  if (const int64_t erased = CountErasedLines(lake.database(), source))
+    lake.reporter().Warn(
+        std::format("{} is restored without the {} that an erasure has taken", source.name, Count(erased, "line")));
 }
 
 struct RestoreVerb final : Verb {

@@ -121,7 +121,7 @@ struct WhyVerb final : Verb {
   void Declare(OptionList& options) override {
     options.Table(table);
     options.Add("--where", where, "EXPR", "The rows for which this SQL is true").Sent("where");
-    options.Add("--as-of", as_of, "V", "As they stood at a version or a time").Sent("as_of");
+    options.Add("--as-of", as_of, "V", "As they stood in a seal, at a version or at a time").Sent("as_of");
     options.Flag("--all", all, "Show every run and line, not the first few").Sent("all");
     options.Count("--limit", limit, "Explain at most this many rows (default 10 as text, else 1000)").Sent("limit");
   }
@@ -129,10 +129,16 @@ struct WhyVerb final : Verb {
   void Run(const Command& command) override {
     if (!where) Fail(ErrorKind::kUsage, "say which rows, as in --where \"account = 'acme'\"");
     const bool is_text = command.options.format == Format::kTable;
-    const WhyRequest request = {ParseName(table), WithoutPosition([&] { return ConditionIn(*where); }), AsOf(as_of),
-                                limit.value_or(is_text ? kShownMax : 1000)};
+    WhyRequest request = {.table = ParseName(table),
+                          .condition = WithoutPosition([&] { return ConditionIn(*where); }),
+                          .limit = limit.value_or(is_text ? kShownMax : 1000)};
     Lake lake = command.Open(IfMissing::kFail);
     RunLog runs = lake.Runs();
+    if (as_of) {
+      const PointInPast point = PointNamed(lake.database(), *as_of);
+      request.as_of = point.version;
+      request.seal = point.seal;
+    }
 
     constexpr CellKind kJson = CellKind::kJson;
     TextResult result = {

@@ -14,6 +14,7 @@ constexpr int64_t kSampleBytes = 4 << 20;
 
 bool TryReadLanded(Engine& engine, const Table& table, const Source& source, int64_t bytes,
                    const std::function<void(std::string_view)>& write) {
+  if (CountErasedLines(engine.catalog().database(), source) > 0) return false;
   try {
     ReadLanded(engine, table, source, bytes, write);
     return true;

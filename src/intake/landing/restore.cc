@@ -12,6 +12,7 @@
 #include "intake/landing/compare.h"
 #include "intake/landing/input_file.h"
 #include "intake/landing/new_records.h"
+#include "storage/catalog/erasures.h"
 #include "storage/files/find_files.h"
 
 namespace ingot {
@@ -32,7 +33,8 @@ void CheckAllIsThere(Engine& engine, const Snapshot& snapshot, const Table& tabl
     if (part.version > state.expired_version || part.lines == 0) continue;
     const std::string count = std::format("SELECT count(*) FROM {0} VERSION AS OF {1} WHERE ingest_ms = {1}",
                                           NameInSql(table.name), part.version);
-    if (QueryInteger(engine, snapshot, count) < part.lines) {
+    const int64_t erased = CountErasedRows(engine.catalog().database(), {table.id}, {part.version - 1, part.version});
+    if (QueryInteger(engine, snapshot, count) + erased < part.lines) {
       Fail(ErrorKind::kNotFound, "{} cannot be restored, as lines of it have expired under the retention of {}",
            source.name, table.name);
     }
@@ -99,6 +101,13 @@ void ReadLanded(Engine& engine, const Table& table, const Source& source, int64_
   flush();
 }
 
+int64_t CountErasedLines(Database& database, const Source& source) {
+  int64_t lines = 0;
+  for (const SourcePart& part : PartsOf(database, source))
+    lines += CountErasedRows(database, {source.table_id}, {part.version - 1, part.version});
+  return lines;
+}
+
 void RestoreSource(Engine& engine, const Table& table, const Source& source,
                    const std::function<void(std::string_view)>& write) {
   Hasher hasher;
@@ -108,7 +117,8 @@ void RestoreSource(Engine& engine, const Table& table, const Source& source,
     bytes += std::ssize(piece);
     write(piece);
   });
-  if (bytes != source.bytes || hasher.Digest() != source.hash) {
+  if ((bytes != source.bytes || hasher.Digest() != source.hash) &&
+      CountErasedLines(engine.catalog().database(), source) == 0) {
     Fail(ErrorKind::kCorrupt, "the rows of {} give {} bytes with hash {}, but {} bytes with hash {} were landed",
          source.name, bytes, hasher.Digest(), source.bytes, source.hash);
   }

@@ -18,8 +18,10 @@ Source GetSourceNamed(Database& database, const Table& table, const std::string&
 void ReadLanded(Engine& engine, const Table& table, const Source& source, int64_t bytes_max,
                 const std::function<void(std::string_view)>& write);
 
-// The same for all its bytes. Fails with kCorrupt, at the end, unless they have the size and the hash of what was
-// landed.
+int64_t CountErasedLines(Database& database, const Source& source);
+
+// As ReadLanded, for all its bytes but the lines that have been erased. If there are none, it fails with kCorrupt, at
+// the end, unless they have the size and the hash of what was landed.
 void RestoreSource(Engine& engine, const Table& table, const Source& source,
                    const std::function<void(std::string_view)>& write);
 

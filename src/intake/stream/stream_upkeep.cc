@@ -95,7 +95,7 @@ std::vector<StreamBacklog> StreamBacklogs(Database& database, const ObjectStore&
 int64_t DeletePublishedObjects(Catalog& catalog, ObjectStore& store, int64_t grace_ms) {
   Database& database = catalog.database();
   std::vector<PublishedObjects> due =
-      ObjectsPublishedBy(database, catalog.OldestPinnedVersion(), GraceCutoffMs(database, grace_ms));
+      ObjectsPublishedBy(database, catalog.OldestHeldVersion(), GraceCutoffMs(database, grace_ms));
   std::vector<std::string> keys;
   size_t taken = 0;
   for (; taken < due.size() && std::ssize(keys) < kDeletionsPerRoundMax; ++taken) {

@@ -7,6 +7,7 @@
 #include "refine/janitor/table_times.h"
 #include "refine/task/timeline.h"
 #include "storage/catalog/kept_generations.h"
+#include "storage/catalog/seals.h"
 #include "storage/catalog/staging.h"
 
 namespace ingot {
@@ -158,7 +159,8 @@ int64_t ExpireCopies(Database& database, const Snapshot& snapshot, const Table& 
     }
   }
   ReleaseKeptSegments(database, past_cutoff);
-  if (state.expired_version == 0) return 0;
+  // A seal's rows may have been made of them.
+  if (state.expired_version == 0 || IsSealed(database, table.id)) return 0;
   return DeleteClosedRejects(database, table.id, state.expired_version, snapshot.now_ms - *state.retention_ms);
 }
 

@@ -7,6 +7,7 @@
 #include "engine/sql/past_names.h"
 #include "refine/task/task_run.h"
 #include "storage/catalog/definition_rows.h"
+#include "storage/catalog/erasures.h"
 #include "storage/catalog/losses.h"
 
 namespace ingot {
@@ -33,6 +34,11 @@ class Deriver::Commit {
 
   std::vector<Derivation> Derive() {
     const RunRecord* write = runs_.FindWrite(rows_.front().last_tid, rows_.front().version);
+    if (const RunRecord* writer = runs_.Find(rows_.front().last_tid);
+        writer != nullptr && writer->kind() == RunKind::kErase) {
+      GiveUp("the row has been erased, and only its amounts are left");
+      return std::move(derived_);
+    }
     if (write == nullptr || !write->has_recorded_inputs()) {
       GiveUp("its record is too old to say what it read");
     } else if (write->kind() == RunKind::kUpload) {
@@ -121,6 +127,10 @@ class Deriver::Commit {
         if (const std::optional<std::string> input = left.empty() ? std::nullopt : ExpiredInputOfView(write)) {
           otherwise = expired.value_or(std::format("rows of {} had expired by then", *input));
           left = FindByRunningAgain(write, left, otherwise, /*by_group=*/true);
+        } else if (const std::optional<std::string> erased =
+                       left.empty() ? std::nullopt : deriver_.ErasedInput(write)) {
+          otherwise = *erased;
+          left = FindByRunningAgain(write, left, otherwise, /*by_group=*/true);
         }
       }
     } catch (const Error& error) {
@@ -135,7 +145,7 @@ class Deriver::Commit {
     if (deriver_.ViewOf(write) == nullptr) return std::nullopt;
     for (const TableInput& input : write.inputs().tables) {
       const Table& table = deriver_.snapshot_.definitions->GetTable(input.table_id);
-      if (table.only_grows() && deriver_.snapshot_.StateOf(table.id).expired_version > 0) return table.name;
+      if (table.only_grows() && deriver_.ExpiredVersionOf(table.id) > 0) return table.name;
     }
     return std::nullopt;
   }
@@ -167,7 +177,7 @@ class Deriver::Commit {
     const std::map<int64_t, std::vector<int64_t>> made_of =
         view != nullptr ? TraceViewRows(deriver_.engine_, past.snapshot, *view, deriver_.PlanOf(*view),
                                         write.inputs().lookups, wanted, by_group)
-                        : TraceRows(deriver_.engine_, past, wanted);
+                        : TraceRows(deriver_.engine_, past, wanted, by_group);
 
     std::set<int64_t> ids;
     for (const std::vector<int64_t>& of_row : std::views::values(made_of))
@@ -255,14 +265,18 @@ class Deriver::Commit {
 };
 
 std::vector<Derivation> Deriver::Derive(std::span<const StoredRow> rows) {
-  if (generations_.empty()) return Commit(*this, rows).Derive();
-  // A commit that a rebuild has kept is in two generations, with other ids in each.
-  std::vector<Derivation> derived;
-  const auto are_together = [&](const StoredRow& one, const StoredRow& next) {
-    return generations_.OfRow(one.id) == generations_.OfRow(next.id);
-  };
-  for (const auto part : std::views::chunk_by(rows, are_together))
-    std::ranges::move(Commit(*this, part).Derive(), std::back_inserter(derived));
+  // A commit that a rebuild has kept is in two generations, with other ids in each. In a seal, an erasure may have
+  // become the last writer of some of its rows.
+  std::map<std::pair<Generation, std::string>, std::vector<size_t>> parts;
+  for (const auto& [place, row] : std::views::enumerate(rows))
+    parts[{generations_.empty() ? Generation() : generations_.OfRow(row.id), row.last_tid}].push_back(place);
+  std::vector<Derivation> derived(rows.size());
+  for (const std::vector<size_t>& places : std::views::values(parts)) {
+    const auto part =
+        places | std::views::transform([&](size_t place) { return rows[place]; }) | std::ranges::to<std::vector>();
+    for (auto&& [place, derivation] : std::views::zip(places, Commit(*this, part).Derive()))
+      derived[place] = std::move(derivation);
+  }
   return derived;
 }
 
@@ -291,7 +305,7 @@ std::vector<std::optional<Derivation>> Deriver::DeriveAtPresent(std::span<const 
       const StoredRow& input = derivation->inputs.emplace_back(inputs.at(id));
       // A maximum may come out the same from fewer rows.
       const Table& table = definitions.GetTable(input.table_id);
-      if (facts.combines_rows && table.only_grows() && input.version <= snapshot_.StateOf(table.id).expired_version)
+      if (facts.combines_rows && table.only_grows() && input.version <= ExpiredVersionOf(table.id))
         derivation->gaps.insert(std::format("rows of {} have expired since", table.name));
     }
   }
@@ -383,6 +397,25 @@ std::optional<std::string> Deriver::LostInput(const RunRecord& write, bool by_ex
   return std::nullopt;
 }
 
+std::optional<std::string> Deriver::ErasedInput(const RunRecord& write) {
+  // A view keeps what it made of rows that were erased, even before the run.
+  const int64_t since_version = ViewOf(write) != nullptr ? 0 : write.commit_version().value_or(0);
+  std::set<std::string> counts;
+  for (const TableInput& input : TablesBehind(write)) {
+    const int64_t rows = CountErasedRows(engine_.catalog().database(), {input.table_id, input.generation},
+                                         input.versions, since_version);
+    const Table& table = snapshot_.definitions->GetTable(input.table_id);
+    if (rows > 0) counts.insert(std::format("{} of {}", Count(rows, table.IsLanding() ? "line" : "row"), table.name));
+  }
+  return counts.empty() ? std::nullopt
+                        : std::optional("erasure has taken " + Join(counts, " and ") + " from what it read");
+}
+
+int64_t Deriver::ExpiredVersionOf(int64_t table_id) {
+  const auto is_expiry = [&](const Loss& loss) { return loss.cause == kRetention || loss.cause == kRepair; };
+  return std::ranges::any_of(LossesOn(table_id), is_expiry) ? snapshot_.StateOf(table_id).expired_version : 0;
+}
+
 std::optional<int64_t> Deriver::SwapVersionOf(const RunRecord& write) {
   for (const int64_t table_id : std::views::keys(write.outputs())) {
     for (const Loss& loss : LossesOn(table_id)) {
@@ -454,7 +487,8 @@ PastWrite Deriver::Recall(const RunRecord& write, std::vector<Reject>& retried) 
   const VersionRange window = {number(kParentVersion), number(kCurrentVersion)};
   const auto read = std::ranges::find(inputs.tables, window, &TableInput::versions);
   if (write.is_task() && (!retried.empty() || read != inputs.tables.end())) {
-    request.context.window = {retried.empty() ? read->table_id : retried.front().table_id, window, inputs.hindsight};
+    request.context.window = {retried.empty() ? read->table_id : retried.front().table_id, window, inputs.hindsight,
+                              inputs.nets_changes};
   }
   return past;
 }

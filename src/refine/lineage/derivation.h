@@ -70,6 +70,10 @@ class Deriver {
 
   // Why what a run read can no longer be read as it was, if so.
   std::optional<std::string> LostInput(const RunRecord& write, bool by_expiry);
+  // Says how many rows have been erased from it, if any.
+  std::optional<std::string> ErasedInput(const RunRecord& write);
+  // The highest version of a row that retention or a repair has taken. Zero if there is none.
+  int64_t ExpiredVersionOf(int64_t table_id);
   // For a rebuild's run, which saw the retractions as its swap was to leave them.
   std::optional<int64_t> SwapVersionOf(const RunRecord& write);
   // Null unless it is a refresh of one.

@@ -6,6 +6,12 @@
 
 namespace ingot {
 
+PastGenerations::PastGenerations(Database& database, const Snapshot& snapshot)
+    : database_(database), snapshot_(snapshot) {
+  const int64_t seal_id = snapshot.tables.empty() ? 0 : snapshot.tables.begin()->second.seal_id;
+  kept_ = seal_id != 0 ? KeptGenerationsOfSeal(database, seal_id) : KeptGenerations(database);
+}
+
 std::optional<Generation> PastGenerations::Holding(const TableInput& input) {
   const auto [losses, is_new] = losses_.try_emplace(input.table_id);
   if (is_new) losses->second = LossesOf(database_, input.table_id);
@@ -42,7 +48,8 @@ void PastGenerations::Show(Generation generation, Snapshot& snapshot) const {
            .version = last_version,
            .rows = state.rows,
            .first_replacement = table != nullptr && table->has_key() ? std::optional<int64_t>(1) : std::nullopt,
-           .last_lake_version = last_version};
+           .last_lake_version = last_version,
+           .seal_id = generation.seal_id};
 }
 
 }  // namespace ingot

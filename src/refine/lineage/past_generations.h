@@ -12,8 +12,7 @@ namespace ingot {
 // Shows the generations that rebuilds have replaced, and that are kept for the rows which were made of them.
 class PastGenerations {
  public:
-  PastGenerations(Database& database, const Snapshot& snapshot)
-      : database_(database), snapshot_(snapshot), kept_(KeptGenerations(database)) {}
+  PastGenerations(Database& database, const Snapshot& snapshot);
 
   bool empty() const { return kept_.empty(); }
 

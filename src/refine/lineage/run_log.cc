@@ -72,6 +72,12 @@ TextResult RunRecord::Shown() const {
 RunLog::RunLog(Engine engine)
     : engine_(std::move(engine)), snapshot_(engine_.catalog().Pin()), rates_(ReadRates(engine_.catalog().database())) {}
 
+void RunLog::GoBackTo(const Seal& seal) {
+  const std::shared_ptr<AdvisoryLock> hold = snapshot_.hold;
+  snapshot_ = seal.lake;
+  snapshot_.hold = hold;
+}
+
 const std::string& RunLog::TableName(int64_t table_id) {
   if (!table_names_.contains(table_id)) table_names_.merge(AllTableNames(engine_.catalog().database()));
   return table_names_.at(table_id);

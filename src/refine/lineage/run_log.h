@@ -12,6 +12,7 @@
 #include "engine/query/result.h"
 #include "storage/catalog/rates.h"
 #include "storage/catalog/runs.h"
+#include "storage/catalog/seals.h"
 
 namespace ingot {
 
@@ -66,6 +67,9 @@ class RunRecord {
 class RunLog {
  public:
   explicit RunLog(Engine engine);
+
+  // From now on its snapshot is the seal's.
+  void GoBackTo(const Seal& seal);
 
   Engine& engine() { return engine_; }
   const Snapshot& snapshot() const { return snapshot_; }

@@ -256,13 +256,22 @@ bool Explanation::IsExact() const {
 
 void Why(RunLog& runs, const WhyRequest& request, Reporter& reporter,
          const std::function<void(const Explanation&)>& visit) {
-  const std::string sql = std::format("FROM {}{} WHERE {} LIMIT {}", NameInSql(request.table),
-                                      request.as_of ? std::format(" VERSION AS OF {}", *request.as_of) : "",
-                                      request.condition, request.limit + 1);
+  std::string name = request.table;
+  std::string condition = request.condition;
+  if (request.seal) {
+    const Seal seal = GetSeal(runs.engine().catalog().database(), *request.seal);
+    const Definitions& present = *runs.snapshot().definitions;
+    if (!seal.lake.definitions->views.contains(name)) name = SealedTableNamed(seal, present, name).name;
+    if (name == seal.table().name && !seal.filter.empty())
+      condition = std::format("(\n{}\n) AND (\n{}\n)", condition, seal.filter);
+    runs.GoBackTo(seal);
+  }
+  const std::string sql =
+      std::format("FROM {}{} WHERE {} LIMIT {}", NameInSql(name),
+                  request.as_of ? std::format(" VERSION AS OF {}", *request.as_of) : "", condition, request.limit + 1);
   const Definitions& definitions = *runs.snapshot().definitions;
-  const Table* table = definitions.FindTable(request.table);
-  if (table == nullptr && !definitions.views.contains(request.table))
-    table = definitions.FindTableOfView(request.table);
+  const Table* table = definitions.FindTable(name);
+  if (table == nullptr && !definitions.views.contains(name)) table = definitions.FindTableOfView(name);
   Ancestry ancestry(runs);
   auto [matches, stored] = WithoutPosition([&] { return MatchesOf(runs, ancestry.deriver(), table, sql); });
   for (const std::string& warning : matches.warnings) reporter.Warn(warning);

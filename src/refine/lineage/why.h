@@ -17,6 +17,7 @@ struct WhyRequest {
   std::string condition;
   std::optional<int64_t> as_of;
   int64_t limit = 0;
+  std::optional<std::string> seal;  // In place of `as_of`.
 };
 
 // A bronze line or a telemetry record.

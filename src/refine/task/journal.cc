@@ -80,7 +80,8 @@ std::optional<JournalEntry> Journal::EntryOf(const Row& run) {
   };
   if (entry.is_of_rebuild && std::ranges::none_of(losses, swapped_it)) return std::nullopt;
 
-  if (!run.IsNull(RunColumn::kSql) && run.IsNull(RunColumn::kJobTid) && !instance.contains(kByHandVariable))
+  if (!run.IsNull(RunColumn::kSql) && run.IsNull(RunColumn::kJobTid) && !instance.contains(kByHandVariable) &&
+      (kind == RunKind::kTask || !instance.contains(kErasedVariable)))
     entry.sql = &texts_.try_emplace(run.Text(RunColumn::kVersion), run.Text(RunColumn::kSql)).first->second;
   for (const auto& [key, value] : instance) {
     if (key.starts_with(kArgumentMark)) entry.arguments[key.substr(kArgumentMark.size())] = value;

@@ -240,6 +240,22 @@ bool RebuildPlan::HasReadExpiredRows(const TaskNode& view, const Table& input, i
          });
 }
 
+// Rows that were copied one for one have been erased too, and so lack nothing when they are made again.
+bool RebuildPlan::HasMadeTotalsOf(const TaskNode& node, int64_t input_id, int64_t erased_version, int64_t erased_at) {
+  const auto only_copies = [&](const TaskNode* one) {
+    return one->task.is_view ? definitions_.GetTable(one->task.target_id).is_append_only : one->form.is_row_for_row;
+  };
+  const auto has_copies = [&](int64_t table_id) { return std::ranges::all_of(TasksOf(table_id), only_copies); };
+  if (!node.form.lookups.contains(input_id) && std::ranges::all_of(tables_, has_copies)) return false;
+  const auto had_some = [&](const TableInput& read) {
+    return read.table_id == input_id && read.versions.after < erased_version;
+  };
+  return std::ranges::any_of(journal_.entries(), [&](const JournalEntry& entry) {
+    return entry.table_id == node.task.target_id && entry.version < erased_at && Drops(entry) &&
+           std::ranges::any_of(entry.inputs.tables, had_some);
+  });
+}
+
 void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& node, std::set<std::string>& risks) {
   const auto first = std::ranges::find_if(
       journal_.entries(), [&](const JournalEntry& entry) { return Drops(entry) && HeirOf(entry) == &node; });
@@ -250,7 +266,15 @@ void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& nod
     const int64_t expired =
         std::min(snapshot.StateOf(input_id).expired_version, Replaces(input_id) ? KeptVersionOf(input_id) : INT64_MAX);
     const bool is_window = input_id == node.window_table_id() && !node.form.lookups.contains(input_id);
-    if (expired == 0 || (node.task.is_view && !HasReadExpiredRows(node, input, expired))) continue;
+    if (expired == 0) continue;
+    const std::vector<Loss> losses = LossesOf(database_, input_id);
+    const auto erasure = std::ranges::find(losses, kErasure, &Loss::cause);
+    if (erasure != losses.end() && HasMadeTotalsOf(node, input_id, expired, erasure->version))
+      risks.insert(
+          std::format("{} or the totals below it would change, as rows of {} have been erased", target, input.name));
+    const auto is_expiry = [](const Loss& loss) { return loss.cause == kRetention || loss.cause == kRepair; };
+    if (std::ranges::none_of(losses, is_expiry) || (node.task.is_view && !HasReadExpiredRows(node, input, expired)))
+      continue;
     if (!input.only_grows()) {
       const auto is_missed = [&](const Loss& loss) {
         return loss.cause == kRetention && loss.version > first->moment().SeenMs(input_id);

@@ -65,6 +65,7 @@ class RebuildPlan {
   void FindStart(const Snapshot& start, const TaskNode& node, const Trigger& trigger);
   std::optional<std::string> WhyNotReplayed(const JournalEntry& entry);
   bool HasReadExpiredRows(const TaskNode& view, const Table& input, int64_t expired_version);
+  bool HasMadeTotalsOf(const TaskNode& node, int64_t input_id, int64_t erased_version, int64_t erased_at);
   void AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& node, std::set<std::string>& risks);
 
   Engine& engine_;

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/core/text.h"
+#include "engine/query/query.h"
+#include "engine/sql/names.h"
+#include "storage/catalog/erasures.h"
 #include "storage/catalog/losses.h"
 
 namespace ingot {
@@ -15,6 +19,33 @@ std::set<int64_t> AllOpenRejects(Database& database, RejectChoice choice) {
     for (const Reject& reject : page) ids.insert(reject.id);
   }
   return ids;
+}
+
+// The view has kept what it made of the key's partners, and would count them again.
+void RequireNoErasedKeys(Engine& engine, const Snapshot& snapshot, const Task& view, const RefreshRequest& request) {
+  Database& database = engine.catalog().database();
+  for (const auto& [table_id, change] : request.inputs) {
+    const Table& table = snapshot.definitions->GetTable(table_id);
+    if (request.inputs.size() == 1 || request.recomputes_all || change.rows == 0 || !table.has_key() ||
+        snapshot.StateOf(table_id).expired_version == 0)
+      continue;
+    const auto is_since = [&](const Loss& loss) {
+      return loss.cause == kErasure &&
+             loss.version > std::max(view.defined_ms, snapshot.StateOf(view.target_id).generation);
+    };
+    if (table.is_derived() || std::ranges::none_of(LossesOf(database, table_id), is_since)) continue;
+    const Tombstones erased(database, table_id);
+    const std::string sql = std::format("SELECT {} FROM {} ALL VERSIONS WHERE ingest_ms > {} AND ingest_ms <= {}",
+                                        Join(table.key | std::views::transform(QuoteName), ", "), NameInSql(table.name),
+                                        change.versions.after, change.versions.up_to);
+    ForEachRow(engine, snapshot, sql, [&](ResultRow key) {
+      if (!erased.Has(Tombstones::OfKey(key))) return;
+      Fail(ErrorKind::kInvalid,
+           "a key that was erased is in {} again, and what was made of it would count twice; ingot rebuild {} --force "
+           "derives the view afresh",
+           table.name, NameInSql(view.name));
+    });
+  }
 }
 
 }  // namespace
@@ -45,6 +76,7 @@ WriteResult ExecuteRefresh(Engine& engine, const Snapshot& snapshot, const Task&
   Database& database = engine.catalog().database();
   const RejectChoice open = {.task_id = view.id, .is_staged = planned.outcome.is_staged};
   planned.refresh->has_rejects = HasOpenRejects(database, view.id, open.is_staged);
+  RequireNoErasedKeys(engine, snapshot, view, *planned.refresh);
   RefreshResult result = RefreshView(engine, snapshot, view, *kept.view, *planned.refresh, run);
 
   const auto copies_of = [&](const Reject& reject) { return OpenCopiesOf(database, view.id, open.is_staged, reject); };

@@ -8,6 +8,7 @@
 #include "engine/sql/names.h"
 #include "refine/task/changed_input.h"
 #include "refine/task/refresh_run.h"
+#include "storage/catalog/transactions.h"
 
 namespace ingot {
 namespace {
@@ -17,6 +18,12 @@ bool HasRowsFor(const Task& task, const Retractions& retractions, const ChainCom
   if (!task.RunsOnTrino() && retractions.IsPlace(commit.version)) return true;
   if (!task.RunsOnTrino() && retractions.places.contains(commit.version)) return false;
   return !retractions.Hides(commit.version) && commit.rows > retractions.CountRowsOf(commit.version);
+}
+
+bool GoesOnWithTransaction(Database& database, int64_t table_id, const ChainCommit& commit) {
+  return std::ranges::any_of(TransactionPartsOf(database, table_id, commit.arrival), [&](VersionRange part) {
+    return part.after < commit.version && commit.version <= part.up_to;
+  });
 }
 
 // How many of the first rejects can go in one run.
@@ -53,27 +60,32 @@ TakenCommits TaskWorker::Take(const Snapshot& snapshot, const TaskNode& node, co
   const int64_t position = snapshot.WindowOf(trigger).version;
   const std::shared_ptr<const Retractions> retractions = snapshot.StateOf(trigger.table_id).retractions;
   TakenCommits taken = {{position, position}};
+  TakenCommits before_transaction = taken;
   const int64_t page = reach.is_whole ? kWindowCommitsMax : commits_max + 1;
   for (std::vector<ChainCommit> commits;
        !(commits = chain_.After(snapshot, trigger.table_id, taken.versions.up_to, page)).empty();) {
     for (const ChainCommit& commit : commits) {
       if (commit.arrival > reach.last_arrival) return taken;
       const bool has_rows = HasRowsFor(node.task, *retractions, commit);
+      const bool is_step = !reach.is_whole && taken.commits > 0 && commit.arrival == taken.last_arrival &&
+                           GoesOnWithTransaction(database_, trigger.table_id, commit);
+      if (!is_step) before_transaction = taken;
       // A change of a key goes by itself, or the window would hide the version before it.
-      const bool is_full = taken.commits >= commits_max || taken.rows + commit.rows > reach.rows_max ||
+      const bool is_full = before_transaction.commits >= commits_max || taken.rows + commit.rows > reach.rows_max ||
                            taken.has_replacements || commit.replaced_rows > 0;
-      if (has_rows && taken.commits > 0 && is_full && !reach.is_whole) {
-        taken.is_all = false;
-        return taken;
+      if (has_rows && before_transaction.commits > 0 && is_full && !reach.is_whole) {
+        before_transaction.is_all = false;
+        return before_transaction;
       }
       if (taken.first_arrival == 0) taken.first_arrival = commit.arrival;
       if (has_rows || taken.commits == 0) taken.last_arrival = commit.arrival;
       taken.versions.up_to = commit.version;
       taken.bytes += commit.bytes;
       if (!has_rows) continue;
-      ++taken.commits;
+      taken.commits += is_step ? 0 : 1;
       taken.rows += commit.rows;
       taken.has_replacements |= commit.replaced_rows > 0;
+      taken.has_steps |= is_step;
     }
   }
   return taken;
@@ -103,7 +115,8 @@ TakenCommits TaskWorker::RunWindow(const Snapshot& snapshot, const TaskNode& nod
     if (taken.has_replacements && !is_first && LastUnseenChange(engine_, chain_, snapshot, node, unknown) > 0)
       plan.refusal = RefusalOfChange(snapshot, node);
     TaskRun planned = Prepare(snapshot, node, std::move(plan));
-    planned.request.context.window = {trigger.table_id, taken.versions, hindsight};
+    planned.request.context.window = {trigger.table_id, taken.versions, hindsight,
+                                      taken.has_steps && taken.has_replacements};
     planned.request.window_rows = taken.rows;
     planned.outcome.windows = {{trigger.table_id, taken.versions}};
     planned.is_empty = taken.commits == 0 && !planned.moment.is_timed;

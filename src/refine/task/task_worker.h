@@ -14,11 +14,12 @@ struct TakenCommits {
   VersionRange versions;
   int64_t first_arrival = 0;
   int64_t last_arrival = 0;
-  int64_t commits = 0;  // That have rows which count.
+  int64_t commits = 0;  // That have rows which count. The steps of a transaction are one.
   int64_t rows = 0;
   int64_t bytes = 0;
   bool has_replacements = false;
-  bool is_all = true;  // Nothing is left within the reach.
+  bool has_steps = false;  // Of a transaction.
+  bool is_all = true;      // Nothing is left within the reach.
 };
 
 // How far one run may go.

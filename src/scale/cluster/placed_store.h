@@ -22,6 +22,10 @@ class PlacedStore final : public ObjectStore {
 
   // For a query node, before it has other threads.
   void KeepCache(const std::filesystem::path& folder, int64_t bytes_max);
+  // Drops all other objects from that cache, if there is one.
+  void CacheOnly(std::span<const std::string> keys) {
+    if (cache_) cache_->KeepOnly(keys);
+  }
 
   // Its ends of the two routes.
   HttpResponse TakePush(const HttpRequest& request);

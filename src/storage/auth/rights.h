@@ -18,6 +18,9 @@ struct Rights {
   std::optional<std::vector<std::string>> tables;             // Patterns, if it is confined.
   std::optional<std::vector<std::filesystem::path>> folders;  // Absolute. Where READ_JSONL may read, if not anywhere.
 
+  bool is_admin = true;
+  std::string caller;  // Whom its runs and statements are put down to. Empty stands for the process's own user.
+
   bool MayUse(std::string_view table) const { return !tables || MatchesAny(*tables, table); }
 
   // These fail with kDenied.

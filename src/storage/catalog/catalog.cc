@@ -48,6 +48,11 @@ TableState Snapshot::StateOf(int64_t table_id) const {
   return found == tables.end() ? TableState{} : found->second;
 }
 
+Generation Snapshot::GenerationOf(int64_t table_id) const {
+  const TableState state = StateOf(table_id);
+  return {table_id, state.generation, state.seal_id};
+}
+
 Window Snapshot::WindowOf(const Trigger& trigger) const { return windows.at({trigger.task_id, trigger.table_id}); }
 
 Catalog::Catalog(std::unique_ptr<Database> database) : database_(std::move(database)) { Migrate(*database_); }
@@ -82,9 +87,13 @@ Snapshot Catalog::Pin() {
   return snapshot;
 }
 
-int64_t Catalog::OldestPinnedVersion() {
+int64_t Catalog::OldestHeldVersion() {
   const int64_t version = LakeVersion(*database_);
-  const int64_t held = database_->LowestHeld(kSnapshotHolds, 0, version).value_or(version);
+  return database_->LowestHeld(kSnapshotHolds, 0, version).value_or(version);
+}
+
+int64_t Catalog::OldestPinnedVersion() {
+  const int64_t held = OldestHeldVersion();
   // Read second, as a pin is made under a hold.
   const Row pinned = database_->Query("SELECT min(version) FROM pins WHERE until_ms > $1", {database_->NowMs()}).at(0);
   return std::min(held, pinned.OptionalInt(0).value_or(held));

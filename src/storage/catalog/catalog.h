@@ -29,6 +29,7 @@ struct TableState {
   std::shared_ptr<const Retractions> retractions = NoRetractions();
   // Of a generation that a rebuild has replaced: the last version of the lake that had it.
   std::optional<int64_t> last_lake_version;
+  int64_t seal_id = 0;  // Unless it is zero, the table is read as that seal holds it.
 
   // The longest time that a merged segment may cover.
   std::optional<int64_t> MergeSpanMs() const {
@@ -71,7 +72,7 @@ struct Snapshot {
 
   // Empty for a table that is defined but not yet stored.
   TableState StateOf(int64_t table_id) const;
-  Generation GenerationOf(int64_t table_id) const { return {table_id, StateOf(table_id).generation}; }
+  Generation GenerationOf(int64_t table_id) const;
   Window WindowOf(const Trigger& trigger) const;
   // False for a materialized view that has yet to have its first refresh.
   bool IsFilled(const Task& task) const { return !task.is_view || windows.at({task.id, 0}).version > 0; }
@@ -94,6 +95,8 @@ class Catalog {
 
   // No snapshot, now or later, is of a lower version, and neither is a pin that an outside reader has been given.
   int64_t OldestPinnedVersion();
+  // The same without those pins.
+  int64_t OldestHeldVersion();
 
   // Stores the definitions and new windows of `after`, a changed copy of `before` whose revision is one higher. Fails
   // with kConflict if the definitions have changed since `before` was pinned.

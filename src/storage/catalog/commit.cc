@@ -5,6 +5,7 @@
 #include "storage/catalog/commit_log.h"
 #include "storage/catalog/definition_rows.h"
 #include "storage/catalog/jobs.h"
+#include "storage/catalog/transactions.h"
 
 namespace ingot {
 namespace {
@@ -17,21 +18,30 @@ void Require(bool holds, std::string_view otherwise) {
 struct FoundGeneration {
   const char* records;
   int64_t version;
+  int64_t erased_version = 0;
 };
 
 FoundGeneration RequireGeneration(Database& database, int64_t table_id, int64_t generation) {
   const std::vector<Row> live = database.Query(
-      "SELECT version FROM tables WHERE id = $1 AND generation = $2 AND (dropped_ms IS NULL OR purged = $3)",
+      "SELECT version, erased_version FROM tables WHERE id = $1 AND generation = $2 AND (dropped_ms IS NULL OR purged "
+      "= $3)",
       {table_id, generation, kReservedTable});
-  if (!live.empty()) return {"tables", live.front().Int(0)};
+  if (!live.empty()) return {"tables", live.front().Int(0), live.front().Int(1)};
   const std::vector<Row> staged =
       database.Query("SELECT version FROM staged_tables WHERE id = $1 AND generation = $2", {table_id, generation});
   Require(!staged.empty(), "a table was dropped or rebuilt meanwhile");
   return {"staged_tables", staged.front().Int(0)};
 }
 
+// What the run made of an erased row would bring it back.
+void RequireNoErasure(int64_t erased_version, const Commit& commit) {
+  const int64_t pinned_version = commit.totals.inputs.pinned_version;
+  Require(pinned_version == 0 || erased_version <= pinned_version, "rows that it read were erased meanwhile");
+}
+
 void ApplyWrite(Database& database, const TableWrite& write, const Commit& commit, int64_t version) {
-  const auto [records, parent] = RequireGeneration(database, write.table_id, write.generation);
+  const auto [records, parent, erased_version] = RequireGeneration(database, write.table_id, write.generation);
+  if (write.read_version) RequireNoErasure(erased_version, commit);
   Require(write.read_version.value_or(parent) == parent, "another writer changed the table meanwhile");
   // A table's version moves only with its rows, so that nothing fires for an empty write.
   if (write.rows == 0) return;
@@ -46,15 +56,20 @@ void ApplyWrite(Database& database, const TableWrite& write, const Commit& commi
   const RunInputs& inputs = commit.totals.inputs;
   const int64_t said = inputs.moment.arrival != 0 ? inputs.moment.arrival : inputs.transaction_version;
   int64_t arrival = said == 0 ? version : std::min(said, version);
-  if (arrival < parent) arrival = std::max(arrival, LastArrival(database, {write.table_id, write.generation}));
+  if (arrival <= parent) {
+    const int64_t last_arrival = LastArrival(database, {write.table_id, write.generation});
+    if (arrival == last_arrival && inputs.transaction_version != 0)
+      JoinTransactionPart(database, {write.table_id, write.generation}, arrival, {parent, version});
+    arrival = std::max(arrival, last_arrival);
+  }
   database.Query("INSERT INTO commits VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)",
                  {write.table_id, write.generation, version, parent, commit.writer_tid(), write.rows,
                   write.replaced_rows, write.bytes, arrival, received_ms != 0 ? Cell(received_ms) : Cell()});
 }
 
 void ApplyRewrite(Database& database, const TableRewrite& rewrite, int64_t version) {
-  const auto [table_id, generation] = rewrite.generation;
-  const char* records = RequireGeneration(database, table_id, generation).records;
+  const int64_t table_id = rewrite.generation.table_id;
+  const char* records = RequireGeneration(database, table_id, rewrite.generation.number).records;
   Retire(database, rewrite.retired_ids, version);
   MakeLive(database, rewrite.added_ids, version);
   database.Query(std::format("UPDATE {} SET row_count = row_count + $2 WHERE id = $1", records),
@@ -148,7 +163,7 @@ void ApplyAt(Database& database, const Commit& commit, int64_t version, const st
     std::visit([&](const auto& typed) { Apply(typed, {database, commit.tid, version}); }, edit);
   // Rows made from a generation that a rebuild has replaced would outlive their input.
   for (const TableInput& input : commit.totals.inputs.tables)
-    RequireGeneration(database, input.table_id, input.generation);
+    RequireNoErasure(RequireGeneration(database, input.table_id, input.generation).erased_version, commit);
   for (const TableWrite& write : commit.writes) ApplyWrite(database, write, commit, version);
   for (const TableRewrite& rewrite : commit.rewrites) ApplyRewrite(database, rewrite, version);
   if (commit.source) ApplySourceMove(database, *commit.source, commit.tid, version);

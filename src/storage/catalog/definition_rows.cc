@@ -145,6 +145,47 @@ Definitions ReadDefinitions(Database& database) {
   return definitions;
 }
 
+std::string EncodeDefinitions(const Definitions& definitions) {
+  json all = {{"revision", definitions.revision}, {"next_id", definitions.next_id}};
+  for (const char* list : {"tables", "views", "tasks", "triggers"}) all[list] = json::array();
+  for (const Table& table : std::views::values(definitions.tables))
+    all["tables"].push_back({table.id, table.name, KindName(table.kind), EncodeShape(table).dump()});
+  for (const auto& [name, sql] : definitions.views) all["views"].push_back(json::array({name, HashOf(sql)}));
+  for (const Task& task : std::views::values(definitions.tasks)) {
+    all["tasks"].push_back({task.id, task.name, HashOf(task.sql), task.options.rejects_bad_rows, task.target_id,
+                            task.target_columns, task.revision, task.defined_ms});
+  }
+  for (const Trigger& trigger : std::views::values(definitions.triggers))
+    all["triggers"].push_back({trigger.name, trigger.table_id, trigger.task_id, trigger.schedule});
+  return all.dump();
+}
+
+Definitions DecodeDefinitions(Database& database, const std::string& text) {
+  const json all = json::parse(text);
+  Definitions definitions = {.revision = all.at("revision"), .next_id = all.at("next_id")};
+  for (const json& table : all.at("tables")) {
+    definitions.tables[table.at(1)] = DecodeTable({{table.at(0).get<int64_t>(), table.at(1).get<std::string>(),
+                                                    table.at(2).get<std::string>(), table.at(3).get<std::string>()}});
+  }
+  for (const json& view : all.at("views")) definitions.views[view.at(0)] = FindCode(database, view.at(1)).value();
+  for (const json& task : all.at("tasks")) {
+    definitions.tasks[task.at(1)] = {task.at(0),
+                                     task.at(1),
+                                     FindCode(database, task.at(2)).value(),
+                                     {.rejects_bad_rows = task.at(3)},
+                                     task.at(4),
+                                     task.at(5),
+                                     task.at(6),
+                                     task.at(7),
+                                     definitions.GetTable(task.at(4).get<int64_t>()).is_derived()};
+  }
+  for (const json& trigger : all.at("triggers")) {
+    definitions.triggers[trigger.at(0)] = {
+        .name = trigger.at(0), .table_id = trigger.at(1), .task_id = trigger.at(2), .schedule = trigger.at(3)};
+  }
+  return definitions;
+}
+
 void WriteDefinitions(Database& database, const Definitions& before, const Definitions& after) {
   database.Query("UPDATE lake SET definitions_revision = $1, next_definition_id = $2", {after.revision, after.next_id});
   WriteTables(database, before, after);
@@ -180,7 +221,9 @@ bool IsCurrent(Database& database, int64_t task_id, int64_t revision) {
 
 std::string StoreCode(Database& database, const std::string& text) {
   std::string hash = HashOf(text);
-  database.Query("INSERT INTO code VALUES ($1, $2) ON CONFLICT DO NOTHING", {hash, text});
+  // An erasure may have taken a value out of the same text.
+  database.Query("INSERT INTO code VALUES ($1, $2) ON CONFLICT (hash) DO UPDATE SET text = $2 WHERE code.text <> $2",
+                 {hash, text});
   return hash;
 }
 

@@ -10,6 +10,10 @@ namespace ingot {
 
 Definitions ReadDefinitions(Database& database);
 
+// As one text. It names the SQL of tasks and views by its hash, and so needs the catalog to be read.
+std::string EncodeDefinitions(const Definitions& definitions);
+Definitions DecodeDefinitions(Database& database, const std::string& text);
+
 // Stores what differs.
 void WriteDefinitions(Database& database, const Definitions& before, const Definitions& after);
 

@@ -93,8 +93,32 @@ struct SetRates {
   std::map<std::string, double> usd;  // By resource.
 };
 
-using Edit = std::variant<ExpireRows, PurgeTable, GiveUpSegment, ForgetRuns, ForgetCommits, StageTable, Redefine,
-                          SwapTables, RetractLandings, HideLanding, SetRates>;
+// See seals.h and erasures.h.
+struct Seal;
+struct ErasedRows;
+
+struct CreateSeal {
+  std::shared_ptr<const Seal> seal;
+  std::vector<int64_t> segment_ids;  // That it holds.
+};
+
+struct DropSeal {
+  int64_t seal_id = 0;
+};
+
+struct EraseRows {
+  std::shared_ptr<const ErasedRows> rows;
+};
+
+// Goes with a landing that has left out lines which had been erased.
+struct LeaveOutErased {
+  int64_t table_id = 0;
+  int64_t lines = 0;
+};
+
+using Edit =
+    std::variant<ExpireRows, PurgeTable, GiveUpSegment, ForgetRuns, ForgetCommits, StageTable, Redefine, SwapTables,
+                 RetractLandings, HideLanding, SetRates, CreateSeal, DropSeal, EraseRows, LeaveOutErased>;
 
 // The commit that an edit is part of, inside its transaction.
 struct EditScope {
@@ -115,5 +139,9 @@ void Apply(const SwapTables& edit, const EditScope& in);
 void Apply(const RetractLandings& edit, const EditScope& in);
 void Apply(const HideLanding& edit, const EditScope& in);
 void Apply(const SetRates& edit, const EditScope& in);
+void Apply(const CreateSeal& edit, const EditScope& in);
+void Apply(const DropSeal& edit, const EditScope& in);
+void Apply(const EraseRows& edit, const EditScope& in);
+void Apply(const LeaveOutErased& edit, const EditScope& in);
 
 }  // namespace ingot

@@ -13,6 +13,15 @@ std::vector<KeptGeneration> KeptGenerations(Database& database) {
   return all;
 }
 
+std::vector<KeptGeneration> KeptGenerationsOfSeal(Database& database, int64_t seal_id) {
+  std::vector<KeptGeneration> all;
+  for (const Row& row : database.Query(R"(SELECT DISTINCT table_id, generation, retired_version FROM segments
+                                           WHERE seal_id = $1 AND state = 'sealed' AND retired_version < $2)",
+                                       {seal_id, kNever}))
+    all.push_back({{row.Int(0), row.Int(1), seal_id}, row.Int(2)});
+  return all;
+}
+
 std::vector<Segment> KeptSegments(Database& database, const KeptGeneration& kept) {
   std::set<int64_t> ids;
   for (const Row& row :
@@ -34,11 +43,11 @@ void ReleaseKeptSegments(Database& database, const std::vector<int64_t>& ids) {
 }
 
 void KeepGeneration(Database& database, const KeptGeneration& kept) {
-  const auto [table_id, generation] = kept.generation;
+  const int64_t table_id = kept.generation.table_id;
   if (kept.reader_ids.empty()) return;
   for (const int64_t reader_id : kept.reader_ids)
     database.Query("INSERT INTO kept_generations VALUES ($1, $2, $3, $4)",
-                   {table_id, generation, kept.replaced_version, reader_id});
+                   {table_id, kept.generation.number, kept.replaced_version, reader_id});
   database.Query("UPDATE segments SET retired_ms = NULL WHERE table_id = $1 AND retired_version = $2",
                  {table_id, kept.replaced_version});
 }

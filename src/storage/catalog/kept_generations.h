@@ -18,6 +18,8 @@ struct KeptGeneration {
 };
 
 std::vector<KeptGeneration> KeptGenerations(Database& database);
+// Those that a seal holds, without their readers.
+std::vector<KeptGeneration> KeptGenerationsOfSeal(Database& database, int64_t seal_id);
 
 // Those that retention has not let go.
 std::vector<Segment> KeptSegments(Database& database, const KeptGeneration& kept);

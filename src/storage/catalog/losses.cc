@@ -16,13 +16,6 @@ void ForgetCounts(Database& database, int64_t table_id) {
   database.Query("DELETE FROM non_json_counts WHERE table_id = $1", {table_id});
 }
 
-void RecordRemoval(int64_t table_id, const char* cause, VersionRange versions, const EditScope& in) {
-  RecordLoss(in.database, table_id, {cause, 0, versions.after, in.version});
-  in.database.Query("UPDATE tables SET expired_version = $2 WHERE id = $1 AND expired_version < $2",
-                    {table_id, versions.up_to});
-  ForgetCounts(in.database, table_id);
-}
-
 }  // namespace
 
 std::vector<Loss> LossesOf(Database& database, int64_t table_id) {
@@ -56,13 +49,20 @@ void RecordLoss(Database& database, int64_t table_id, const Loss& loss) {
                  {table_id, loss.cause, loss.generation, loss.intact_version, loss.version});
 }
 
+void RecordRemoval(Database& database, int64_t table_id, const char* cause, VersionRange versions, int64_t version) {
+  RecordLoss(database, table_id, {cause, 0, versions.after, version});
+  database.Query("UPDATE tables SET expired_version = $2 WHERE id = $1 AND expired_version < $2",
+                 {table_id, versions.up_to});
+  ForgetCounts(database, table_id);
+}
+
 void Apply(const ExpireRows& edit, const EditScope& in) {
   RequireDefinitions(in.database, edit.definitions_revision);
   if (in.database.Query("SELECT 1 FROM tables WHERE id = $1 AND retention_ms = $2", {edit.table_id, edit.retention_ms})
           .empty())
     Fail(ErrorKind::kConflict, "the commit was refused: the retention was changed meanwhile");
   if (IsAnythingStaged(in.database)) Fail(ErrorKind::kConflict, "a rebuild has begun meanwhile");
-  RecordRemoval(edit.table_id, kRetention, edit.versions, in);
+  RecordRemoval(in.database, edit.table_id, kRetention, edit.versions, in.version);
 }
 
 void Apply(const GiveUpSegment& edit, const EditScope& in) {
@@ -70,7 +70,7 @@ void Apply(const GiveUpSegment& edit, const EditScope& in) {
   Retire(in.database, {segment.id}, in.version);
   NoteLinksBroken(in.database, segment.id, in.version);
   in.database.Query("UPDATE tables SET row_count = row_count - $2 WHERE id = $1", {table_id, segment.rows});
-  RecordRemoval(table_id, kRepair, {segment.first_version - 1, segment.version}, in);
+  RecordRemoval(in.database, table_id, kRepair, {segment.first_version - 1, segment.version}, in.version);
 }
 
 void Apply(const RetractLandings& edit, const EditScope& in) {

@@ -23,6 +23,7 @@ constexpr auto kRetention = "retention";
 constexpr auto kRetraction = "retraction";
 constexpr auto kRebuild = "rebuild";
 constexpr auto kRepair = "repair";
+constexpr auto kErasure = "erasure";
 
 std::vector<Loss> LossesOf(Database& database, int64_t table_id);
 
@@ -34,5 +35,8 @@ int64_t GenerationAt(std::span<const Loss> losses, int64_t version);
 
 // For a commit. One loss by retention takes in all others.
 void RecordLoss(Database& database, int64_t table_id, const Loss& loss);
+
+// For the commit of `version`, which takes rows of some versions out of a table for good.
+void RecordRemoval(Database& database, int64_t table_id, const char* cause, VersionRange versions, int64_t version);
 
 }  // namespace ingot

@@ -15,8 +15,9 @@ void RecordHeartbeat(Database& database, const Node& node) {
   database.Transaction(Access::kNote, [&] {
     const int64_t now_ms = database.NowMs();
     database.Query("DELETE FROM nodes WHERE id = $1 OR heartbeat_ms < $2", {node.id, now_ms - SilenceMsMax(database)});
-    database.Query("INSERT INTO nodes VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-                   {node.id, node.host, node.pid, node.roles, node.address, node.version, node.started_ms, now_ms});
+    database.Query("INSERT INTO nodes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                   {node.id, node.host, node.pid, node.roles, node.address, node.version, node.started_ms, now_ms,
+                    node.swept_version});
   });
 }
 
@@ -26,11 +27,12 @@ void RemoveNode(Database& database, const std::string& id) {
 
 std::vector<Node> LiveNodes(Database& database) {
   std::vector<Node> nodes;
-  for (const Row& row : database.Query(R"(SELECT id, host, pid, roles, address, version, started_ms, heartbeat_ms
+  for (const Row& row :
+       database.Query(R"(SELECT id, host, pid, roles, address, version, started_ms, heartbeat_ms, swept_version
                                             FROM nodes WHERE heartbeat_ms >= $1 ORDER BY started_ms)",
-                                       {database.NowMs() - SilenceMsMax(database)})) {
-    nodes.push_back(
-        {row.Text(0), row.Text(1), row.Int(2), row.Text(3), row.Text(4), row.Text(5), row.Int(6), row.Int(7)});
+                      {database.NowMs() - SilenceMsMax(database)})) {
+    nodes.push_back({row.Text(0), row.Text(1), row.Int(2), row.Text(3), row.Text(4), row.Text(5), row.Int(6),
+                     row.Int(7), row.Int(8)});
   }
   return nodes;
 }

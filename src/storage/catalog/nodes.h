@@ -24,6 +24,7 @@ struct Node {
   std::string version;
   int64_t started_ms = 0;
   int64_t heartbeat_ms = 0;
+  int64_t swept_version = 0;  // Its caches hold nothing that erasures had deleted by then.
 };
 
 void RecordHeartbeat(Database& database, const Node& node);

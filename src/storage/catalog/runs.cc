@@ -81,6 +81,7 @@ void ForEachMember(Inputs& inputs, const Visit& visit) {
   visit("lookups", inputs.lookups);
   visit("now_ms", inputs.now_ms);
   visit("waits_for_partners", inputs.waits_for_partners);
+  visit("nets_changes", inputs.nets_changes);
   visit("hindsight_version", inputs.hindsight.version);
   visit("hindsight_has_updates", inputs.hindsight.has_updates);
   visit("names_revision", inputs.names_revision);

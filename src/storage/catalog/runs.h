@@ -36,14 +36,19 @@ enum class RunKind {
   kRebuild,
   kRetract,
   kRepair,
+  kSeal,
+  kErase,
 };
 
 constexpr auto kRunKindNames =
     std::to_array<std::string_view>({"task", "job", "ingest", "land", "publish", "sql", "upload", "archive", "expire",
-                                     "merge", "purge", "stage", "rebuild", "retract", "repair"});
+                                     "merge", "purge", "stage", "rebuild", "retract", "repair", "seal", "erase"});
 
 // In the instance of a statement's run: the id of its transaction, whose hold stands for the run's.
 constexpr auto kTransactionVariable = "transaction";
+
+// In the instance of a run whose SQL or arguments have lost a value to an erasure.
+constexpr auto kErasedVariable = "erased";
 
 // Nothing unless it is the service of one of Ingot's own runs.
 std::optional<RunKind> KindOfOwnService(std::string_view service);
@@ -109,6 +114,7 @@ struct RunInputs {
   int64_t now_ms = 0;
   bool waits_for_partners = false;
   Hindsight hindsight;
+  bool nets_changes = false;  // See TaskWindow.
   int64_t names_revision = 0;
   std::map<int64_t, int64_t>
       refreshed_from;  // Of a materialized view: where its windows stood. `lookups` has their ends.

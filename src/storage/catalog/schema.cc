@@ -276,6 +276,7 @@ Migration Version5() {
   };
 }
 
+// NOLINTNEXTLINE(readability-function-size): likewise.
 Migration Version6() {
   return {
       "ALTER TABLE sources ADD COLUMN file_id TEXT NOT NULL DEFAULT ''",
@@ -293,6 +294,14 @@ Migration Version6() {
       "CREATE INDEX skipped_copies_by_source ON skipped_copies (source_id)",
       // Those that took more than one version.
       "CREATE TABLE transactions (last_version BIGINT PRIMARY KEY, first_version BIGINT NOT NULL)",
+      // The commits of one of those to one table, if they are several. A rebuild gives them other versions.
+      R"(CREATE TABLE transaction_parts (
+           table_id BIGINT NOT NULL,
+           arrival BIGINT NOT NULL,
+           generation BIGINT NOT NULL,
+           first_version BIGINT NOT NULL,
+           last_version BIGINT NOT NULL,
+           PRIMARY KEY (table_id, arrival, generation)))",
       R"(CREATE TABLE broken_links (
            table_id BIGINT NOT NULL,
            generation BIGINT NOT NULL,
@@ -353,6 +362,48 @@ Migration Version6() {
            reader_id BIGINT NOT NULL,  -- A table with rows that were made of it.
            PRIMARY KEY (table_id, generation, reader_id)))",
       "DROP TABLE writers",
+      R"(CREATE TABLE seals (
+           id {serial},
+           name TEXT NOT NULL UNIQUE,
+           table_id BIGINT NOT NULL,
+           table_name TEXT NOT NULL,
+           condition_sql TEXT NOT NULL,
+           filter_sql TEXT NOT NULL,
+           version BIGINT NOT NULL,
+           tid TEXT NOT NULL,
+           created_ms BIGINT NOT NULL,
+           caller TEXT NOT NULL,
+           row_count BIGINT NOT NULL,
+           digest TEXT NOT NULL,
+           present_digest TEXT NOT NULL,
+           evidence_digest TEXT NOT NULL,
+           open_items TEXT NOT NULL,  -- A line for each.
+           lake TEXT NOT NULL))",  // JSON: the definitions, states and windows of its tables.
+      "ALTER TABLE segments ADD COLUMN seal_id BIGINT NOT NULL DEFAULT 0",
+      "DROP INDEX segments_by_version",
+      "CREATE INDEX segments_by_version ON segments (table_id, seal_id, retired_version, version)",
+      R"(CREATE TABLE erasures (
+           id {serial},
+           table_id BIGINT NOT NULL,
+           table_name TEXT NOT NULL,
+           caller TEXT NOT NULL,
+           started_ms BIGINT NOT NULL,
+           asked_version BIGINT NOT NULL,
+           secret TEXT NOT NULL,  -- JSON: what is to be erased, until it has been.
+           tid TEXT,
+           version BIGINT,
+           row_count BIGINT,
+           swept_version BIGINT,
+           finished_ms BIGINT))",
+      R"(CREATE TABLE erased_rows (
+           table_id BIGINT NOT NULL,
+           version BIGINT NOT NULL,  -- Of the rows.
+           row_count BIGINT NOT NULL,
+           erased_version BIGINT NOT NULL,
+           PRIMARY KEY (table_id, version, erased_version)))",
+      "CREATE TABLE tombstones (table_id BIGINT NOT NULL, hash BIGINT NOT NULL, PRIMARY KEY (table_id, hash))",
+      "ALTER TABLE tables ADD COLUMN erased_version BIGINT NOT NULL DEFAULT 0",
+      "ALTER TABLE nodes ADD COLUMN swept_version BIGINT NOT NULL DEFAULT 0",
   };
 }
 

@@ -7,12 +7,6 @@
 #include "storage/catalog/schema.h"
 
 namespace ingot {
-namespace {
-
-// As the retired_version of a segment that has not been.
-constexpr int64_t kNever = INT64_MAX;
-
-}  // namespace
 
 int64_t GraceCutoffMs(Database& database, int64_t grace_ms) {
   return grace_ms == 0 ? INT64_MAX : std::max<int64_t>(0, database.NowMs() - grace_ms);
@@ -94,10 +88,11 @@ std::vector<Segment> LiveSegments(Database& database, Generation generation, int
       R"(SELECT id, object_key, row_count, bytes, checksum, bounds, version, first_version, level, row_bytes, index_bytes,
                 index_checksum, index_rules
            FROM segments
-          WHERE table_id = $1 AND generation = $2 AND added_version <= $3 AND version > $4 AND first_version <= $5)");
+          WHERE table_id = $1 AND seal_id = $7 AND generation = $2 AND added_version <= $3 AND version > $4
+            AND first_version <= $5)");
   std::vector<Segment> segments;
-  for (const Row& row : database.Query(
-           kSelect, {generation.table_id, generation.number, lake_version, versions.after, versions.up_to, kNever})) {
+  for (const Row& row : database.Query(kSelect, {generation.table_id, generation.number, lake_version, versions.after,
+                                                 versions.up_to, kNever, generation.seal_id})) {
     segments.push_back({row.Int(0), row.Text(1), row.Int(2), row.Int(3), row.Text(4), DecodeBounds(row.Text(5)),
                         row.Int(6), row.Int(7), row.Int(8), row.Int(9), row.Int(10), row.Text(11), row.Int(12)});
   }
@@ -107,8 +102,8 @@ std::vector<Segment> LiveSegments(Database& database, Generation generation, int
 std::optional<Segment> OnlyLiveSegment(Database& database, Generation generation, VersionRange versions) {
   constexpr std::string_view kSelect = R"(
       SELECT id, row_count, bytes, version FROM segments
-       WHERE table_id = $1 AND generation = $2 AND state = 'live' AND retired_version = $5 AND version > $3
-         AND first_version <= $4 LIMIT 2)";
+       WHERE table_id = $1 AND seal_id = 0 AND generation = $2 AND state = 'live' AND retired_version = $5
+         AND version > $3 AND first_version <= $4 LIMIT 2)";
   const std::vector<Row> rows =
       database.Query(kSelect, {generation.table_id, generation.number, versions.after, versions.up_to, kNever});
   if (rows.size() != 1) return std::nullopt;
@@ -119,13 +114,13 @@ std::optional<Segment> OnlyLiveSegment(Database& database, Generation generation
 int64_t CountLiveSegments(Database& database, int64_t table_id) {
   constexpr std::string_view kSelect = R"(
       SELECT count(*) FROM segments JOIN tables ON tables.id = table_id AND tables.generation = segments.generation
-       WHERE table_id = $1 AND retired_version = $2 AND state = 'live')";
+       WHERE table_id = $1 AND seal_id = 0 AND retired_version = $2 AND state = 'live')";
   return database.Query(kSelect, {table_id, kNever}).at(0).Int(0);
 }
 
 Generation GenerationOfSegment(Database& database, int64_t id) {
-  const Row row = database.Query("SELECT table_id, generation FROM segments WHERE id = $1", {id}).at(0);
-  return {row.Int(0), row.Int(1)};
+  const Row row = database.Query("SELECT table_id, generation, seal_id FROM segments WHERE id = $1", {id}).at(0);
+  return {row.Int(0), row.Int(1), row.Int(2)};
 }
 
 void MakeLive(Database& database, const std::vector<int64_t>& pending_ids, int64_t version) {
@@ -149,6 +144,20 @@ void Retire(Database& database, const std::vector<int64_t>& live_ids, int64_t ve
       Fail(ErrorKind::kConflict, "the commit was refused: a segment was merged or expired meanwhile");
     }
   }
+}
+
+void ShareSegment(Database& database, int64_t id, const SegmentPlace& place) {
+  constexpr std::string_view kShare = R"(
+      INSERT INTO segments (object_key, table_id, generation, seal_id, state, added_version, retired_version, tid, row_count,
+                            bytes, checksum, bounds, version, first_version, level, row_bytes, index_bytes, index_checksum,
+                            index_rules)
+      SELECT object_key, table_id, $2, $3, $4, $5, $6, tid, row_count, bytes, checksum, bounds, version, first_version, level,
+             row_bytes, index_bytes, index_checksum, index_rules
+        FROM segments WHERE id = $1 AND state <> 'condemned' RETURNING id)";
+  const auto& [generation, state, added_version, retired_version] = place;
+  if (database.Query(kShare, {id, generation.number, generation.seal_id, state, added_version, retired_version})
+          .empty())
+    Fail(ErrorKind::kConflict, "the commit was refused: a segment was cleaned up meanwhile");
 }
 
 void RetireAll(Database& database, Generation generation, int64_t version, int64_t time_ms) {

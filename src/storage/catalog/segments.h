@@ -13,7 +13,7 @@
 namespace ingot {
 
 // The catalog's record of segments. One is pending while it is written, then live, then retired while old snapshots may
-// read it, and condemned while its objects are deleted.
+// read it, and condemned while its objects are deleted. A seal has records of its own, which share the objects.
 
 // The versions v with after < v <= up_to.
 struct VersionRange {
@@ -25,10 +25,14 @@ struct VersionRange {
 
 constexpr VersionRange kAllVersions = {0, INT64_MAX};
 
+// As the retired_version of a segment that has not been.
+constexpr int64_t kNever = INT64_MAX;
+
 // A table's rows between two rebuilds.
 struct Generation {
   int64_t table_id = 0;
   int64_t number = 0;
+  int64_t seal_id = 0;  // Unless it is zero: as that seal holds them.
 
   auto operator<=>(const Generation&) const = default;
 };
@@ -108,6 +112,17 @@ Generation GenerationOfSegment(Database& database, int64_t id);
 // These are for a commit of `version`, and fail with kConflict if a segment is not as they expect.
 void MakeLive(Database& database, const std::vector<int64_t>& pending_ids, int64_t version);
 void Retire(Database& database, const std::vector<int64_t>& live_ids, int64_t version);
+
+// Where a segment's record stands.
+struct SegmentPlace {
+  Generation generation;
+  std::string state;
+  int64_t added_version = 0;
+  int64_t retired_version = kNever;
+};
+
+// Makes another record of the same objects. A shared object is deleted with its last record.
+void ShareSegment(Database& database, int64_t id, const SegmentPlace& place);
 
 // Their grace period begins at `time_ms`.
 void RetireAll(Database& database, Generation generation, int64_t version, int64_t time_ms);

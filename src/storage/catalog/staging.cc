@@ -12,15 +12,9 @@ namespace ingot {
 void Apply(const StageTable& edit, const EditScope& in) {
   const auto& [live, staged, kept_version, kept_arrival, kept] = edit;
   Database& database = in.database;
-  constexpr std::string_view kShare = R"(
-      INSERT INTO segments (object_key, table_id, generation, tid, state, row_count, bytes, checksum, bounds, version,
-                            first_version, added_version, level, row_bytes, index_bytes, index_checksum, index_rules)
-      SELECT object_key, table_id, $2, tid, 'live', row_count, bytes, checksum, bounds, version, first_version, $3, level,
-             row_bytes, index_bytes, index_checksum, index_rules
-        FROM segments WHERE id = $1)";
   int64_t rows = 0;
   for (const Segment& segment : kept) {
-    database.Query(kShare, {segment.id, staged, in.version});
+    ShareSegment(database, segment.id, {{live.table_id, staged}, "live", in.version});
     rows += segment.rows;
   }
   database.Query(R"(INSERT INTO staged_tables

@@ -164,6 +164,16 @@ constexpr auto kRecipes = std::to_array<Recipe>({
      "node, host, pid BIGINT, roles VARCHAR[], address, version, started TIMESTAMP, heartbeat TIMESTAMP", "",
      ListNodes},
     {"system.rates", "resource, usd DOUBLE, unit", "", ListRates},
+    {"system.seals",
+     "seal, table_name, condition, rows BIGINT, digest, version BIGINT, created TIMESTAMP, caller, tid, "
+     "open_items VARCHAR[], has_erasures BOOLEAN, evidence_bytes BIGINT",
+     R"(SELECT name, table_name, nullif(condition_sql, ''), row_count, digest, version, created_ms, caller, tid, open_items,
+               CASE WHEN present_digest = digest THEN 0 ELSE 1 END,
+               (SELECT CAST(coalesce(sum(bytes + index_bytes), 0) AS BIGINT) FROM segments
+                 WHERE seal_id = seals.id AND state = 'sealed')
+          FROM seals ORDER BY id)"},
+    {"system.erasures", "erasure BIGINT, table_name, caller, started TIMESTAMP, rows BIGINT, tid, finished TIMESTAMP",
+     "SELECT id, table_name, caller, started_ms, row_count, tid, finished_ms FROM erasures ORDER BY id"},
     {"system.rejects",
      "task, source, line BIGINT, error, input_table, input JSON, tid, origin_row BIGINT, run_tid, rejected TIMESTAMP, "
      "id BIGINT, waiting BOOLEAN",

@@ -8,6 +8,11 @@
 
 namespace ingot {
 
+bool Column::IsNumber() const {
+  return type.ends_with("INT") || type.ends_with("INTEGER") || type == "FLOAT" || type == "DOUBLE" ||
+         (type.starts_with("DECIMAL") && type.ends_with(')'));
+}
+
 const Column* Table::FindColumn(std::string_view column_name) const {
   const auto found =
       std::ranges::find_if(columns, [&](const Column& column) { return EqualsIgnoringCase(column.name, column_name); });

@@ -37,6 +37,9 @@ struct Column {
   bool IsTimestamp() const { return type == "TIMESTAMP" || type == "TIMESTAMP WITH TIME ZONE"; }
   bool IsHidden() const { return name.starts_with(kReservedPrefix); }
   bool IsText() const { return type == "VARCHAR" || type == "JSON"; }
+  bool IsNumber() const;
+  // As far as its type and name tell: it says how much, and not of what.
+  bool IsAmount() const { return IsNumber() && name != "id" && !name.ends_with("_id"); }
 };
 
 enum class TableKind { kPlain, kKeyed, kBronze, kTelemetry, kView, kState };

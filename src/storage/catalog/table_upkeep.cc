@@ -5,6 +5,7 @@
 #include "base/core/error.h"
 #include "storage/catalog/commit.h"
 #include "storage/catalog/kept_generations.h"
+#include "storage/catalog/seals.h"
 #include "storage/catalog/segments.h"
 #include "storage/catalog/staging.h"
 
@@ -33,9 +34,15 @@ void Apply(const PurgeTable& edit, const EditScope& in) {
   if (purged.empty()) Fail(ErrorKind::kConflict, "the commit was refused: the table was resurrected meanwhile");
   RetireAll(database, {table_id, purged.front().Int(0)}, in.version, database.NowMs());
   ForgetKeptGenerations(database, table_id);
+  ForgetPurgedTable(database, table_id);
+}
+
+void ForgetPurgedTable(Database& database, int64_t table_id) {
+  if (IsSealed(database, table_id)) return;
   // Rejects are copies of its rows.
-  for (const char* records : {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "retractions",
-                              "retraction_changes", "losses", "broken_links", "rejects"}) {
+  for (const char* records :
+       {"windows", "sources", "source_parts", "skipped_copies", "non_json_counts", "retractions", "retraction_changes",
+        "losses", "broken_links", "rejects", "transaction_parts", "erased_rows", "tombstones"}) {
     database.Query(std::format("DELETE FROM {} WHERE table_id = $1", records), {table_id});
   }
 }
@@ -48,6 +55,18 @@ std::vector<StoredTable> StoredTables(Database& database) {
          database.Query("SELECT id, generation, name, row_count FROM tables WHERE purged = 0 ORDER BY name", {})) {
       tables.push_back({row.Text(2), row.Int(3), LiveSegments(database, {row.Int(0), row.Int(1)}, version)});
     }
+    std::set<std::string> listed;
+    for (const StoredTable& table : tables) {
+      for (const Segment& segment : table.segments) listed.insert(segment.object_key);
+    }
+    for (const Seal& seal : AllSeals(database)) {
+      StoredTable& held = tables.emplace_back("the seal " + seal.name);
+      for (Segment& segment : SegmentsOfSeal(database, seal) | std::views::values | std::views::join) {
+        if (!listed.insert(segment.object_key).second) continue;
+        held.rows += segment.rows;
+        held.segments.push_back(std::move(segment));
+      }
+    }
   });
   return tables;
 }
@@ -55,10 +74,10 @@ std::vector<StoredTable> StoredTables(Database& database) {
 void DetachCopy(Database& copy) {
   DiscardStaging(copy);
   copy.Transaction(Access::kWrite, [&] {
-    for (const char* sql :
-         {"DELETE FROM segments WHERE state <> 'live' AND (state <> 'retired' OR retired_ms IS NOT NULL)",
-          "DELETE FROM published_objects", "DELETE FROM nodes", "DELETE FROM pins", "DELETE FROM iceberg_objects",
-          "UPDATE lake SET node_secret = ''"})
+    for (const char* sql : {"DELETE FROM segments WHERE state NOT IN ('live', 'sealed') AND (state <> 'retired' OR "
+                            "retired_ms IS NOT NULL)",
+                            "DELETE FROM published_objects", "DELETE FROM nodes", "DELETE FROM pins",
+                            "DELETE FROM iceberg_objects", "UPDATE lake SET node_secret = ''"})
       copy.Query(sql, {});
   });
 }

@@ -19,7 +19,8 @@ struct StoredTable {
   std::vector<Segment> segments;
 };
 
-// All that have live segments or should have: deleted ones and the archives too.
+// All that have live segments or should have: deleted ones and the archives too. Then each seal, with the segments
+// that none before it has.
 std::vector<StoredTable> StoredTables(Database& database);
 
 // For the catalog of a backup: forgets what only the original's store and processes have.
@@ -33,5 +34,8 @@ struct NonJsonCount {
 NonJsonCount CachedNonJsonCount(Database& database, int64_t table_id, int64_t generation, const std::string& test);
 void CacheNonJsonCount(Database& database, int64_t table_id, int64_t generation, const std::string& test,
                        NonJsonCount count);
+
+// For a commit. What a seal needs to explain the table's rows stays until the seal is dropped.
+void ForgetPurgedTable(Database& database, int64_t table_id);
 
 }  // namespace ingot

@@ -1,7 +1,6 @@
 #include "storage/catalog/tokens.h"
 
 #include <openssl/rand.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
 #include <ranges>
@@ -9,6 +8,7 @@
 
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "storage/catalog/sha256.h"
 
 namespace ingot {
 namespace {
@@ -80,11 +80,7 @@ void RevokeToken(Database& database, const std::string& id) {
   });
 }
 
-std::string HashOfSecret(std::string_view secret) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), digest.data());
-  return Hex({reinterpret_cast<const char*>(digest.data()), digest.size()});
-}
+std::string HashOfSecret(std::string_view secret) { return Sha256().Add(secret).Finish(); }
 
 std::string NewSecret() { return "ingot_" + RandomHex(24); }
 

@@ -1,6 +1,8 @@
 #include "storage/catalog/transactions.h"
 
+#include <chrono>
 #include <ranges>
+#include <thread>
 
 #include "storage/catalog/definition_rows.h"
 
@@ -38,7 +40,12 @@ void ApplyStatements(Database& database, std::span<const TransactionCommit::Stat
     database.Query("UPDATE lake SET version = $1", {last});
     database.Query("INSERT INTO transactions VALUES ($1, $2)", {last, first});
   }
-  for (const auto& [step, commit] : statements) ApplyAt(database, WithVersions(commit, first), first + step, [] {});
+  const auto began = std::chrono::steady_clock::now();
+  for (const auto& [step, commit] : statements) {
+    // Versions are times. If the steps outran the clock, the writes that follow would lie in the future.
+    std::this_thread::sleep_until(began + std::chrono::milliseconds(step));
+    ApplyAt(database, WithVersions(commit, first), first + step, [] {});
+  }
 }
 
 }  // namespace
@@ -59,6 +66,21 @@ std::optional<VersionRange> TransactionAround(Database& database, int64_t versio
       {version});
   if (next.empty() || next.front().Int(0) > version) return std::nullopt;
   return VersionRange{next.front().Int(0) - 1, next.front().Int(1)};
+}
+
+void JoinTransactionPart(Database& database, Generation generation, int64_t arrival, VersionRange step) {
+  database.Query(R"(INSERT INTO transaction_parts VALUES ($1, $2, $3, $4, $5)
+                        ON CONFLICT (table_id, arrival, generation) DO UPDATE SET last_version = $5)",
+                 {generation.table_id, arrival, generation.number, step.after, step.up_to});
+}
+
+std::vector<VersionRange> TransactionPartsOf(Database& database, int64_t table_id, int64_t arrival) {
+  std::vector<VersionRange> parts;
+  for (const Row& row :
+       database.Query("SELECT first_version, last_version FROM transaction_parts WHERE table_id = $1 AND arrival = $2",
+                      {table_id, arrival}))
+    parts.push_back({row.Int(0), row.Int(1)});
+  return parts;
 }
 
 }  // namespace ingot

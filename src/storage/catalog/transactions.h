@@ -29,4 +29,10 @@ void ApplyTransaction(Database& database, const TransactionCommit& transaction, 
 // The versions of the transaction that a version would cut in two, if there is one.
 std::optional<VersionRange> TransactionAround(Database& database, int64_t version);
 
+// Notes that the commit of `step.up_to` is of the same transaction as its table's commit before it.
+void JoinTransactionPart(Database& database, Generation generation, int64_t arrival, VersionRange step);
+
+// Of a table's commits of one arrival, those within these go on from the commit before them.
+std::vector<VersionRange> TransactionPartsOf(Database& database, int64_t table_id, int64_t arrival);
+
 }  // namespace ingot

@@ -77,6 +77,9 @@ class Database {
   // `make_tables` to prepare the file.
   virtual void CopyTo(const std::string& file, void (*make_tables)(Database&)) = 0;
 
+  // Writes the named tables anew, so that its files keep nothing of their deleted rows. False if others are in the way.
+  virtual bool Compact(const std::vector<std::string>& tables) = 0;
+
   // Whether other machines may use it.
   virtual bool is_shared() const { return false; }
 };

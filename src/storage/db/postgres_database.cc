@@ -118,6 +118,12 @@ class PostgresDatabase final : public Database {
   // The server's files are its administrator's to check.
   std::vector<std::string> CheckIntegrity() override { return {}; }
 
+  // Its statistics hold samples of the values.
+  bool Compact(const std::vector<std::string>& tables) override {
+    for (const std::string& table : tables) Query("VACUUM (FULL, ANALYZE) " + table, {});
+    return true;
+  }
+
   void CopyTo(const std::string& file, void (*make_tables)(Database&)) override {
     const SystemClock clock;
     const std::unique_ptr<Database> copy = OpenSqlite(file, clock);

@@ -279,6 +279,12 @@ class SqliteDatabase final : public Database {
     return faults;
   }
 
+  bool Compact(const std::vector<std::string>& /*tables*/) override {
+    const std::scoped_lock lock(mutex_);
+    Execute("VACUUM");
+    return Query("PRAGMA wal_checkpoint(TRUNCATE)", {}).at(0).Int(0) == 0;
+  }
+
   void CopyTo(const std::string& file, void (* /*make_tables*/)(Database&)) override {
     const std::scoped_lock lock(mutex_);
     if (connection_.IsOutdated()) Reconnect();

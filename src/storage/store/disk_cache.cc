@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <vector>
 
 #include "base/core/error.h"
@@ -84,6 +86,14 @@ void DiskCache::Put(const std::string& key, std::string_view body) {
 void DiskCache::Delete(const std::string& key) {
   const std::scoped_lock lock(mutex_);
   Remove(NameOf(key));
+}
+
+void DiskCache::KeepOnly(std::span<const std::string> keys) {
+  const auto kept = keys | std::views::transform(NameOf) | std::ranges::to<std::set>();
+  const std::scoped_lock lock(mutex_);
+  for (const std::string& name : std::views::keys(by_name_) | std::ranges::to<std::vector>()) {
+    if (!kept.contains(name)) Remove(name);
+  }
 }
 
 int64_t DiskCache::bytes() {

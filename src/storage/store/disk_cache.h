@@ -22,6 +22,7 @@ class DiskCache {
   bool Has(const std::string& key);
   void Put(const std::string& key, std::string_view body);
   void Delete(const std::string& key);
+  void KeepOnly(std::span<const std::string> keys);
 
   int64_t bytes();
 

@@ -50,7 +50,8 @@ StoredSegment OpenStored(const ObjectStore& store, const Segment& segment, bool 
 }
 
 MergePlan::MergePlan(const ObjectStore& store, const SegmentLayout& layout, const Batch& sample,
-                     std::span<const Segment> segments, std::optional<TimeSplit> split) {
+                     std::span<const Segment> segments, std::optional<TimeSplit> split,
+                     const std::set<int64_t>& changed, const std::set<int64_t>& removed) {
   const auto is_opened = [&](const Segment& segment) {
     return !layout.has_keys && 2 * segment.row_bytes >= layout.row_group_bytes;
   };
@@ -76,10 +77,13 @@ MergePlan::MergePlan(const ObjectStore& store, const SegmentLayout& layout, cons
   }
   if (opened_.empty()) return;
   const GroupEncoder encoder(layout, sample, shreds_);
-  for (Span& span : spans_) {
+  for (int64_t end = 0; Span& span : spans_) {
+    const int64_t first = std::exchange(end, end + span.rows);
+    span.rows -= std::distance(removed.lower_bound(first), removed.lower_bound(end));
     const StoredSegment* segment = span.group.segment;
-    span.may_be_copied = segment != nullptr && encoder.CanCopyFrom(*segment) &&
-                         span.group.row_bytes() <= 2 * encoder.group_bytes() && (!split || span.keys.FitsIn(*split)) &&
+    span.may_be_copied = segment != nullptr && changed.lower_bound(first) == changed.lower_bound(end) &&
+                         encoder.CanCopyFrom(*segment) && span.group.row_bytes() <= 2 * encoder.group_bytes() &&
+                         (!split || span.keys.FitsIn(*split)) &&
                          !(shreds_ && segment->is_fresh && HasMostlyWholeLines(span.group));
   }
   Choose(encoder.group_bytes(), encoder.group_rows());

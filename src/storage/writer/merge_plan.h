@@ -19,9 +19,11 @@ StoredSegment OpenStored(const ObjectStore& store, const Segment& segment, bool 
 // The other rows are read, sorted and encoded anew.
 class MergePlan {
  public:
-  // `layout` must outlive it. `sample` gives the columns' types.
+  // `layout` must outlive it. `sample` gives the columns' types. Of a single segment, the rows at the places `changed`
+  // are not to be copied, and those of them that are `removed` will not be among the other rows either.
   MergePlan(const ObjectStore& store, const SegmentLayout& layout, const Batch& sample,
-            std::span<const Segment> segments, std::optional<TimeSplit> split);
+            std::span<const Segment> segments, std::optional<TimeSplit> split, const std::set<int64_t>& changed,
+            const std::set<int64_t>& removed);
 
   // Whether the segments have lines that call for it, as far as it has looked.
   bool shreds() const { return shreds_; }

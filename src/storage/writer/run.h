@@ -24,6 +24,7 @@ struct RunServices {
   IdSource& ids;
   FreshSegmentSlot& fresh;
   Metrics& metrics;
+  std::string caller;  // As in Rights.
 };
 
 // A run that has done all but commit. It counts as running while its transaction is held.

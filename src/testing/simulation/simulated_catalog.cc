@@ -82,6 +82,7 @@ class SimulatedCatalog::Connection final : public Database {
   std::string_view serial_key() const override { return real_.serial_key(); }
   int64_t NowMs() override { return real_.NowMs(); }
   std::vector<std::string> CheckIntegrity() override { return real_.CheckIntegrity(); }
+  bool Compact(const std::vector<std::string>& tables) override { return real_.Compact(tables); }
   void CopyTo(const std::string& file, void (*make_tables)(Database&)) override { real_.CopyTo(file, make_tables); }
 
  private:

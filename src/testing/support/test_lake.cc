@@ -62,6 +62,7 @@ class FaultyDatabase final : public Database {
     return database_->LowestHeld(kind, first, last);
   }
   std::vector<std::string> CheckIntegrity() override { return database_->CheckIntegrity(); }
+  bool Compact(const std::vector<std::string>& tables) override { return database_->Compact(tables); }
   void CopyTo(const std::string& file, void (*make_tables)(Database&)) override {
     database_->CopyTo(file, make_tables);
   }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "refine/books/doomed_rows.h"
+
+namespace ingot {
+
+// The texts of the erased rows that stand for the person, and so must also go from what stays. Such a value is one that
+// the condition names, a cell of a table that is kept by hand, or one that a statement on record quotes. And no
+// original row that stays has it, nor any definition.
+struct ErasedValues {
+  std::vector<std::string> all;
+  // The first so many are to go from all tables that are made from others, and these from those below the table.
+  size_t named = 0;
+  size_t of_tables = 0;
+  std::vector<std::string> warnings;  // For each named value that stays.
+};
+
+// Whether a table holds the files that have been loaded into another. Their lines are only copies of its rows.
+bool KeepsFilesOf(const Table& table, int64_t loaded_id, const TableSources& sources);
+
+ErasedValues FindErasedValues(RunLog& runs, const std::deque<Holding>& holdings, const TableSources& sources,
+                              const Erasure& erasure, const DoomedRows& doomed);
+
+}  // namespace ingot

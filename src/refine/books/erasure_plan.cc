@@ -1,0 +1,212 @@
+#include "refine/books/erasure_plan.h"
+
+#include <ranges>
+
+#include "base/core/text.h"
+#include "engine/query/query.h"
+#include "engine/sql/names.h"
+#include "engine/sql/tokenizer.h"
+
+namespace ingot {
+namespace {
+
+void AddTombstones(const Table& table, const FoundRows& rows, std::set<int64_t>& tombstones) {
+  for (const FoundRow& row : std::views::values(rows)) {
+    if (table.holds_lines()) {
+      const std::string& entry = row.cells[table.PlaceOf("entry")].value();
+      if (Scrubber::CanFind(entry)) tombstones.insert(Tombstones::OfLine(entry));
+    } else if (table.has_key() && !table.is_derived()) {
+      std::vector<std::optional<std::string_view>> key;
+      for (const std::string& name : table.key) key.emplace_back(row.cells[table.PlaceOf(name)]);
+      tombstones.insert(Tombstones::OfKey(key));
+    }
+  }
+}
+
+// A seal may hold the same rows as the table, or those of another generation.
+void AddCounts(const FoundRows& rows, std::map<int64_t, int64_t>& by_version) {
+  std::map<int64_t, int64_t> counts;
+  for (const FoundRow& row : std::views::values(rows)) ++counts[row.version];
+  for (const auto& [version, count] : counts) by_version[version] = std::max(by_version[version], count);
+}
+
+std::string OriginInSql(const Origin& origin) { return QuoteString(std::format("{}:{}", origin.first, origin.second)); }
+
+}  // namespace
+
+ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasure& erasure)
+    : runs_(runs),
+      sources_(sources),
+      erasure_(erasure),
+      seals_(AllSeals(engine_.catalog().database())),
+      holdings_(AllHoldings(engine_.catalog().database(), runs.snapshot(), seals_)),
+      doomed_(FindDoomedRows(runs, holdings_, sources, erasure)),
+      values_(FindErasedValues(runs, holdings_, sources, erasure, doomed_)),
+      scrubber_(values_.all, MarkOf(erasure.id)),
+      changes_(holdings_.size()) {
+  size_t rows = 0;
+  for (auto&& [holding, doomed, changes] : std::views::zip(holdings_, doomed_.rows, changes_)) {
+    FindValuesIn(holding, doomed, changes);
+    RequireErasable(rows += doomed.size() + changes.scrubbed.size());
+    if (holding.has_sealed_rows() && !holding.table.holds_lines()) changes.blanked = std::exchange(doomed, {});
+    for (const int64_t id : std::views::keys(doomed)) changes.edits[SegmentOfRow(id)].removed.insert(PlaceOfRow(id));
+    for (const int64_t id : std::views::keys(changes.scrubbed))
+      changes.edits[SegmentOfRow(id)].scrubbed.insert(PlaceOfRow(id));
+    if (!changes.blanked.empty()) Blank(holding, changes);
+  }
+}
+
+void ErasurePlan::FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes) {
+  const int64_t table_id = holding.table.id;
+  const bool is_copy = KeepsFilesOf(holding.table, erasure_.table_id, sources_);
+  if (!is_copy && !sources_.IsMadeFromOthers(table_id)) return;
+  const bool is_near = is_copy || sources_.Below({erasure_.table_id}).contains(table_id);
+  const auto values = std::span(values_.all).first(is_near ? values_.of_tables : values_.named);
+  std::vector<int64_t> ids = holding.MatchValues(engine_, values, kErasedRowsMax + 2);
+  std::erase_if(ids, [&](int64_t id) { return doomed.contains(id); });
+  for (auto& [id, row] : holding.Read(engine_, {.ids = std::move(ids)})) {
+    const bool goes = is_copy || (!holding.table.has_key() && doomed_.shared_origins.contains(row.origin));
+    (goes ? doomed : changes.scrubbed).emplace(id, std::move(row));
+  }
+}
+
+// Such a row keeps its numbers and times, and the texts that other rows have too, such as its account.
+void ErasurePlan::Blank(const Holding& holding, Changes& changes) {
+  const auto edits_of = [&](int64_t id) -> RowEdits& { return changes.edits[SegmentOfRow(id)]; };
+  for (const int64_t id : std::views::keys(changes.blanked)) edits_of(id).scrubbed.insert(PlaceOfRow(id));
+  for (const auto& [place, column] : std::views::enumerate(holding.table.columns)) {
+    const bool is_nested = column.type.ends_with(']') || (column.type.ends_with(')') && !column.IsNumber());
+    if (!column.IsText() && !is_nested && column.type != "BLOB") continue;
+    std::map<std::string, bool> is_common;
+    for (const auto& [id, row] : changes.blanked) {
+      const std::optional<std::string>& cell = row.cells[place];
+      if (!cell) continue;
+      std::optional<std::string> text;
+      if (column.type == "VARCHAR") {
+        const auto [known, is_new] = is_common.try_emplace(*cell);
+        if (is_new) {
+          const std::string condition = std::format("{} = {}", QuoteName(column.name), QuoteString(*cell));
+          known->second = !std::ranges::all_of(holding.Match(engine_, condition, changes.blanked.size() + 1),
+                                               [&](int64_t other) { return changes.blanked.contains(other); });
+        }
+        if (known->second || scrubber_.Scrub(*cell).starts_with(MarkOf(erasure_.id))) continue;
+        text =
+            marks_.try_emplace(*cell, std::format("{}{}", MarkOf(erasure_.id), values_.all.size() + marks_.size() + 1))
+                .first->second;
+      }
+      edits_of(id).cells[PlaceOfRow(id)][column.name] = std::move(text);
+    }
+  }
+}
+
+// A row stays in the seal, or out of it, whatever the condition says of its new values.
+ErasedRows::ChangedSeal ErasurePlan::ChangeOfSeal(const Holding& holding, const Changes& changes) const {
+  const Seal& seal = *holding.seal;
+  ErasedRows::ChangedSeal changed = {scrubber_.ScrubSql(seal.condition), scrubber_.ScrubSql(seal.filter)};
+  const auto names_text = [&](const Token& token) {
+    const Column* column = token.IsName() ? holding.table.FindColumn(token.Unquoted()) : nullptr;
+    return column != nullptr && !column->IsNumber() && !column->IsTimestamp() && column->type != "DATE";
+  };
+  std::map<Origin, bool> is_sealed;
+  for (const FoundRows* rows : {&changes.scrubbed, &changes.blanked}) {
+    for (const FoundRow& row : std::views::values(*rows)) is_sealed[row.origin] = false;
+  }
+  if (is_sealed.empty() || std::ranges::none_of(Tokenize({seal.filter}), names_text)) return changed;
+  const std::string origin = "concat(tid, ':', origin_row)";
+  const auto among = [&](const auto& origins) {
+    return std::format("{} IN ('', {})", origin, Join(origins | std::views::transform(OriginInSql), ", "));
+  };
+  const std::string is_touched = among(std::views::keys(is_sealed));
+  std::set<Origin> sealed = {{}};
+  ForEachRow(engine_, holding.snapshot,
+             std::format("SELECT tid, origin_row FROM {} WHERE {} AND (\n{}\n)", NameInSql(holding.table.name),
+                         is_touched, seal.filter),
+             [&](ResultRow row) { sealed.emplace(row[0].value(), std::stoll(std::string(row[1].value()))); });
+  changed.filter = std::format("CASE WHEN {} THEN {} ELSE (\n{}\n) END", is_touched, among(sealed), changed.filter);
+  return changed;
+}
+
+std::vector<ErasedCounts> ErasurePlan::Counts() const {
+  std::vector<ErasedCounts> counts;
+  for (const auto& [holding, doomed, changes] : std::views::zip(holdings_, doomed_.rows, changes_)) {
+    if (changes.edits.empty()) continue;
+    auto known = std::ranges::find(counts, holding.Title(), &ErasedCounts::place);
+    if (known == counts.end()) known = counts.insert(known, {holding.Title()});
+    known->removed += std::ssize(doomed);
+    known->changed += std::ssize(changes.scrubbed) + std::ssize(changes.blanked);
+  }
+  return counts;
+}
+
+RecordClues ErasurePlan::Clues() const {
+  RecordClues clues = {.values = scrubber_,
+                       .rejecting_tids = RunsRejecting(engine_.catalog().database(), doomed_.origins)};
+  for (const auto& [holding, doomed] : std::views::zip(holdings_, doomed_.rows)) {
+    if (!doomed.empty()) clues.table_ids.insert(holding.table.id);
+    for (const FoundRow& row : std::views::values(doomed)) {
+      const RunRecord* run = row.origin.first == row.last_tid ? runs_.Find(row.last_tid) : nullptr;
+      const auto is_other = [&](const TableInput& input) { return input.table_id != row.table_id; };
+      if (run == nullptr || run->kind() != RunKind::kSql || std::ranges::any_of(run->inputs().tables, is_other))
+        continue;
+      for (const std::optional<std::string>& cell : row.cells) {
+        if (cell) clues.inserted_cells[row.last_tid].insert(*cell);
+      }
+    }
+  }
+  clues.table_ids = sources_.Below(std::move(clues.table_ids));
+  return clues;
+}
+
+ErasedRows ErasurePlan::Write(const std::set<int64_t>& table_ids, Run& run) const {
+  ErasedRows erased = {.erasure_id = erasure_.id,
+                       .secret = ErasureSecret{.values = values_.all, .table_ids = table_ids},
+                       .origins = doomed_.origins};
+  erased.secret->table_ids.insert(kArchivedRuns);
+  for (const Seal& seal : seals_) erased.seal_ids.insert(seal.id);
+  // The table and its seals mostly share their objects, and go on doing so.
+  struct Written {
+    const Table* table;
+    RowEdits edits;
+    std::vector<int64_t> ids;
+  };
+  std::map<std::string, std::vector<Written>> written;
+  for (const auto& [holding, doomed, changes] : std::views::zip(holdings_, doomed_.rows, changes_)) {
+    const Table& table = holding.table;
+    const bool may_get_copies = holding.is_live() && !table.IsLanding() && table_ids.contains(table.id);
+    if (may_get_copies && runs_.snapshot().tables.contains(table.id))
+      erased.table_versions[table.id] = runs_.snapshot().StateOf(table.id).version;
+    if (changes.edits.empty()) continue;
+    erased.secret->table_ids.insert(table.id);
+    ErasedRows::OfTable& of_table = erased.tables[table.id];
+    AddCounts(doomed, of_table.rows);
+    AddTombstones(table, doomed, of_table.tombstones);
+    erased.row_count += holding.is_live() ? std::ssize(doomed) : 0;
+    of_table.has_lost_live_rows |= holding.is_live() && !doomed.empty();
+    if (holding.has_sealed_rows()) erased.seals[holding.seal->id] = ChangeOfSeal(holding, changes);
+
+    std::map<int64_t, RowEdits> all_edits = changes.edits;
+    for (const int64_t id : std::views::keys(changes.blanked))
+      all_edits[SegmentOfRow(id)].cells[PlaceOfRow(id)]["last_tid"] = run.tid();
+    for (const auto& [segment_id, edits] : all_edits) {
+      // Its retention has let it go.
+      if (!holding.segments.contains(segment_id)) continue;
+      const Segment& segment = holding.segments.at(segment_id);
+      std::vector<Written>& of_object = written[segment.object_key];
+      auto same = std::ranges::find_if(
+          of_object, [&](const Written& one) { return one.table->columns == table.columns && one.edits == edits; });
+      if (same == of_object.end()) {
+        const RewriteRequest request = {.table = table,
+                                        .segments = {segment},
+                                        .edits = edits,
+                                        .scrub = std::bind_front(&Scrubber::Scrub, &scrubber_)};
+        same = of_object.insert(
+            same,
+            {&table, edits, Rewrite(engine_, holding.snapshot, request, holding.generation.number, run).added_ids});
+      }
+      erased.substitutions.push_back({segment_id, same->ids, std::ssize(edits.removed)});
+    }
+  }
+  return erased;
+}
+
+}  // namespace ingot

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "refine/books/erased_records.h"
+#include "refine/books/erased_values.h"
+
+namespace ingot {
+
+struct ErasedCounts {
+  std::string place;
+  int64_t removed = 0;
+  int64_t changed = 0;  // They stay, without the values.
+};
+
+// What one erasure changes, as of one snapshot.
+class ErasurePlan {
+ public:
+  // The arguments must outlive it. Fails as FindDoomedRows does.
+  ErasurePlan(RunLog& runs, const TableSources& sources, const Erasure& erasure);
+
+  // How the marks begin that stand in for its values.
+  static std::string MarkOf(int64_t erasure_id) { return std::format("erased-{}-", erasure_id); }
+
+  std::vector<ErasedCounts> Counts() const;
+  const std::vector<std::string>& warnings() const { return values_.warnings; }
+  RecordClues Clues() const;
+
+  // Writes the new segments, and gives what is to be committed. `table_ids` are those that may get copies meanwhile.
+  ErasedRows Write(const std::set<int64_t>& table_ids, Run& run) const;
+
+ private:
+  struct Changes {
+    FoundRows scrubbed;
+    FoundRows blanked;                  // Sealed rows that would have gone, and keep their amounts.
+    std::map<int64_t, RowEdits> edits;  // By segment.
+  };
+
+  void FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes);
+  void Blank(const Holding& holding, Changes& changes);
+  ErasedRows::ChangedSeal ChangeOfSeal(const Holding& holding, const Changes& changes) const;
+
+  RunLog& runs_;
+  Engine& engine_ = runs_.engine();
+  const TableSources& sources_;
+  const Erasure& erasure_;
+  std::vector<Seal> seals_;
+  std::deque<Holding> holdings_;
+  DoomedRows doomed_;
+  ErasedValues values_;
+  Scrubber scrubber_;
+  std::vector<Changes> changes_;              // For each holding.
+  std::map<std::string, std::string> marks_;  // Of the cells that are blanked.
+};
+
+}  // namespace ingot

@@ -1,0 +1,149 @@
+#include "refine/books/holdings.h"
+
+#include <ranges>
+
+#include "base/core/text.h"
+#include "engine/sql/names.h"
+#include "engine/sql/tokenizer.h"
+#include "refine/lineage/past_generations.h"
+#include "storage/catalog/definition_rows.h"
+
+namespace ingot {
+namespace {
+
+// A state has no name that a statement could use.
+std::string NameInHolding(const Table& table) { return table.kind == TableKind::kState ? "state" : table.name; }
+
+class HoldingList {
+ public:
+  HoldingList(Database& database, const Snapshot& snapshot) : database_(database), snapshot_(snapshot) {}
+
+  // The tables of the lake or of a seal.
+  void AddAllOf(const Snapshot& lake, const Seal* seal) {
+    const PastGenerations past(database_, lake);
+    for (const Table* table : lake.definitions->AllTables()) {
+      if (!lake.tables.contains(table->id)) continue;
+      Add(*table, lake.StateOf(table->id), seal, /*is_present=*/true);
+      for (const Generation generation : past.Of(table->id)) {
+        Snapshot then = lake;
+        past.Show(generation, then);
+        const TableState state = then.StateOf(table->id);
+        Add(*table, state, seal, /*is_present=*/false);
+        holdings_.back().segments.clear();
+        for (const Segment& segment : KeptSegments(database_, {generation, state.last_lake_version.value() + 1}))
+          holdings_.back().segments.emplace(segment.id, segment);
+      }
+    }
+  }
+
+  std::deque<Holding> Take() && { return std::move(holdings_); }
+
+ private:
+  void Add(const Table& table, TableState state, const Seal* seal, bool is_present) {
+    // A condition may read other tables, which stay as they are now.
+    auto definitions =
+        std::make_shared<Definitions>(table.kind == TableKind::kState ? Definitions() : *snapshot_.definitions);
+    std::erase_if(definitions->tables, [&](const auto& other) { return other.second.id == table.id; });
+    const std::string name = NameInHolding(table);
+    definitions->views.erase(name);
+    (definitions->tables[name] = table).name = name;
+    state.retractions = NoRetractions();
+    state.retractions_version = 0;
+    Holding& holding = holdings_.emplace_back(table, Generation(), snapshot_);
+    holding.snapshot.definitions = definitions;
+    holding.snapshot.tables[table.id] = state;
+    holding.generation = holding.snapshot.GenerationOf(table.id);
+    holding.seal = seal;
+    holding.is_present = is_present;
+    for (Segment& segment :
+         LiveSegments(database_, holding.generation, state.last_lake_version.value_or(snapshot_.version)))
+      holding.segments.emplace(segment.id, std::move(segment));
+  }
+
+  Database& database_;
+  const Snapshot& snapshot_;
+  std::deque<Holding> holdings_;
+};
+
+}  // namespace
+
+std::vector<int64_t> Holding::Match(Engine& engine, const std::string& condition, size_t count_max) const {
+  if (segments.empty()) return {};
+  const std::string sql = std::format("SELECT 1 FROM {} {} WHERE (\n{}\n) LIMIT {}", NameInSql(NameInHolding(table)),
+                                      table.has_key() ? "ALL VERSIONS" : "", condition, count_max);
+  std::vector<int64_t> ids;
+  for (const std::vector<int64_t>& of_row :
+       WithoutPosition([&] { return RunTracedQuery(engine, snapshot, sql); }).row_ids) {
+    if (of_row.size() != 1)
+      Fail(ErrorKind::kInvalid, "the condition does not tell the rows of {} apart; write its values out", table.name);
+    ids.push_back(of_row.front());
+  }
+  return ids;
+}
+
+std::vector<int64_t> Holding::MatchValues(Engine& engine, std::span<const std::string> values, size_t count_max) const {
+  constexpr size_t kValuesInQueryMax = 50;
+  std::set<int64_t> ids;
+  for (const Column& column : table.columns) {
+    const bool has_text =
+        column.type.contains("VARCHAR") || column.type.contains("JSON") || column.type.contains("UUID");
+    if (!has_text || (table.holds_lines() && column.id != kEntryField)) continue;
+    for (const auto some : std::views::chunk(values, kValuesInQueryMax)) {
+      const auto test = [&](const std::string& value) {
+        return std::format("has_term({}, {})", QuoteName(column.name), QuoteString(value));
+      };
+      if (ids.size() < count_max)
+        ids.merge(Match(engine, Join(some | std::views::transform(test), " OR "), count_max) |
+                  std::ranges::to<std::set>());
+    }
+  }
+  return {ids.begin(), ids.end()};
+}
+
+FoundRows Holding::Read(Engine& engine, const RowChoice& choice) const {
+  FoundRows rows;
+  if (segments.empty() || (choice.ids && choice.ids->empty()) || (choice.origins && choice.origins->empty()))
+    return rows;
+  ForEachStoredRow(engine, snapshot, table, choice, /*with_values=*/true,
+                   [&](const StoredRow& row, auto /*columns*/, ResultRow cells) {
+                     RequireErasable(rows.size());
+                     const ResultRow own = cells.first(table.columns.size());
+                     rows[row.id] = {row, {own.begin(), own.end()}, table.has_key() && cells[own.size()] == "true"};
+                   });
+  return rows;
+}
+
+std::string Holding::Title() const {
+  std::string title = NameOfOwner(table.name);
+  if (table.kind == TableKind::kState) title += " (its state)";
+  if (!is_present) title += " (before a rebuild)";
+  return seal != nullptr ? std::format("{} in the seal {}", title, seal->name) : title;
+}
+
+std::deque<Holding> AllHoldings(Database& database, const Snapshot& snapshot, const std::vector<Seal>& seals) {
+  Snapshot with_deleted = snapshot;
+  auto definitions = std::make_shared<Definitions>(*snapshot.definitions);
+  for (DeletedTable& deleted : DeletedTables(database)) {
+    const int64_t id = deleted.table.id;
+    with_deleted.tables[id] = {.generation = GenerationAt(LossesOf(database, id), INT64_MAX),
+                               .version = snapshot.version};
+    deleted.table.states.clear();
+    // Its name may have been taken since.
+    definitions->tables[std::format("deleted {}", id)] = std::move(deleted.table);
+  }
+  with_deleted.definitions = definitions;
+  HoldingList list(database, snapshot);
+  list.AddAllOf(with_deleted, nullptr);
+  for (const Seal& seal : seals) list.AddAllOf(seal.lake, &seal);
+  return std::move(list).Take();
+}
+
+int64_t PlaceOfRow(int64_t row_id) { return static_cast<uint32_t>(row_id); }
+
+void RequireErasable(size_t rows) {
+  if (rows <= kErasedRowsMax) return;
+  Fail(ErrorKind::kLimit, "this would erase or change more than {}, which is the limit; erase them in parts",
+       Count(kErasedRowsMax, "row"));
+}
+
+}  // namespace ingot

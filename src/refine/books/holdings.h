@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/dml/rewrite.h"
+#include "engine/query/stored_rows.h"
+#include "storage/catalog/seals.h"
+
+namespace ingot {
+
+struct FoundRow : StoredRow {
+  TextResult::Cells cells;  // Of the table's own columns.
+  bool is_deletion = false;
+};
+
+using FoundRows = std::map<int64_t, FoundRow>;  // By id.
+
+// One place in which a table's rows are stored: its present generation, one that is kept for `why`, or a seal's copy of
+// either. All of them count here, be they old versions, retracted lines or rows of a deleted table.
+struct Holding {
+  Table table;
+  Generation generation;
+  Snapshot snapshot;  // It reads the table from here.
+  std::map<int64_t, Segment> segments;
+  const Seal* seal = nullptr;
+  bool is_present = false;  // The generation that the lake, or that seal, reads.
+
+  bool is_live() const { return is_present && seal == nullptr; }
+  bool has_sealed_rows() const { return is_present && seal != nullptr && seal->table_id == table.id; }
+
+  // The ids of the rows for which a condition holds, and at most `count_max` of them.
+  std::vector<int64_t> Match(Engine& engine, const std::string& condition, size_t count_max) const;
+  // The same for those that have one of some values in their text.
+  std::vector<int64_t> MatchValues(Engine& engine, std::span<const std::string> values, size_t count_max) const;
+
+  FoundRows Read(Engine& engine, const RowChoice& choice) const;
+
+  // For people.
+  std::string Title() const;
+};
+
+// The live ones come first. They refer to `seals`.
+std::deque<Holding> AllHoldings(Database& database, const Snapshot& snapshot, const std::vector<Seal>& seals);
+
+// A row's place in its segment.
+int64_t PlaceOfRow(int64_t row_id);
+
+// Fails with kLimit if an erasure would hold that many.
+void RequireErasable(size_t rows);
+
+}  // namespace ingot

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace ingot {
+
+// Finds some values in text, and puts marks in their place. A value counts as whole words, in any ASCII case, and also
+// as SQL and JSON escape it. Values and spellings that differ get marks that differ, so keys stay apart.
+class Scrubber {
+ public:
+  // The marks are `prefix` and a number.
+  Scrubber(const std::vector<std::string>& values, std::string prefix);
+
+  // Whether it is long enough to stand for someone.
+  static bool CanFind(std::string_view value);
+
+  bool IsIn(std::string_view text) const { return Scrub(text) != text; }
+  // JSON stays valid.
+  std::string Scrub(std::string_view text, bool is_json = false) const;
+  // Only its constants and comments.
+  std::string ScrubSql(const std::string& sql) const;
+
+ private:
+  struct Spelling {
+    std::string text;
+    size_t number;
+  };
+
+  // The longest that stands at a place. Null if none does.
+  const Spelling* SpellingAt(std::string_view text, size_t at) const;
+
+  std::string prefix_;
+  std::unordered_map<std::string, std::vector<Spelling>> by_start_;
+};
+
+// What stands between each pair of some quotes, with their escapes undone. The keys of JSON are left out.
+std::vector<std::string> QuotedPieces(std::string_view text, char quote);
+
+}  // namespace ingot

@@ -1,0 +1,41 @@
+#include "refine/books/table_sources.h"
+
+#include <ranges>
+
+#include "refine/task/pipeline.h"
+
+namespace ingot {
+
+TableSources::TableSources(RunLog& runs) {
+  runs.ForEach(0, INT64_MAX, [&](const RunRecord& run) {
+    if (!run.commit_version() && !run.is_job()) return;
+    for (const int64_t target_id : std::views::keys(run.outputs())) {
+      for (const TableInput& input : run.inputs().tables) Add(input.table_id, target_id);
+    }
+  });
+  const Pipeline pipeline(runs.engine(), runs.snapshot());
+  for (const TaskNode& node : pipeline.nodes()) {
+    for (const int64_t source_id : node.Inputs()) Add(source_id, node.task.target_id);
+    for (const Table& state : runs.snapshot().definitions->GetTable(node.task.target_id).states)
+      Add(node.task.target_id, state.id);
+  }
+}
+
+void TableSources::Add(int64_t source_id, int64_t target_id) {
+  if (source_id == target_id) return;
+  sources_[target_id].insert(source_id);
+  targets_[source_id].insert(target_id);
+}
+
+std::set<int64_t> TableSources::Reached(const Edges& edges, std::set<int64_t> table_ids) {
+  for (auto waiting = std::ranges::to<std::vector>(table_ids); !waiting.empty();) {
+    const auto next = edges.find(waiting.back());
+    waiting.pop_back();
+    if (next == edges.end()) continue;
+    std::ranges::copy_if(next->second, std::back_inserter(waiting),
+                         [&](int64_t id) { return table_ids.insert(id).second; });
+  }
+  return table_ids;
+}
+
+}  // namespace ingot
