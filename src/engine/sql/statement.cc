@@ -203,7 +203,7 @@ class StatementParser {
         "the column's type");
     if (cursor_.Take("AS IN")) {
       if (!cursor_.LooksAt("POSTGRESQL")) cursor_.Expected("POSTGRESQL");
-      type.text = {type.text.data(), cursor_.TakeAny("POSTGRESQL").end() - type.offset};
+      type = TextOf(std::vector{Tokenize(type).front(), cursor_.TakeAny("POSTGRESQL")});
     }
     return {name.Unquoted(), name.offset, type};
   }
