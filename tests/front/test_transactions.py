@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from harness import BINARY, Lake
-from pipelines import IN_WINDOW, answers, numbers_pipeline, parse_results, triggered
+from pipelines import IN_WINDOW, PER_COMMIT, answers, numbers_pipeline, parse_results, triggered
 from provenance import ask, numbers_behind, values_behind, why_one
 from pseudo_terminal import on_terminal
 from rebuilding import N, land, rebuild, running_totals
@@ -247,6 +247,53 @@ def test_corrections_that_read_each_others_tables_stay_as_they_were(lake: Lake, 
         assert answers(lake, *both) == [[500], [800]], table
     lake.run("retract", "raw", "--where", f"{N} = 7")
     assert answers(lake, *both, "SELECT count(*) FROM a") == [[500], [800], [2]]
+
+
+def test_a_task_takes_it_as_one_commit(bank: Lake) -> None:
+    mirror = f"""MERGE INTO mirror USING (FROM accounts ALL VERSIONS WHERE {IN_WINDOW}) AS s ON mirror.id = s.id
+                  WHEN MATCHED AND s.deleted THEN DELETE WHEN MATCHED THEN UPDATE SET balance = s.balance
+                  WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.balance)"""
+    total = "INSERT INTO sums SELECT sum(balance) FROM accounts VERSION AS OF :current_version"
+    count = f"INSERT INTO counts SELECT count(*) FROM moves WHERE {IN_WINDOW}"
+    bank.sql(
+        "CREATE TABLE mirror (id INT PRIMARY KEY, balance INT); CREATE TABLE sums (n INT); CREATE TABLE counts (n INT);"
+        + triggered("copy", "accounts", mirror)
+        + triggered("add_up", "accounts", total, PER_COMMIT)
+        + triggered("tally", "moves", count, PER_COMMIT)
+    )
+    passing = "INSERT INTO accounts VALUES (3, 5); DELETE FROM accounts WHERE id = 3;"
+    bank.sql(
+        f"BEGIN; {transfer(30)} {passing} {transfer(5)} COMMIT; BEGIN; {transfer(1)} COMMIT", "--tasks", "none"
+    )
+    maintain(bank)
+    selects = (
+        "SELECT n FROM sums",
+        "SELECT n FROM counts ORDER BY ingest_ms",
+        "SELECT list(balance ORDER BY id) FROM mirror ALL VERSIONS GROUP BY ingest_ms ORDER BY ingest_ms",
+    )
+    expected = [[100, 100, 100], [2, 1], [[100, 0], [65, 35], [64, 36]]]
+    assert answers(bank, *selects) == expected
+    assert why_one(bank, "mirror", "id = 1")["exact"]
+    rebuild(bank, "accounts")
+    rebuild(bank, "moves")
+    assert answers(bank, *selects) == expected
+
+
+def test_replayed_corrections_reach_a_task_as_one_commit_too(lake: Lake) -> None:
+    total = "INSERT INTO sums SELECT sum(n) FROM totals VERSION AS OF :current_version"
+    lake.sql(numbers_pipeline() + running_totals("silver") + "CREATE TABLE sums (n INT);")
+    lake.sql(triggered("watch", "totals", total, PER_COMMIT))
+    land(lake, 40, 61)
+    lake.sql("BEGIN; UPDATE totals SET n = n + 30 WHERE parity = 0; UPDATE totals SET n = n - 30 WHERE parity = 1; END")
+    assert answers(lake, "SELECT n FROM sums") == [[101, 101]]
+    rebuild(lake, "silver")
+    assert answers(lake, "SELECT n FROM sums", "SELECT n FROM totals ORDER BY n") == [[101, 101], [31, 70]]
+
+
+def test_its_versions_do_not_run_ahead_of_the_clock(bank: Lake, serve: Serve) -> None:
+    server = serve()
+    server.sql("BEGIN;" + "INSERT INTO moves VALUES (1);" * 300 + "COMMIT")
+    assert server.value("SELECT max(ingest_ms) <= epoch_ms(now()) + 1 FROM moves")
 
 
 def test_a_rebuild_keeps_it_ahead_of_the_runs_that_it_fired(lake: Lake) -> None:

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/core/text.h"
+#include "refine/books/sealing.h"
 #include "refine/janitor/check.h"
 #include "refine/janitor/table_settings.h"
 #include "storage/catalog/losses.h"
@@ -51,16 +52,24 @@ class Life {
     constexpr std::array kActions = {
         &Life::Land,     &Life::Land,     &Life::Land,      &Life::RunTask,   &Life::RunTask,
         &Life::Maintain, &Life::Maintain, &Life::Rebuild,   &Life::Retract,   &Life::ChangeTask,
-        &Life::AddNotes, &Life::AddNotes, &Life::JumpClock, &Life::JumpClock, &Life::DeleteOrResurrect};
+        &Life::AddNotes, &Life::AddNotes, &Life::JumpClock, &Life::JumpClock, &Life::DeleteOrResurrect,
+        &Life::MakeSeal, &Life::Erase, &Life::Erase};
     (this->*kActions.at(Below(kActions.size())))();
     clock_.Advance(Below(3));
     versions_.push_back(LakeVersion(lake().database()));
     for (const int64_t version : {versions_.back(), versions_[Below(std::ssize(versions_))]}) Compare(version);
+    for (const auto& [name, tables] : seals_) {
+      for (const auto& [table, rows] : tables) EXPECT_EQ(ReadSealed(table, "VERSION AS OF '" + name + "'"), rows) << table << " in " << name;
+    }
     EXPECT_EQ(process_.failures(), Rows());
   }
 
   void End() {
     MaintainAndFollow(false);
+    for (const Seal& seal : AllSeals(lake().database())) {
+      EXPECT_EQ(VerifySeal(lake().engine(), seal, lake().reporter()).faults, 0);
+      RemoveSeal(lake().services(), seal);
+    }
     ingot::Maintain(lake(), 0);
     EXPECT_EQ(CheckLake(lake().catalog(), lake().store(), lake().reporter()).faults, 0);
     EXPECT_EQ(process_.WarningsAbout("unknown to the catalog"), 0);
@@ -178,6 +187,7 @@ class Life {
     const bool survived = Attempt(action);
     const bool swapped = StateOf("silver").generation != generation;
     EXPECT_TRUE(is_dry ? !swapped : swapped || !survived);
+    if (swapped) model_.KeepTotals(LastLoss("totals", kRebuild).intact_version);
     return swapped;
   }
 
@@ -198,13 +208,52 @@ class Life {
     if (!FollowingRebuild([&] { RetractFile(lake(), source, undo, options); }, false)) return;
     undo ? void(model_.retracted.erase(file)) : void(model_.retracted.insert(file));
     // Where the runs that are made again begin depends on how commits were joined.
-    const int64_t kept_version =
-        LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable("silver").id).back().intact_version;
+    const int64_t kept_version = LastLoss("silver", kRebuild).intact_version;
     EXPECT_GE(kept_version, version - 1);
     std::set<int64_t> kept;
     for (const std::string& number : Sql(std::format("SELECT n FROM silver WHERE ingest_ms <= {}", kept_version)))
       kept.insert(std::stoll(number));
     model_.Retract(kept_version, kept, StateOf("silver").version);
+  }
+
+  Loss LastLoss(const std::string& table, const char* cause) {
+    const std::vector<Loss> losses = LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable(table).id);
+    const auto last = std::ranges::find_last(losses, cause, &Loss::cause);
+    return last.empty() ? Loss() : last.front();
+  }
+
+  Rows ReadSealed(const std::string& table, const std::string& as_of) {
+    const char* columns = table == "raw" ? "entry, 0" : table == "totals" ? "digit, total" : "n, ingest_ms";
+    return Sql(std::format("SELECT {} FROM {} {} ORDER BY 1", columns, table, as_of));
+  }
+
+  // Compare has shown the tables to be as the model says.
+  void MakeSeal() {
+    FollowingTasks([&] { Sql("EXECUTE load; EXECUTE add_up"); }, /*may_crash=*/false);
+    const bool is_of_notes = !deleted_ms_ && Below(2) == 0;
+    const Rows tables = is_of_notes ? Rows{"notes"} : Rows{"totals", "silver", "raw"};
+    if (ReadSealed(tables.front(), "").empty() || seals_.size() == 3) return;
+    const std::string name = std::format("seal-{}", next_number_++);
+    const bool survived = Attempt([&] { SealTable(lake(), name, tables.front(), "", /*force=*/false); });
+    const bool exists = FindSeal(lake().database(), name).has_value();
+    EXPECT_TRUE(exists || !survived);
+    for (const std::string& table : exists ? tables : Rows()) seals_[name][table] = ReadSealed(table, "");
+  }
+
+  void Erase() {
+    if (model_.lines.empty()) return;
+    FollowingTasks([&] { Sql("EXECUTE load; EXECUTE add_up"); }, /*may_crash=*/false);
+    const int64_t number = std::next(model_.lines.begin(), Below(std::ssize(model_.lines)))->first;
+    const Rows before = Sql("SELECT count(*) FROM system.erasures");
+    const bool survived = Attempt([&] { EraseRowsOf(lake(), {"raw", std::format("entry = '{}'", number)}); });
+    if (!survived) FinishErasures(lake().services(), lake().engine(), lake().reporter());
+    EXPECT_EQ(Sql("FROM system.erasures WHERE finished IS NULL"), Rows());
+    if (!survived && Sql("SELECT count(*) FROM system.erasures") == before) return;
+    const Loss loss = LastLoss("silver", kErasure);
+    model_.Erase(number, {loss.intact_version, loss.version});
+    for (auto& [table, rows] : seals_ | std::views::values | std::views::join) {
+      if (table != "totals") std::erase_if(rows, [&](const std::string& row) { return row.starts_with(std::format("{} ", number)); });
+    }
   }
 
   void CreateNotes() {
@@ -276,6 +325,7 @@ class Life {
   PipelineModel model_;
   std::map<std::string, int64_t> files_;  // With the version that landed each.
   std::map<int64_t, Note> notes_;
+  std::map<std::string, std::map<std::string, Rows>> seals_;  // The rows of each one's tables.
   std::optional<int64_t> deleted_ms_;
   std::vector<int64_t> versions_;  // The lake's after each step.
   int64_t next_number_ = 1;

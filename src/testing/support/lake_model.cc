@@ -5,18 +5,16 @@
 #include <ranges>
 
 namespace ingot {
-namespace {
 
-template <typename Silver>
-PipelineModel::Rows Sums(const Silver& silver) {
+PipelineModel::Rows PipelineModel::Sums() const {
   std::map<int64_t, int64_t> sums;
-  for (const auto& [number, row] : silver) sums[number % 10] += row.value;
-  PipelineModel::Rows rows;
+  for (const auto* counted : {&silver_, &erased_}) {
+    for (const auto& [number, row] : *counted) sums[number % 10] += row.value;
+  }
+  Rows rows;
   for (const auto& [digit, sum] : sums) rows.push_back(std::format("{} {}", digit, sum));
   return rows;
 }
-
-}  // namespace
 
 void PipelineModel::Load(int64_t up_to_version, int64_t version) {
   for (const auto& [number, line] : lines) {
@@ -27,7 +25,25 @@ void PipelineModel::Load(int64_t up_to_version, int64_t version) {
   loaded_version_ = up_to_version;
 }
 
-void PipelineModel::AddUp(int64_t version) { totals_[version] = Sums(silver_); }
+void PipelineModel::AddUp(int64_t version) {
+  totals_[version] = Sums();
+  for (SilverRow& row : std::views::values(silver_)) {
+    if (row.added_version == 0) row.added_version = version;
+  }
+}
+
+void PipelineModel::KeepTotals(int64_t kept_version) {
+  std::erase_if(erased_, [&](const auto& row) { return row.second.added_version > kept_version; });
+  for (SilverRow& row : std::views::values(silver_)) {
+    if (row.added_version > kept_version) row.added_version = 0;
+  }
+}
+
+void PipelineModel::Erase(int64_t number, std::pair<int64_t, int64_t> gap) {
+  lines.erase(number);
+  erased_.insert(silver_.extract(number));
+  erased_gap_ = gap;
+}
 
 void PipelineModel::Rebuild(int64_t since_version, int64_t version) {
   std::erase_if(silver_, [&](const auto& row) { return row.second.version > since_version; });
@@ -60,12 +76,12 @@ void PipelineModel::Replay(int64_t kept_version, int64_t version) {
 
 bool PipelineModel::HasCaughtUp() const {
   return std::ranges::all_of(std::views::values(lines), [&](const Line& line) { return IsLoaded(line); }) &&
-         Totals(INT64_MAX) == Sums(silver_);
+         Totals(INT64_MAX) == Sums();
 }
 
 bool PipelineModel::IsIntact(int64_t version) const {
-  return std::ranges::none_of(rebuilds_,
-                              [&](const auto& rebuild) { return rebuild.first < version && version < rebuild.second; });
+  const auto is_within = [&](const auto& gap) { return gap.first < version && version < gap.second; };
+  return !is_within(erased_gap_) && std::ranges::none_of(rebuilds_, is_within);
 }
 
 PipelineModel::Rows PipelineModel::Raw(int64_t as_of) const {

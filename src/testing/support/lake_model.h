@@ -30,6 +30,10 @@ class PipelineModel {
   void Rebuild(int64_t since_version, int64_t version);
   // After a change of `retracted`. Of the rows of expired lines, only those that are `kept` stay.
   void Retract(int64_t kept_version, const std::set<int64_t>& kept, int64_t version);
+  // Before either of those: totals is derived again after this version.
+  void KeepTotals(int64_t kept_version);
+  // Its total keeps its amount. `gap` has the versions at which silver lacks erased rows, if it does.
+  void Erase(int64_t number, std::pair<int64_t, int64_t> gap);
 
   bool IsLoaded(const Line& line) const { return line.version <= loaded_version_ || retracted.contains(line.file); }
   bool HasCaughtUp() const;
@@ -44,6 +48,7 @@ class PipelineModel {
   struct SilverRow {
     int64_t value;
     int64_t version;
+    int64_t added_version = 0;  // Of the total that first had it.
   };
   struct Loading {
     int64_t factor;
@@ -52,9 +57,12 @@ class PipelineModel {
     bool is_replayed = false;
   };
 
+  Rows Sums() const;
   void Replay(int64_t kept_version, int64_t version);
 
   std::map<int64_t, SilverRow> silver_;
+  std::map<int64_t, SilverRow> erased_;
+  std::pair<int64_t, int64_t> erased_gap_;
   std::map<std::string, Loading> loadings_;            // By file, retracted or not.
   std::map<int64_t, Rows> totals_;                     // After each version.
   std::vector<std::pair<int64_t, int64_t>> rebuilds_;  // The version that each kept, and its own.
