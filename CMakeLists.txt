@@ -94,7 +94,6 @@ foreach(line ${parts})
   target_precompile_headers(ingot_${name} REUSE_FROM ${headers}_headers)
   set(earlier_part ingot_${name})
 endforeach()
-target_link_libraries(ingot_query PUBLIC lib::re2)
 
 # Their loops over bytes are worth vectorising.
 if(NOT INGOT_SANITIZER)
