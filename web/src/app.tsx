@@ -18,6 +18,7 @@ import { ExplorePage } from "./pages/explore/page.tsx";
 import { MetricPage } from "./pages/metric/page.tsx";
 import { PipelinePage } from "./pages/pipeline/page.tsx";
 import { RunPage } from "./pages/pipeline/run.tsx";
+import { SealsPage } from "./pages/seals/page.tsx";
 import { SqlPage } from "./pages/sql/page.tsx";
 import { TablesPage } from "./pages/tables/page.tsx";
 import { TracePage } from "./pages/trace/page.tsx";
@@ -26,7 +27,15 @@ import { CopyButton, IconButton } from "./parts/controls.tsx";
 import { Boundary, Empty } from "./parts/states.tsx";
 
 const STATUS_EVERY_MS = 10_000;
-const TABS = { explore: "Explore", sql: "SQL", pipeline: "Pipeline", why: "Why", cost: "Cost", tables: "Tables" };
+const TABS = {
+  explore: "Explore",
+  sql: "SQL",
+  pipeline: "Pipeline",
+  why: "Why",
+  cost: "Cost",
+  tables: "Tables",
+  seals: "Seals",
+};
 const PAGES = new Map<string, { tab: keyof typeof TABS; Page: ComponentType }>([
   ["explore", { tab: "explore", Page: ExplorePage }],
   ["trace", { tab: "explore", Page: TracePage }],
@@ -37,6 +46,7 @@ const PAGES = new Map<string, { tab: keyof typeof TABS; Page: ComponentType }>([
   ["why", { tab: "why", Page: WhyPage }],
   ["cost", { tab: "cost", Page: CostPage }],
   ["tables", { tab: "tables", Page: TablesPage }],
+  ["seals", { tab: "seals", Page: SealsPage }],
 ]);
 
 function Health() {

@@ -5,12 +5,13 @@ import os
 from urllib.parse import parse_qs, urlencode
 
 import pytest
-from playwright.sync_api import ConsoleMessage, Locator, Page
+from playwright.sync_api import ConsoleMessage, Locator, Page, expect
 
 from serving import Server
 from system_programs import find_program
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+MARKUP = "<img src=x onerror=alert(1)><b>'\"--"
 
 
 def find_chromium() -> str:
@@ -91,9 +92,9 @@ class Tab:
         other.page.goto(url)
         return other
 
-    def save_csv(self) -> list[list[str]]:
+    def save_csv(self, within: Locator | None = None) -> list[list[str]]:
         with self.page.expect_download() as download:
-            self.button("CSV").click()
+            (within or self.page).get_by_role("button", name="CSV", exact=True).click()
         with download.value.path().open(encoding="utf-8-sig", newline="") as file:
             return list(csv.reader(file))
 
@@ -122,3 +123,12 @@ def is_whole(element: Locator) -> bool:
 
 def rows_text(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def assert_nothing_became_an_element(tab: Tab) -> None:
+    expect(tab.page.locator("main")).to_contain_text(MARKUP)
+    assert tab.page.locator("main").locator("img, b, script").count() == 0

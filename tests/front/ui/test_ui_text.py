@@ -2,22 +2,11 @@
 
 import json
 
-from browsing import Tab, rows_text
+from browsing import MARKUP, Tab, assert_nothing_became_an_element, quoted, rows_text
 from playwright.sync_api import expect
 
 from harness import Lake
 from serving import Serve
-
-MARKUP = "<img src=x onerror=alert(1)><b>'\"--"
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def assert_nothing_became_an_element(tab: Tab) -> None:
-    expect(tab.page.locator("main")).to_contain_text(MARKUP)
-    assert tab.page.locator("main").locator("img, b, script").count() == 0
 
 
 def test_markup_in_a_line_a_key_or_a_name_stays_text(tab: Tab, serve: Serve, lake: Lake) -> None:

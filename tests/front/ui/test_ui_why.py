@@ -110,7 +110,7 @@ def test_its_errors_are_in_the_pages_terms(tab: Tab, serve: Serve, lake: Lake) -
     for params, words in (
         ({"where": "nope = 1"}, '"nope" not found'),
         ({"where": "__row_ids = 1"}, '"__row_ids" not found'),
-        ({"where": "true", "as_of": "lately"}, "'lately' is not a version or a time"),
+        ({"where": "true", "as_of": "lately"}, "'lately' is not a seal's name, a version or a time"),
     ):
         tab.open(server, "why", table="totals", **params)
         expect(tab.page.get_by_role("alert")).to_contain_text(words)

@@ -65,11 +65,11 @@ export async function describeTable(name: string, signal?: AbortSignal): Promise
   };
 }
 
-/** For views, and for tokens that may not read the catalog. The outer join gives a row even if there is none. */
-async function describeBySample(name: string, signal?: AbortSignal): Promise<Table> {
+/** For views, for sealed tables, and for tokens that may not read the catalog. The outer join gives a row even if there is none. */
+export async function describeBySample(name: string, signal?: AbortSignal, from = table(name)): Promise<Table> {
   const [types = new JsonObject()] = await query(
     sql`SELECT typeof(COLUMNS(sample.*)) AS "\\0"
-          FROM range(1) LEFT JOIN (FROM ${table(name)} LIMIT 0) AS sample ON true`,
+          FROM range(1) LEFT JOIN (FROM ${from} LIMIT 0) AS sample ON true`,
     signal,
   );
   const columns = types.members.map(([column]) => ({

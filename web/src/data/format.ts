@@ -71,6 +71,11 @@ export function formatInFull(value: number): string {
   return (Number.isInteger(value) ? whole : fifteenDigits).format(value);
 }
 
+/** A number as SQL gave it, with all its digits and with commas between its thousands. */
+export function formatDecimal(text: string): string {
+  return text.replace(/\d+/, (digits) => digits.replace(/\B(?=(\d{3})+$)/g, ","));
+}
+
 /** A computed value, to six digits and at least its whole part, with "≈" where that is not all. */
 export function formatValue(value: number): string {
   const text = Math.abs(value) >= 1e5 ? whole.format(Math.round(value)) : sixDigits.format(value);

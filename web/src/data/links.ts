@@ -8,6 +8,7 @@ import { allOf, column, type Sql, sql } from "./sql.ts";
 export const runLink = (tid: string) => link("run", { tid });
 export const taskLink = (name: string) => link("pipeline", { step: name });
 export const tableLink = (name: string) => link("tables", { table: name });
+export const sealLink = (name: string) => link("seals", { seal: name });
 export const sqlLink = (text: Sql | string) => link("sql", { q: String(text) });
 
 export function exploreLink(table: string, where?: Sql): string {
@@ -32,6 +33,16 @@ export function sameRowAs(columns: Column[], row: Row): Sql | null {
   const key = columns.filter((each) => each.isKey);
   const compared = key.length > 0 && key.every(isUsable) ? key : columns.filter(isUsable);
   return compared.length > 0 ? allOf(compared.map(({ name }) => sql`${column(name)} = ${row.text(name)}`)) : null;
+}
+
+/** Conditions for a row's short values and NULLs, which others may have too. */
+export function hasValues(columns: Column[], row: Row): Sql[] {
+  return columns.flatMap(({ name, type }) => {
+    if (!row.members.some(([member]) => member === name)) return [];
+    if (!row.has(name)) return [sql`${column(name)} IS NULL`];
+    const isUsable = READS_BACK.test(type) && row.text(name).length <= VALUE_CHARACTERS_MAX;
+    return isUsable ? [sql`${column(name)} = ${row.text(name)}`] : [];
+  });
 }
 
 /** A rebuild writes a row anew, with another version and maybe another origin. These are what it is then known by. */

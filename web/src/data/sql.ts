@@ -65,6 +65,10 @@ export function table(dottedName: string): Sql {
   return verbatim(dottedName.split(".").map(quoteName).join("."));
 }
 
+export function sealedTable(dottedName: string, seal: string): Sql {
+  return sql`${table(dottedName)} VERSION AS OF ${seal}`;
+}
+
 /** What `->>` takes for these nested keys. */
 export function jsonPath(keys: readonly string[]): string {
   const [first] = keys;

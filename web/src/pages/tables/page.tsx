@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { query } from "../../data/api.ts";
 import { type Column, describeTable, MATERIALIZED_VIEW, type Table } from "../../data/catalog.ts";
-import { formatAge, formatCount, formatExactDuration } from "../../data/format.ts";
+import { counted, formatAge, formatCount, formatExactDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
 import { exploreLink, sqlLink, tableLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
@@ -114,6 +114,18 @@ function Refreshing({ name }: { name: string }) {
   );
 }
 
+function SealsLink({ name }: { name: string }) {
+  const seals = useLoad(name, (signal) => query(sql`SELECT seal FROM system.seals WHERE table_name = ${name}`, signal));
+  const count = seals.data?.length ?? 0;
+  return (
+    count > 0 && (
+      <a className="button" href={link("seals", { table: name })}>
+        {counted(count, "seal")}
+      </a>
+    )
+  );
+}
+
 function Details({ name, listed, isView }: { name: string; listed?: Row; isView: boolean }) {
   const isMaterialized = listed?.text("kind") === MATERIALIZED_VIEW;
   const details = useLoad(listed || isView ? name : null, async (signal) => {
@@ -136,6 +148,7 @@ function Details({ name, listed, isView }: { name: string; listed?: Row; isView:
       <Heading kind={isMaterialized ? "Materialized view" : listed ? "Table" : "View"} name={name}>
         {listed && !isMaterialized && <Badge>{listed.text("kind")}</Badge>}
         <span className="spacer" />
+        <SealsLink name={name} />
         <a className="button" href={exploreLink(name)}>
           Explore
         </a>

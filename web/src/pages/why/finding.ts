@@ -23,6 +23,8 @@ export interface Found {
   name: string;
   answers: Row[];
   warning: string;
+  /** The seal that `asOf` names, if it names one. */
+  seal?: string;
   /** The row of the link is gone, and these have its origin, key or values. */
   isRewritten?: boolean;
   /** What a link needs, in the place of "now" or an age, to get these answers tomorrow. */
@@ -51,6 +53,12 @@ async function tableOfVersion({ where, asOf }: Question, signal: AbortSignal): P
   throw new Error("No table has that row. Choose a table, or find the row in Explore.");
 }
 
+async function sealNamed(name: string, signal: AbortSignal): Promise<string | undefined> {
+  if (!name) return undefined;
+  const [found] = await query(sql`SELECT seal FROM system.seals WHERE lower(seal) = lower(${name})`, signal);
+  return found?.text("seal");
+}
+
 async function fixedPointOf({ asOf, was }: Question, signal: AbortSignal): Promise<Params> {
   const age = parseDuration(asOf);
   if (age !== null) return { as_of: isoTime(Date.now() - age) };
@@ -63,7 +71,8 @@ async function fixedPointOf({ asOf, was }: Question, signal: AbortSignal): Promi
 export async function find(question: Question, signal: AbortSignal): Promise<Found> {
   const { where, asOf, was } = question;
   const name = question.table || (await tableOfVersion(question, signal));
-  const found = await ask(name, where, asOf, signal);
+  const [found, seal] = await Promise.all([ask(name, where, asOf, signal), sealNamed(asOf, signal)]);
+  if (seal) return { ...found, seal };
   if (found.answers.length > 0) return { ...found, fixed: await fixedPointOf(question, signal) };
   if (!was) return found;
   const { columns } = await describeTable(name, signal);

@@ -1,8 +1,8 @@
 // The raw lines behind a row as SQL, which their total, their CSV and the editor all use.
 
-import { describeTable } from "../../data/catalog.ts";
+import { describeBySample } from "../../data/catalog.ts";
 import type { Row } from "../../data/json.ts";
-import { join, type Sql, sql, table, verbatim } from "../../data/sql.ts";
+import { join, type Sql, sealedTable, sql, table, verbatim } from "../../data/sql.ts";
 import { type Field, fieldSql } from "../explore/search.ts";
 
 /** A row for each group of lines: what it shares, and then a list of numbers. As text, a long list is quick to plan. */
@@ -15,23 +15,25 @@ function listed(sources: Row[], shared: string[], numbered: string): Sql {
   return verbatim(`VALUES ${rows.join(",\n                 ")}`);
 }
 
-async function storedLines(name: string, sources: Row[], signal: AbortSignal): Promise<Sql> {
-  const isTelemetry = (await describeTable(name, signal)).kind === "telemetry";
+async function storedLines(name: string, sources: Row[], seal: string | undefined, signal: AbortSignal): Promise<Sql> {
+  // A seal keeps lines that the table has lost, even if the table itself is gone.
+  const from = seal ? sealedTable(name, seal) : table(name);
+  const isTelemetry = (await describeBySample(name, signal, from)).kind === "telemetry";
   const columns = isTelemetry
     ? sql`'stream ' || tid AS source, origin_row AS line, CAST(json_merge_patch('{}', to_json(stored)) AS VARCHAR) AS entry`
     : sql`source, line, entry`;
   return sql`SELECT ${name} AS "table", ${columns}
-  FROM ${table(name)} AS stored
+  FROM ${from} AS stored
   SEMI JOIN (SELECT tid, unnest(CAST(places AS BIGINT[])) AS origin_row
     FROM (${listed(sources, ["tid"], "origin_row")}) AS origins(tid, places)) USING (tid, origin_row)`;
 }
 
-export async function linesSql(sources: Row[], signal: AbortSignal): Promise<Sql> {
+export async function linesSql(sources: Row[], seal: string | undefined, signal: AbortSignal): Promise<Sql> {
   const stored = Map.groupBy(
     sources.filter((source) => source.has("entry")),
     (source) => source.text("table"),
   );
-  const selects = await Promise.all([...stored].map(([name, members]) => storedLines(name, members, signal)));
+  const selects = await Promise.all([...stored].map(([name, members]) => storedLines(name, members, seal, signal)));
   const expired = sources.filter((source) => !source.has("entry"));
   if (expired.length > 0) {
     selects.push(sql`SELECT name AS "table", source, unnest(CAST(lines AS BIGINT[])) AS line, CAST(NULL AS VARCHAR) AS entry

@@ -2,7 +2,7 @@
 
 import { useMemo, useState } from "react";
 import { query } from "../../data/api.ts";
-import { counted, formatCount } from "../../data/format.ts";
+import { counted, formatCount, formatDecimal } from "../../data/format.ts";
 import { type Row, textOf, unwrap } from "../../data/json.ts";
 import { exploreLink, sqlLink } from "../../data/links.ts";
 import { useLoad } from "../../data/load.ts";
@@ -81,7 +81,7 @@ const LINE_SHAPE = {
 function amountText(decimal: string): string {
   const [whole = "", places = ""] = decimal.split(".");
   const kept = places.replace(/0+$/, "");
-  return whole.replace(/\B(?=(\d{3})+$)/g, ",") + (kept && `.${kept}`);
+  return formatDecimal(whole) + (kept && `.${kept}`);
 }
 
 function Totals({ lines, count, summed, by }: { lines: Sql; count: number; summed?: Field; by?: Field }) {
@@ -111,14 +111,14 @@ function Totals({ lines, count, summed, by }: { lines: Sql; count: number; summe
   return <Loaded from={totals}>{shown}</Loaded>;
 }
 
-function Tools({ sources }: { sources: Row[] }) {
+function Tools({ sources, seal }: { sources: Row[]; seal?: string }) {
   const { params } = useRoute();
   const [csvError, setCsvError] = useState<string | null>(null);
   const origins = useMemo(
     () => sources.map((source) => `${source.text("tid")}.${source.text("origin_row")}`).join(),
     [sources],
   );
-  const lines = useLoad(origins, (signal) => linesSql(sources, signal));
+  const lines = useLoad([origins, seal], (signal) => linesSql(sources, seal, signal));
   const { all, numeric } = useMemo(() => {
     // From all through the lines, since those of one table come together.
     const sample = sources.filter((_, index) => index % Math.ceil(sources.length / SAMPLE_ROWS) === 0);
@@ -167,7 +167,15 @@ function Tools({ sources }: { sources: Row[] }) {
   );
 }
 
-export function Lines({ sources, isExact, opened }: { sources: Row[]; isExact: boolean; opened: number }) {
+interface LinesProps {
+  sources: Row[];
+  /** The seal that keeps them, if they are asked for as of one. */
+  seal?: string;
+  isExact: boolean;
+  opened: number;
+}
+
+export function Lines({ sources, seal, isExact, opened }: LinesProps) {
   return (
     <section className="card filling" aria-label="Raw lines">
       <header>
@@ -183,7 +191,7 @@ export function Lines({ sources, isExact, opened }: { sources: Row[]; isExact: b
         </p>
       ) : (
         <>
-          <Tools sources={sources} />
+          <Tools sources={sources} seal={seal} />
           <Grid
             label="Lines"
             items={sources}

@@ -4,6 +4,7 @@ import { listTables, SYSTEM_COLUMNS } from "../../data/catalog.ts";
 import { shortened } from "../../data/format.ts";
 import { JsonObject, type Row } from "../../data/json.ts";
 import { useKeys } from "../../data/keys.ts";
+import { sealLink } from "../../data/links.ts";
 import { refresh, useLoad } from "../../data/load.ts";
 import { change, link, useRoute, useSharedAs } from "../../data/route.ts";
 import { sql, table, verbatim } from "../../data/sql.ts";
@@ -32,7 +33,7 @@ function ownValues(answer: Row) {
   return (isTelemetry ? asRecord(row) : row).members.filter(([name]) => !SYSTEM_COLUMNS.includes(name));
 }
 
-function Explanation({ found: { name, answers, warning, isRewritten } }: { found: Found }) {
+function Explanation({ found: { name, answers, warning, seal, isRewritten } }: { found: Found }) {
   const { params } = useRoute();
   const answer = answers[Number(params.get("n"))] ?? answers[0] ?? new JsonObject();
   const sources = useMemo(() => answer.objects("sources"), [answer]);
@@ -76,6 +77,11 @@ function Explanation({ found: { name, answers, warning, isRewritten } }: { found
             The row of this link has been written anew since, as a rebuild does. This is that row as {name} has it now.
           </Warning>
         )}
+        {seal && (
+          <p className="muted">
+            This is the row as the seal <a href={sealLink(seal)}>{seal}</a> has it.
+          </p>
+        )}
         {warning && <Warning>{warning}</Warning>}
         <Section title="Row" aside={choice}>
           <Facts of={Object.fromEntries(values)} />
@@ -100,7 +106,7 @@ function Explanation({ found: { name, answers, warning, isRewritten } }: { found
           </Warning>
         ))}
         <Chain runs={answer.objects("runs")} />
-        <Lines sources={sources} isExact={answer.get("exact") === true} opened={source ? opened : -1} />
+        <Lines sources={sources} seal={seal} isExact={answer.get("exact") === true} opened={source ? opened : -1} />
       </div>
       {source && <LineDrawer source={source} />}
     </div>
