@@ -1,6 +1,7 @@
 """Erasure: what goes, what keeps its amounts, what cannot come back, and that no byte is left."""
 
 import fcntl
+import json
 import signal
 
 import psycopg
@@ -12,7 +13,7 @@ from harness import Argument, Lake, wait_until
 from iceberg_readers import catalog_of
 from pg_clients import connect
 from pipelines import IN_WINDOW, answers, triggered
-from provenance import values_behind, why_one
+from provenance import Json, why_one
 from rebuilding import expire_all, rebuild
 from serving import NEVER_PUBLISH, Serve, Server, create_token
 from upkeep import assert_sound, flip_a_bit, maintain, segments_of, stored_objects
@@ -35,6 +36,10 @@ def fill(lake: Lake) -> Lake:
 @pytest.fixture
 def books(lake: Lake) -> Lake:
     return fill(lake)
+
+
+def cents_behind(answer: Json) -> list[int]:
+    return [json.loads(source["entry"])["cents"] for source in answer["sources"]]
 
 
 def assert_erased(lake: Lake) -> None:
@@ -71,7 +76,7 @@ def test_why_and_restore_say_how_many_were_erased(books: Lake) -> None:
     erase(books, "raw", IS_ANNS)
     for table, where in [("invoices", f"account = 'acme' AND {MARCH}"), ("sent", "account = 'acme'")]:
         answer = why_one(books, table, where)
-        assert values_behind(answer, "cents") == [20]
+        assert cents_behind(answer) == [20]
         assert [gap["reason"] for gap in answer["gaps"]] == ["erasure has taken 2 rows of events from what it read"]
         assert why_one(books, table, "account = 'brio'")["exact"]
     restored = books.run("restore", "raw", "input/0001.log")
@@ -83,7 +88,7 @@ def test_they_do_not_come_back(books: Lake) -> None:
     path = books.folder / "input/0001.log"
     books.run("retract", "raw", path)
     erase(books, "raw", IS_ANNS)
-    books.run("retract", "raw", path, "--undo")
+    books.run("retract", "raw", path, "--undo", "--force")
     books.land("raw", path)
     with path.open("a") as grown:
         grown.write('{"account": "brio", "email": "cy@example.com", "cents": 1}\n')
@@ -135,7 +140,7 @@ def test_seals_keep_their_amounts(books: Lake) -> None:
     for name in ("totals", "rows", "users", "lines"):
         books.run("seal", "verify", name)
     answer = why_one(books, "invoices", "account = 'acme'", "--as-of", "totals")
-    assert (values_behind(answer, "cents"), "2 rows" in answer["gaps"][0]["reason"]) == ([20], True)
+    assert (cents_behind(answer), "2 rows" in answer["gaps"][0]["reason"]) == ([20], True)
     assert "has been erased" in why_one(books, "events", "cents = 100", "--as-of", "rows")["gaps"][0]["reason"]
 
 
@@ -167,7 +172,8 @@ def test_no_trace_is_left_in_a_folder(lake: Lake) -> None:
     lake.run("seal", "verify", "march")
 
 
-def test_no_trace_is_left_in_a_cluster(cluster: ClusterLake) -> None:
+def test_no_trace_is_left_in_a_cluster(cluster_lake: ClusterLake) -> None:
+    cluster = cluster_lake
     cache = cluster.folder / "cache"
     server = live_with_every_kind_of_copy(cluster, "--cache-dir", cache)
     assert traces(cluster, *ANNS_VALUES, caches=cache) >= {"catalog", "streams", "iceberg", "cache", "tables/1"}
@@ -263,6 +269,7 @@ def test_telemetry_and_half_written_lines(lake: Lake, serve: Serve) -> None:
 def test_a_value_that_others_have_too_stays_and_is_named(books: Lake) -> None:
     done = books.run("erase", "raw", "--where", f"{IS_ANNS} AND entry->>'account' = 'acme'")
     assert "'acme' is also in other rows of raw" in done.stderr
+    assert "invoices.month keeps '2026-04', which only the erased rows had" in done.stderr
     assert "backups" in done.stderr
     assert books.rows(INVOICES.format("")) == TOTALS
 

@@ -143,6 +143,7 @@ def test_it_looks_through_a_table_that_was_filled_by_hand(books: Lake) -> None:
     [
         (("MARCH", "invoices"), 1, "there is a seal named march already"),
         (("a b", "invoices"), 2, "a seal's name has"),
+        (("2026-03-01", "invoices"), 2, "for a time or a version"),
         (("x", "invoices", "--where", "month = '2026-13'"), 1, "no row of invoices matches"),
         (("x", "invoices", "--where", "month < strftime(now(), '%Y-%m')"), 1, "the same rows for ever"),
         (("x", "invoices", "--where", "account IN (SELECT account FROM events)"), 1, "the same rows for ever"),
@@ -162,7 +163,7 @@ def test_verify_finds_damaged_evidence_and_repair_mends_it(sealed: Lake) -> None
     flip_a_bit(sealed.path / key)
     assert f"of raw, {key} is damaged" in sealed.run("seal", "verify", "march", status=1).stderr
     assert f"the seal march: {key} is damaged" in sealed.run("check", status=1).stderr
-    sealed.run("repair", "--from", "copy")
+    sealed.run("repair", "--backup", "copy")
     assert_as_sealed(sealed)
 
 
@@ -207,6 +208,18 @@ def test_diff_of_other_tables(lake: Lake) -> None:
     ) == [[("changed", "cpu", "CPU", "-0.05", -2)], [("added", 1, 5), ("added", 1, 5), ("added", 2, 6)], [("cpu", 16)]]
     assert "which lines lacks" in lake.fails(f"FROM DIFF(lines, {version}, key := 'skew')")
     assert "write DIFF(table, from)" in lake.fails("FROM DIFF(lines)")
+
+
+def test_diff_knows_a_number_that_a_view_below_groups_by(books: Lake) -> None:
+    books.sql(
+        """CREATE MATERIALIZED VIEW tiers AS SELECT account, cents // 100 AS tier, sum(cents) AS cents FROM events GROUP BY ALL;
+           CREATE MATERIALIZED VIEW due AS SELECT account, tier, cents * 2 AS cents FROM tiers"""
+    )
+    seal(books, "due", "due")
+    books.land_lines("raw", [event("acme", "dee", 150)])
+    books.sql("ALTER TABLE due RENAME TO owed")
+    assert books.rows("FROM DIFF(owed, 'due')") == [("changed", "acme", 1, 200, 500, 300)]
+    assert books.value("SELECT table_name FROM system.seals") == "owed"
 
 
 def test_a_view_and_the_evidence_can_be_read_as_of_it(sealed: Lake) -> None:

@@ -47,35 +47,67 @@ std::vector<DiffColumn> CommonColumns(const Table& before, const Table& after) {
   return columns;
 }
 
-// The columns of a materialized view that are not aggregates. Empty unless its query ends with a GROUP BY.
-std::vector<std::string> GroupsOfView(PlanHost& host, const Table& view, const std::string& sql) {
-  const QueryPtr query = ParseQuery({sql});
-  if (query->type != duckdb::QueryNodeType::SELECT_NODE) return {};
-  const auto& select = query->Cast<duckdb::SelectNode>();
-  const bool is_grouped = !select.groups.group_expressions.empty() ||
-                          select.aggregate_handling == duckdb::AggregateHandling::FORCE_AGGREGATES;
-  const auto own_columns = std::ranges::count(view.columns, false, &Column::IsHidden);
-  if (!is_grouped || std::ssize(select.select_list) != own_columns) return {};
+// The places of its columns that are not aggregates. Nothing unless it ends with a GROUP BY.
+std::optional<std::vector<size_t>> GroupedPlacesOf(PlanHost& host, const duckdb::QueryNode& query) {
+  if (query.type != duckdb::QueryNodeType::SELECT_NODE) return std::nullopt;
+  const auto& select = query.Cast<duckdb::SelectNode>();
+  if (select.groups.group_expressions.empty() &&
+      select.aggregate_handling != duckdb::AggregateHandling::FORCE_AGGREGATES)
+    return std::nullopt;
   const auto is_aggregate = [&](const duckdb::ParsedExpression& part) {
     const auto* call = As<duckdb::FunctionExpression>(part);
     return IsWindow(part) || (call != nullptr && host.IsAggregate(call->function_name));
   };
-  std::vector<std::string> names;
-  for (const auto& [item, column] : std::views::zip(select.select_list, view.columns)) {
-    if (!Contains(*item, is_aggregate)) names.push_back(column.name);
+  std::vector<size_t> places;
+  for (const auto& [place, item] : std::views::enumerate(select.select_list)) {
+    if (!Contains(*item, is_aggregate)) places.push_back(place);
   }
-  return names;
+  return places;
+}
+
+// The names that a query or its sources, at any depth, group by or have in a key.
+void AddKeyNames(PlanHost& host, const Definitions& definitions, duckdb::QueryNode& query, std::set<std::string>& seen,
+                 std::set<std::string>& names) {
+  const auto add_groups = [&](const duckdb::QueryNode& part) {
+    for (const size_t place : GroupedPlacesOf(host, part).value_or(std::vector<size_t>()))
+      names.insert(Lower(part.Cast<duckdb::SelectNode>().select_list[place]->GetName()));
+  };
+  add_groups(query);
+  for (const auto& [name, cte] : query.cte_map.map) add_groups(*cte->query->node);
+  DeepWalk{.on_table = [&](duckdb::TableRef& ref) {
+    if (ref.type == duckdb::TableReferenceType::SUBQUERY) add_groups(*ref.Cast<duckdb::SubqueryRef>().subquery->node);
+    if (ref.type != duckdb::TableReferenceType::BASE_TABLE) return;
+    const std::string name = DottedName(ref.Cast<duckdb::BaseTableRef>());
+    const Table* table = definitions.FindTable(name);
+    if (!seen.insert(name).second) return;
+    if (table != nullptr) std::ranges::transform(table->key, std::inserter(names, names.end()), Lower);
+    if (definitions.views.contains(name) || (table != nullptr && table->is_derived()))
+      AddKeyNames(host, definitions,
+                  *ParseQuery({table != nullptr ? definitions.GetTask(name).sql : definitions.views.at(name)}), seen,
+                  names);
+  }}(query);
 }
 
 std::vector<std::string> NaturalKeyOf(PlanHost& host, const DiffSide& side) {
   const Table& table = *side.table;
   if (table.has_key() && !table.is_derived()) return table.key;
-  const Definitions& definitions = *(side.seal != nullptr ? side.seal->lake : host.snapshot()).definitions;
   std::vector<std::string> key;
-  if (table.is_derived()) key = GroupsOfView(host, table, definitions.GetTask(table.name).sql);
-  if (!key.empty()) return key;
+  std::set<std::string> key_names;
+  if (table.is_derived()) {
+    const Definitions& definitions = *(side.seal != nullptr ? side.seal->lake : host.snapshot()).definitions;
+    const QueryPtr query = ParseQuery({definitions.GetTask(table.name).sql});
+    const std::optional<std::vector<size_t>> grouped = GroupedPlacesOf(host, *query);
+    if (grouped && std::ssize(query->Cast<duckdb::SelectNode>().select_list) ==
+                       std::ranges::count(table.columns, false, &Column::IsHidden)) {
+      for (const size_t place : *grouped) key.push_back(table.columns[place].name);
+      return key;
+    }
+    std::set<std::string> seen;
+    AddKeyNames(host, definitions, *query, seen, key_names);
+  }
   for (const Column& column : table.columns) {
-    if (!column.IsAmount() && !column.IsHidden()) key.push_back(column.name);
+    const bool is_label = !column.IsAmount() || (column.type.contains("INT") && key_names.contains(Lower(column.name)));
+    if (is_label && !column.IsHidden()) key.push_back(column.name);
   }
   return key;
 }

@@ -86,6 +86,9 @@ struct SealCreateVerb final : SealVerb {
 
   void Run(const Command& command) override {
     if (where) WithoutPosition([&] { ConditionIn(*where); });
+    if (TimeNamed(name) || (!name.empty() && std::ranges::all_of(name, IsDigit)))
+      Fail(ErrorKind::kUsage,
+           "--as-of and diff would take '{0}' for a time or a version; name the seal invoices-{0} or the like", name);
     const Patience patience = Patience::Until({command.cancellation});
     Lake lake = command.Open(IfMissing::kFail);
     const Seal seal = SealTable(lake, name, ParseName(table), where.value_or(""), force);

@@ -30,13 +30,19 @@ class TreeWriter {
     const std::vector<const SourceRow*>& sources = explanation_.sources;
     WriteLine(command_, std::format("{} {}{}", explanation_.IsExact() ? "from exactly" : "from at least",
                                     Count(std::ssize(sources), "line"), sources.empty() ? "" : ":"));
-    for (const SourceRow* source : sources | std::views::take(std::min(sources.size(), shown_max_))) {
+    // Of each table, so that a price list's line is not lost among the events.
+    std::map<std::string, size_t> counts;
+    size_t left_out = 0;
+    for (const SourceRow* source : sources) {
+      if (++counts[source->table] > shown_max_) {
+        ++left_out;
+        continue;
+      }
       const std::string entry = source->entry.value_or("(expired)");
       WriteLine(command_, std::format("  {} {}:{}  {}", source->table, source->source, source->line,
                                       shown_max_ == SIZE_MAX ? entry : Abbreviate(entry, 160)));
     }
-    if (sources.size() > shown_max_)
-      WriteLine(command_, std::format("  and {} more; --all shows them", sources.size() - shown_max_));
+    if (left_out > 0) WriteLine(command_, std::format("  and {} more; --all shows them", left_out));
   }
 
  private:

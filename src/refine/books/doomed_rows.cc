@@ -51,6 +51,7 @@ class DoomFinder {
   DoomFinder(RunLog& runs, const std::deque<Holding>& holdings, const TableSources& sources, const Erasure& erasure)
       : runs_(runs),
         holdings_(holdings),
+        sources_(sources),
         erasure_(erasure),
         above_(sources.Above({erasure.table_id})),
         below_(sources.Below({erasure.table_id})),
@@ -81,6 +82,7 @@ class DoomFinder {
       if (holding.table.holds_lines() && !rows.empty()) AddFragments(holding, rows);
     }
     doomed_.origins.insert(own_origins_.begin(), own_origins_.end());
+    doomed_.table_ids = sources_.Below(carrier_ids_);
     return std::move(doomed_);
   }
 
@@ -221,6 +223,7 @@ class DoomFinder {
   RunLog& runs_;
   Engine& engine_ = runs_.engine();
   const std::deque<Holding>& holdings_;
+  const TableSources& sources_;
   const Erasure& erasure_;
   std::set<int64_t> above_;
   std::set<int64_t> below_;

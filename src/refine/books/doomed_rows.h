@@ -13,7 +13,8 @@ struct DoomedRows {
   // Origins that have also given rows which stay, as a line with several records does. Of their copies, only those
   // that have one of the erased values go.
   std::set<Origin> shared_origins;
-  std::set<Origin> origins;  // Those, and all the others.
+  std::set<Origin> origins;     // Those, and all the others.
+  std::set<int64_t> table_ids;  // That have the rows, and all below those.
 };
 
 // Fails with kNotFound if no row matches, and with kInvalid for totals that a task would make again.

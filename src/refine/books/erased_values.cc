@@ -52,6 +52,7 @@ class ValueFinder {
       pieces.insert(text);
       for (std::string& piece : QuotedPieces(text, '"')) pieces.insert(std::move(piece));
     });
+    ConsiderCopies(pieces);
     values_.of_tables = values_.all.size();
 
     ForEachQuotedPiece(runs_.engine().catalog().database(), [&](const std::string& piece) {
@@ -61,6 +62,37 @@ class ValueFinder {
   }
 
  private:
+  // A total's label may be that of rows which have expired, so it stays unless the condition names it.
+  void ConsiderCopies(const std::unordered_set<std::string>& pieces) {
+    std::map<std::string, std::string> labels;  // Each with its place.
+    for (const auto& [holding, rows] : std::views::zip(holdings_, doomed_.rows)) {
+      const Table& table = holding.table;
+      const bool may_have_totals = !table.only_grows() || rows.empty();
+      if (!holding.is_live() || !doomed_.table_ids.contains(table.id) || table.kind == TableKind::kState ||
+          !may_have_totals)
+        continue;
+      for (const Column& column : table.columns) {
+        if (column.type != "VARCHAR") continue;
+        const bool is_label = !table.has_key() || table.is_derived() || std::ranges::contains(table.key, column.name);
+        for (const std::string& text : holding.TextsAmong(runs_.engine(), column, pieces)) {
+          const std::vector<int64_t> ids =
+              holding.Match(runs_.engine(), QuoteName(column.name) + " = " + QuoteString(text), rows.size() + 1);
+          if (std::ranges::all_of(ids, [&](int64_t id) { return rows.contains(id); })) continue;
+          is_label ? void(labels.try_emplace(text, table.name + "." + column.name)) : void(Consider(text));
+        }
+      }
+    }
+    std::set<std::string> warned;
+    for (const auto& [text, place] : labels) {
+      if (!Scrubber::CanFind(text) || considered_.contains(Lower(text)) || warned.contains(place) || WhereItStays(text))
+        continue;
+      warned.insert(place);
+      values_.warnings.push_back(std::format(
+          "{} keeps '{}', which only the erased rows had. A total loses only the values that the condition names",
+          place, Abbreviate(text, 100)));
+    }
+  }
+
   void ForEachErasedText(const std::function<void(const Holding&, const Column&, const std::string&)>& visit) const {
     for (const auto& [holding, rows] : std::views::zip(holdings_, doomed_.rows)) {
       for (const FoundRow& row : std::views::values(rows)) {

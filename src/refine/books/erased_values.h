@@ -5,14 +5,14 @@
 namespace ingot {
 
 // The texts of the erased rows that stand for the person, and so must also go from what stays. Such a value is one that
-// the condition names, a cell of a table that is kept by hand, or one that a statement on record quotes. And no
-// original row that stays has it, nor any definition.
+// the condition names, a cell of a table that is kept by hand, one that has been copied beside another's key, or one
+// that a statement on record quotes. And no original row that stays has it, nor any definition.
 struct ErasedValues {
   std::vector<std::string> all;
-  // The first so many are to go from all tables that are made from others, and these from those below the table.
+  // The first so many are to go from all tables that are made from others, and these from those below the erased rows.
   size_t named = 0;
   size_t of_tables = 0;
-  std::vector<std::string> warnings;  // For each named value that stays.
+  std::vector<std::string> warnings;  // Of the values that stay.
 };
 
 // Whether a table holds the files that have been loaded into another. Their lines are only copies of its rows.

@@ -56,22 +56,26 @@ ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasur
   }
 }
 
+std::vector<std::string> ErasurePlan::ValuesFor(const Table& table) const {
+  const bool is_near = KeepsFilesOf(table, erasure_.table_id, sources_) || doomed_.table_ids.contains(table.id);
+  return values_.all | std::views::take(is_near ? values_.of_tables : values_.named) | std::ranges::to<std::vector>();
+}
+
 void ErasurePlan::FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes) {
   const int64_t table_id = holding.table.id;
   const bool is_copy = KeepsFilesOf(holding.table, erasure_.table_id, sources_);
   if (!is_copy && !sources_.IsMadeFromOthers(table_id)) return;
-  const bool is_near = is_copy || sources_.Below({erasure_.table_id}).contains(table_id);
-  const auto values = std::span(values_.all).first(is_near ? values_.of_tables : values_.named);
-  std::vector<int64_t> ids = holding.MatchValues(engine_, values, kErasedRowsMax + 2);
+  std::vector<int64_t> ids = holding.MatchValues(engine_, ValuesFor(holding.table), kErasedRowsMax + 2);
   std::erase_if(ids, [&](int64_t id) { return doomed.contains(id); });
   for (auto& [id, row] : holding.Read(engine_, {.ids = std::move(ids)})) {
-    const bool goes = is_copy || (!holding.table.has_key() && doomed_.shared_origins.contains(row.origin));
+    const bool goes = is_copy || (holding.table.only_grows() && doomed_.shared_origins.contains(row.origin));
     (goes ? doomed : changes.scrubbed).emplace(id, std::move(row));
   }
 }
 
 // Such a row keeps its numbers and times, and the texts that other rows have too, such as its account.
 void ErasurePlan::Blank(const Holding& holding, Changes& changes) {
+  const Scrubber values(ValuesFor(holding.table), MarkOf(erasure_.id));
   const auto edits_of = [&](int64_t id) -> RowEdits& { return changes.edits[SegmentOfRow(id)]; };
   for (const int64_t id : std::views::keys(changes.blanked)) edits_of(id).scrubbed.insert(PlaceOfRow(id));
   for (const auto& [place, column] : std::views::enumerate(holding.table.columns)) {
@@ -89,7 +93,7 @@ void ErasurePlan::Blank(const Holding& holding, Changes& changes) {
           known->second = !std::ranges::all_of(holding.Match(engine_, condition, changes.blanked.size() + 1),
                                                [&](int64_t other) { return changes.blanked.contains(other); });
         }
-        if (known->second || scrubber_.Scrub(*cell).starts_with(MarkOf(erasure_.id))) continue;
+        if (known->second || values.Scrub(*cell).starts_with(MarkOf(erasure_.id))) continue;
         text =
             marks_.try_emplace(*cell, std::format("{}{}", MarkOf(erasure_.id), values_.all.size() + marks_.size() + 1))
                 .first->second;
@@ -100,9 +104,10 @@ void ErasurePlan::Blank(const Holding& holding, Changes& changes) {
 }
 
 // A row stays in the seal, or out of it, whatever the condition says of its new values.
-ErasedRows::ChangedSeal ErasurePlan::ChangeOfSeal(const Holding& holding, const Changes& changes) const {
+ErasedRows::ChangedSeal ErasurePlan::ChangeOfSeal(const Holding& holding, const Changes& changes,
+                                                  const Scrubber& values) const {
   const Seal& seal = *holding.seal;
-  ErasedRows::ChangedSeal changed = {scrubber_.ScrubSql(seal.condition), scrubber_.ScrubSql(seal.filter)};
+  ErasedRows::ChangedSeal changed = {values.ScrubSql(seal.condition), values.ScrubSql(seal.filter)};
   const auto names_text = [&](const Token& token) {
     const Column* column = token.IsName() ? holding.table.FindColumn(token.Unquoted()) : nullptr;
     return column != nullptr && !column->IsNumber() && !column->IsTimestamp() && column->type != "DATE";
@@ -141,8 +146,7 @@ std::vector<ErasedCounts> ErasurePlan::Counts() const {
 RecordClues ErasurePlan::Clues() const {
   RecordClues clues = {.values = scrubber_,
                        .rejecting_tids = RunsRejecting(engine_.catalog().database(), doomed_.origins)};
-  for (const auto& [holding, doomed] : std::views::zip(holdings_, doomed_.rows)) {
-    if (!doomed.empty()) clues.table_ids.insert(holding.table.id);
+  for (const FoundRows& doomed : doomed_.rows) {
     for (const FoundRow& row : std::views::values(doomed)) {
       const RunRecord* run = row.origin.first == row.last_tid ? runs_.Find(row.last_tid) : nullptr;
       const auto is_other = [&](const TableInput& input) { return input.table_id != row.table_id; };
@@ -153,7 +157,7 @@ RecordClues ErasurePlan::Clues() const {
       }
     }
   }
-  clues.table_ids = sources_.Below(std::move(clues.table_ids));
+  clues.table_ids = doomed_.table_ids;
   return clues;
 }
 
@@ -175,6 +179,9 @@ ErasedRows ErasurePlan::Write(const std::set<int64_t>& table_ids, Run& run) cons
     const bool may_get_copies = holding.is_live() && !table.IsLanding() && table_ids.contains(table.id);
     if (may_get_copies && runs_.snapshot().tables.contains(table.id))
       erased.table_versions[table.id] = runs_.snapshot().StateOf(table.id).version;
+    const Scrubber values(ValuesFor(table), MarkOf(erasure_.id));
+    if (holding.has_sealed_rows() && (!changes.edits.empty() || values.IsIn(holding.seal->filter)))
+      erased.seals[holding.seal->id] = ChangeOfSeal(holding, changes, values);
     if (changes.edits.empty()) continue;
     erased.secret->table_ids.insert(table.id);
     ErasedRows::OfTable& of_table = erased.tables[table.id];
@@ -182,7 +189,6 @@ ErasedRows ErasurePlan::Write(const std::set<int64_t>& table_ids, Run& run) cons
     AddTombstones(table, doomed, of_table.tombstones);
     erased.row_count += holding.is_live() ? std::ssize(doomed) : 0;
     of_table.has_lost_live_rows |= holding.is_live() && !doomed.empty();
-    if (holding.has_sealed_rows()) erased.seals[holding.seal->id] = ChangeOfSeal(holding, changes);
 
     std::map<int64_t, RowEdits> all_edits = changes.edits;
     for (const int64_t id : std::views::keys(changes.blanked))
@@ -195,10 +201,8 @@ ErasedRows ErasurePlan::Write(const std::set<int64_t>& table_ids, Run& run) cons
       auto same = std::ranges::find_if(
           of_object, [&](const Written& one) { return one.table->columns == table.columns && one.edits == edits; });
       if (same == of_object.end()) {
-        const RewriteRequest request = {.table = table,
-                                        .segments = {segment},
-                                        .edits = edits,
-                                        .scrub = std::bind_front(&Scrubber::Scrub, &scrubber_)};
+        const RewriteRequest request = {
+            .table = table, .segments = {segment}, .edits = edits, .scrub = std::bind_front(&Scrubber::Scrub, &values)};
         same = of_object.insert(
             same,
             {&table, edits, Rewrite(engine_, holding.snapshot, request, holding.generation.number, run).added_ids});

@@ -34,9 +34,11 @@ class ErasurePlan {
     std::map<int64_t, RowEdits> edits;  // By segment.
   };
 
+  // Those that are to go from a table.
+  std::vector<std::string> ValuesFor(const Table& table) const;
   void FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes);
   void Blank(const Holding& holding, Changes& changes);
-  ErasedRows::ChangedSeal ChangeOfSeal(const Holding& holding, const Changes& changes) const;
+  ErasedRows::ChangedSeal ChangeOfSeal(const Holding& holding, const Changes& changes, const Scrubber& values) const;
 
   RunLog& runs_;
   Engine& engine_ = runs_.engine();

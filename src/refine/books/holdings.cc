@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "base/core/text.h"
+#include "engine/query/query.h"
 #include "engine/sql/names.h"
 #include "engine/sql/tokenizer.h"
 #include "refine/lineage/past_generations.h"
@@ -98,6 +99,18 @@ std::vector<int64_t> Holding::MatchValues(Engine& engine, std::span<const std::s
     }
   }
   return {ids.begin(), ids.end()};
+}
+
+std::vector<std::string> Holding::TextsAmong(Engine& engine, const Column& column,
+                                             const std::unordered_set<std::string>& texts) const {
+  std::vector<std::string> found;
+  const std::string sql =
+      std::format("SELECT DISTINCT {0} FROM {1} {2} WHERE {0} IS NOT NULL ORDER BY 1", QuoteName(column.name),
+                  NameInSql(NameInHolding(table)), table.has_key() ? "ALL VERSIONS" : "");
+  ForEachRow(engine, snapshot, sql, [&](ResultRow row) {
+    if (std::string text(row[0].value()); texts.contains(text)) found.push_back(std::move(text));
+  });
+  return found;
 }
 
 FoundRows Holding::Read(Engine& engine, const RowChoice& choice) const {

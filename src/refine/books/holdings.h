@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "engine/dml/rewrite.h"
@@ -36,6 +37,10 @@ struct Holding {
   std::vector<int64_t> Match(Engine& engine, const std::string& condition, size_t count_max) const;
   // The same for those that have one of some values in their text.
   std::vector<int64_t> MatchValues(Engine& engine, std::span<const std::string> values, size_t count_max) const;
+
+  // Those of some texts that a column has.
+  std::vector<std::string> TextsAmong(Engine& engine, const Column& column,
+                                      const std::unordered_set<std::string>& texts) const;
 
   FoundRows Read(Engine& engine, const RowChoice& choice) const;
 

@@ -167,7 +167,8 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.seals",
      "seal, table_name, condition, rows BIGINT, digest, version BIGINT, created TIMESTAMP, caller, tid, "
      "open_items VARCHAR[], has_erasures BOOLEAN, evidence_bytes BIGINT",
-     R"(SELECT name, table_name, nullif(condition_sql, ''), row_count, digest, version, created_ms, caller, tid, open_items,
+     R"(SELECT name, coalesce((SELECT name FROM tables WHERE id = table_id AND dropped_ms IS NULL), table_name),
+               nullif(condition_sql, ''), row_count, digest, version, created_ms, caller, tid, open_items,
                CASE WHEN present_digest = digest THEN 0 ELSE 1 END,
                (SELECT CAST(coalesce(sum(bytes + index_bytes), 0) AS BIGINT) FROM segments
                  WHERE seal_id = seals.id AND state = 'sealed')
