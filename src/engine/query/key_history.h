@@ -13,4 +13,8 @@ using ReplacedVersions = std::unordered_map<int64_t, StoredRow>;
 ReplacedVersions VersionsReplacedBy(Engine& engine, const Snapshot& snapshot, const Table& table,
                                     std::span<const StoredRow> rows);
 
+// The same for rows of one commit, which need not have the origins of those that they replaced.
+ReplacedVersions VersionsJustBefore(Engine& engine, const Snapshot& snapshot, const Table& table,
+                                    std::span<const StoredRow> rows);
+
 }  // namespace ingot

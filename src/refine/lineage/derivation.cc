@@ -41,6 +41,8 @@ class Deriver::Commit {
     }
     if (write == nullptr || !write->has_recorded_inputs()) {
       GiveUp("its record is too old to say what it read");
+    } else if (write->kind() == RunKind::kUpload && !write->Variable("load").empty()) {
+      OfLoad(*write);
     } else if (write->kind() == RunKind::kUpload) {
       OfUpload(*write);
     } else if (!write->Variable("engine").empty()) {
@@ -80,6 +82,30 @@ class Deriver::Commit {
         found.emplace(row.origin, row);
     }
     return found;
+  }
+
+  // A row is made of its line. A deletion has none, and a file that lacks a column leaves the old row's value there.
+  void OfLoad(const RunRecord& write) {
+    if (const std::optional<std::string> lost = deriver_.LostInput(write, false)) return GiveUp(*lost);
+    const Table& table = deriver_.snapshot_.definitions->GetTable(rows_.front().table_id);
+    const std::multimap<Origin, StoredRow> lines = RowsOfSameOrigin(write.inputs().tables, nullptr);
+    const bool keeps_values = write.Variable("load") != "all columns";
+    std::optional<ReplacedVersions> replaced;
+    for (const auto& [row, derivation] : std::views::zip(rows_, derived_)) {
+      const auto line = lines.find(row.origin);
+      if (line != lines.end()) derivation.inputs.push_back(line->second);
+      if (table.has_key() && (keeps_values || line == lines.end())) {
+        if (!replaced) replaced = VersionsJustBefore(deriver_.engine_, deriver_.snapshot_, table, rows_);
+        const auto old = replaced->find(row.id);
+        if (old != replaced->end() && (keeps_values || old->second.origin == row.origin)) {
+          derivation.inputs.push_back(old->second);
+          if (old->second.origin == row.origin) continue;
+        }
+      }
+      const std::optional<std::string> expired = deriver_.LostInput(write, true);
+      if (line == lines.end() || (keeps_values && expired))
+        derivation.gaps.insert(expired.value_or("the line that it was loaded from is no longer stored"));
+    }
   }
 
   void OfUpload(const RunRecord& write) {
