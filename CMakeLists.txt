@@ -20,6 +20,8 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 # It configures the library that it includes, by macros.
 set_source_files_properties(src/base/net/http.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# It needs xxHash's state under the name that an inlined xxHash, earlier in its batch, would change.
+set_source_files_properties(src/engine/query/sheet.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(INGOT_SANITIZER)
   include(cmake/sanitizers.cmake)

@@ -11,7 +11,7 @@
 #include "base/json/strings.h"
 #include "engine/formats/arrow_module.h"
 #include "engine/formats/request_rows.h"
-#include "engine/query/session.h"
+#include "engine/query/sheet_values.h"
 #include "engine/sql/names.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
@@ -135,6 +135,20 @@ Parsed ParseJsonLines(std::string_view body, const Table& table, int64_t bytes_m
   return {header.names, [=](Session& session) { return RowsOfJsonLines(session, body, header, places); }};
 }
 
+Parsed ParseSheet(const std::shared_ptr<const Sheet>& sheet, const Table& table) {
+  std::vector<std::string> names;
+  for (const SheetColumn& column : sheet->columns) names.push_back(column.name);
+  return {names, [sheet, &table](Session& session) {
+            ResultHeader header;
+            for (const SheetColumn& given : sheet->columns) {
+              const Column* column = table.FindColumn(given.name);
+              header.names.push_back(given.name);
+              header.types.push_back(column != nullptr ? session.TypeNamed(column->type) : LogicalType::VARCHAR);
+            }
+            return ValuesOf(session, *sheet, header);
+          }};
+}
+
 std::string StatementFor(const Table& table, const std::vector<std::string>& given, Upload::OnConflict on_conflict) {
   std::vector<std::string> names;
   std::vector<std::string> values;
@@ -185,13 +199,24 @@ RowSet WithTypedOrigins(Session& session, RowSet rows, std::set<std::string>& ti
 
 }  // namespace
 
+Sheet ReadPostedCsv(const SheetOptions& options, Engine& engine, const Table& table, std::string_view body) {
+  std::vector<Column> columns = table.columns;
+  for (const char* origin : {"tid", "origin_row"}) columns.push_back({.name = origin, .type = "VARCHAR"});
+  Sheet sheet = ReadSheet(engine, "the body", body, options, columns);
+  if (sheet.unknown_columns.empty()) return sheet;
+  Fail(ErrorKind::kInvalid, "{} has no column {}; it has {}", table.name, ShownCell(sheet.unknown_columns.front()),
+       Join(table.columns | std::views::transform(&Column::name), ", "));
+}
+
 WriteResult ExecuteUpload(Engine& engine, const Snapshot& snapshot, const Upload& upload, Run& run,
                           const std::function<void(const std::set<std::string>&)>& check_origins) {
   const Table& table = snapshot.definitions->GetTable(upload.table);
   // A server's engine has half of its memory.
   const int64_t bytes_max = RequestRowBytesMax(engine.options().MemoryLimitBytes() / 2);
-  const Parsed parsed =
-      upload.is_arrow ? ParseArrow(upload.body, bytes_max) : ParseJsonLines(upload.body, table, bytes_max);
+  const Parsed parsed = upload.read_sheet
+                            ? ParseSheet(std::make_shared<Sheet>(upload.read_sheet(engine, table, upload.body)), table)
+                        : upload.is_arrow ? ParseArrow(upload.body, bytes_max)
+                                          : ParseJsonLines(upload.body, table, bytes_max);
   const bool has_origins = std::ranges::contains(parsed.names, "tid");
   if (has_origins != std::ranges::contains(parsed.names, "origin_row"))
     Fail(ErrorKind::kInvalid, "the rows must have both tid and origin_row, or neither");

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/dml/write.h"
+#include "engine/query/sheet.h"
 
 namespace ingot {
 
@@ -16,7 +17,12 @@ struct Upload {
   std::string body;
   bool is_arrow = false;  // An IPC stream, or else a JSON object on each line.
   OnConflict on_conflict = OnConflict::kFail;
+  // If it is set, the body is neither, and this reads it.
+  std::function<Sheet(Engine&, const Table&, std::string_view body)> read_sheet;
 };
+
+// For Upload::read_sheet: as `ingot load` reads a file, but the table must have all its columns.
+Sheet ReadPostedCsv(const SheetOptions& options, Engine& engine, const Table& table, std::string_view body);
 
 // As ExecuteWrite. `check_origins` is given the tids that the rows name as their origin, and may fail.
 WriteResult ExecuteUpload(Engine& engine, const Snapshot& snapshot, const Upload& upload, Run& run,

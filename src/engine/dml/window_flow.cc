@@ -1,6 +1,7 @@
 #include "engine/dml/window_flow.h"
 
 #include "base/core/text.h"
+#include "engine/sql/allowed_functions.h"
 #include "engine/sql/clock_functions.h"
 #include "engine/sql/diff_query.h"
 #include "engine/sql/guards.h"
@@ -282,8 +283,7 @@ Flow WindowFlows::OfFrom(duckdb::TableRef& ref, Select& select) {
     flow = OfFrom(*ref.Cast<duckdb::PivotRef>().source, select);
     flow.is_grouped = is_unsure_ = true;
   } else if (ref.type == TableReferenceType::TABLE_FUNCTION) {
-    const auto* call = As<duckdb::FunctionExpression>(*ref.Cast<duckdb::TableFunctionRef>().function);
-    form_.is_repeatable &= call == nullptr || !EqualsIgnoringCase(call->function_name, "read_jsonl");
+    form_.is_repeatable &= FileFunctionOf(ref.Cast<duckdb::TableFunctionRef>()).empty();
     if (const Table* table = definitions_.FindTable(TableOfDiff(ref).value_or(""))) {
       form_.lookups.insert(table->id);
       form_.is_repeatable = false;

@@ -7,6 +7,7 @@
 
 #include "base/core/ids.h"
 #include "engine/query/extensions.h"
+#include "engine/query/file_functions.h"
 #include "engine/query/gathering.h"
 #include "engine/query/postgres_calls.h"
 #include "engine/query/query_watch.h"
@@ -55,6 +56,7 @@ std::unique_ptr<duckdb::DuckDB> StartDuckDb(const EngineOptions& options) {
   RegisterRowSetScan(loader);
   RegisterGatherScan(loader);
   RegisterReadJsonl(loader);
+  RegisterReadCsv(loader);
   RegisterJsonFunctions(loader);
   RegisterGuardFunctions(loader);
   RegisterSearchFunctions(loader);

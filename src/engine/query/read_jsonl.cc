@@ -10,8 +10,8 @@
 #include "base/json/extractor.h"
 #include "base/json/strings.h"
 #include "engine/query/extensions.h"
+#include "engine/query/file_functions.h"
 #include "engine/query/session.h"
-#include "storage/files/bucket_files.h"
 #include "storage/files/detect_layout.h"
 #include "storage/files/find_files.h"
 #include "storage/files/record_reader.h"
@@ -21,31 +21,12 @@ namespace {
 
 using duckdb::LogicalType;
 
-struct InputFile {
-  std::filesystem::path path;
-  int64_t bytes;  // When the columns were found.
-  std::optional<BucketFile> object;
-};
-
-std::vector<InputFile> FindInputFiles(const std::string& pattern, const std::string& lake) {
-  std::vector<InputFile> files;
-  if (IsBucketUrl(pattern)) {
-    // The SQL may be a client's, and the process's credentials open the lake itself.
-    for (const BucketFile& file : FindBucketFiles(pattern, Credentials::kNone))
-      files.push_back({file.url, file.object.bytes, file});
-  } else {
-    for (const auto& path : FindFiles(pattern, {.avoid = lake}))
-      files.push_back({path, File::Open(path, O_RDONLY).Status().size});
-  }
-  return files;
-}
-
 // The objects in some files, one after another.
 class ObjectLines {
  public:
   using Members = std::vector<std::pair<std::string, std::string_view>>;
 
-  ObjectLines(std::span<const InputFile> files, bool ignore_errors)
+  ObjectLines(std::span<const FileToRead> files, bool ignore_errors)
       : files_(files), ignore_errors_(ignore_errors), objects_(files.size(), [files](size_t number) {
           return files[number].object ? &*files[number].object : nullptr;
         }) {}
@@ -66,7 +47,7 @@ class ObjectLines {
  private:
   bool NextInFile() {
     if (!lines_) {
-      const InputFile& input = files_.front();
+      const FileToRead& input = files_.front();
       const std::shared_ptr<const BucketFile> object = objects_.Take(opened_++);
       if (!object) file_.emplace(File::Open(input.path, O_RDONLY));
       const auto open = [&] { return LineReader(object ? object->Open() : OpenContent(*file_, input.bytes)); };
@@ -85,7 +66,7 @@ class ObjectLines {
     return false;
   }
 
-  std::span<const InputFile> files_;
+  std::span<const FileToRead> files_;
   bool ignore_errors_;
   ObjectsAhead objects_;
   size_t opened_ = 0;
@@ -151,7 +132,7 @@ struct TypeGuess {
 };
 
 struct BoundFiles final : duckdb::TableFunctionData {
-  std::vector<InputFile> files;
+  std::vector<FileToRead> files;
   bool ignore_errors = false;
   std::unordered_map<std::string, size_t> column_of_key;
 };
@@ -169,7 +150,7 @@ duckdb::unique_ptr<duckdb::FunctionData> BindFiles(duckdb::ClientContext& contex
   if (input.inputs[0].IsNull()) Fail(ErrorKind::kInvalid, "READ_JSONL needs a path, not NULL");
   const std::string& pattern = duckdb::StringValue::Get(input.inputs[0]);
   auto bound = duckdb::make_uniq<BoundFiles>();
-  bound->files = FindInputFiles(pattern, Session::Of(context).engine().store().UrlOf(""));
+  bound->files = FindFilesToRead(context, pattern);
   const auto option = input.named_parameters.find("ignore_errors");
   bound->ignore_errors =
       option != input.named_parameters.end() && !option->second.IsNull() && option->second.GetValue<bool>();
@@ -224,6 +205,19 @@ void ScanFiles(duckdb::ClientContext& context, duckdb::TableFunctionInput& input
 }
 
 }  // namespace
+
+std::vector<FileToRead> FindFilesToRead(duckdb::ClientContext& context, const std::string& pattern) {
+  std::vector<FileToRead> files;
+  if (IsBucketUrl(pattern)) {
+    // The SQL may be a client's, and the process's credentials open the lake itself.
+    for (const BucketFile& file : FindBucketFiles(pattern, Credentials::kNone))
+      files.push_back({file.url, file.object.bytes, file});
+  } else {
+    for (const auto& path : FindFiles(pattern, {.avoid = Session::Of(context).engine().store().UrlOf("")}))
+      files.push_back({path, File::Open(path, O_RDONLY).Status().size});
+  }
+  return files;
+}
 
 void RegisterReadJsonl(duckdb::ExtensionLoader& loader) {
   duckdb::TableFunction function("read_jsonl", {LogicalType::VARCHAR}, ScanFiles, BindFiles, StartFiles);

@@ -9,8 +9,9 @@
 namespace ingot {
 namespace {
 
-constexpr auto kTableFunctions = std::to_array<std::string_view>(
-    {"generate_series", "json_each", "json_tree", "metric_points", "metric_steps", "range", "read_jsonl", "unnest"});
+constexpr auto kTableFunctions =
+    std::to_array<std::string_view>({"generate_series", "json_each", "json_tree", "metric_points", "metric_steps",
+                                     "range", "read_csv", "read_jsonl", "unnest"});
 
 // Of the pinned DuckDB's scalar functions and macros, those that are not functions of their arguments and the time.
 constexpr auto kRefusedScalarFunctions = std::to_array<std::string_view>({"current_connection_id",
@@ -63,9 +64,21 @@ void CheckTableFunction(const duckdb::TableFunctionRef& ref) {
   }
 }
 
+std::string_view FileFunctionNamed(std::string_view name) {
+  for (const std::string_view function : {"READ_CSV", "READ_JSONL"}) {
+    if (EqualsIgnoringCase(name, function)) return function;
+  }
+  return "";
+}
+
+std::string_view FileFunctionOf(const duckdb::TableFunctionRef& ref) {
+  const auto* call = As<duckdb::FunctionExpression>(*ref.function);
+  return call != nullptr ? FileFunctionNamed(call->function_name) : "";
+}
+
 void CheckFileAccess(const duckdb::TableFunctionRef& ref, const Rights& rights) {
   const auto& call = ref.function->Cast<duckdb::FunctionExpression>();
-  if (!EqualsIgnoringCase(call.function_name, "read_jsonl")) return;
+  if (FileFunctionOf(ref).empty()) return;
   const auto* path = call.children.empty() ? nullptr : As<duckdb::ConstantExpression>(*call.children.front());
   // With a name before it, it is an option, and the path comes later.
   const bool is_literal = path != nullptr && !path->HasAlias() && path->value.type() == duckdb::LogicalType::VARCHAR;

@@ -121,11 +121,8 @@ Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {
       return Plan(ref->Cast<duckdb::SubqueryRef>().subquery->node, {.carries = from.carries});
     case TableReferenceType::TABLE_FUNCTION:
       CheckTableFunction(ref->Cast<duckdb::TableFunctionRef>());
-      NoteGap(from.carries &&
-                  EqualsIgnoringCase(
-                      ref->Cast<duckdb::TableFunctionRef>().function->Cast<duckdb::FunctionExpression>().function_name,
-                      "read_jsonl"),
-              "READ_JSONL");
+      if (const std::string_view function = FileFunctionOf(ref->Cast<duckdb::TableFunctionRef>()); !function.empty())
+        NoteGap(from.carries, std::string(function).c_str());
       // A view has the rights of whoever made it.
       if (scope_.views.empty()) CheckFileAccess(ref->Cast<duckdb::TableFunctionRef>(), host_.rights());
       if (input_.guarded) ExposeJsonParsing(ref->Cast<duckdb::TableFunctionRef>());

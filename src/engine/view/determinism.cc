@@ -1,6 +1,7 @@
 #include "engine/view/determinism.h"
 
 #include "base/core/text.h"
+#include "engine/sql/allowed_functions.h"
 #include "engine/sql/clock_functions.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/location.h"
@@ -146,10 +147,9 @@ void CheckItem(duckdb::TableRef& item) {
   if (item.type == duckdb::TableReferenceType::SHOW_REF)
     RefuseInView(position, "DESCRIBE or SUMMARIZE", "use a plain view");
   if (item.type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
-  if (EqualsIgnoringCase(
-          item.Cast<duckdb::TableFunctionRef>().function->Cast<duckdb::FunctionExpression>().function_name,
-          "read_jsonl"))
-    RefuseInView(position, "READ_JSONL, as files change without commits", "land them, and read the bronze table");
+  if (const std::string_view function = FileFunctionOf(item.Cast<duckdb::TableFunctionRef>()); !function.empty())
+    RefuseInView(position, std::format("{}, as files change without commits", function),
+                 "land them, and read the bronze table");
 }
 
 void CheckChoices(duckdb::QueryNode& query, bool is_only_tested) {

@@ -41,7 +41,8 @@ struct ServingVerb final : Verb {
     options.Choice("--auth", serving.needs_token, {"none", "token"}, "Default: none on loopback, token elsewhere");
     options.Add("--tls-cert", tls_certificate, "FILE", "A certificate chain in PEM form, for every port");
     options.Add("--tls-key", tls_key, "FILE", "Its private key");
-    options.Add("--allow-read", readable_folders, "DIR", "Let clients use READ_JSONL below it; may be repeated");
+    options.Add("--allow-read", readable_folders, "DIR",
+                "Let clients use READ_JSONL and READ_CSV below it; may be repeated");
     options.Add("--allow-host", serving.host_names, "NAME",
                 "A name that clients without a token may use; may be repeated");
     options.Duration("--publish-interval", serving.publish_interval_ms,

@@ -73,7 +73,11 @@ int64_t UploadRows(Lake& lake, const Upload& upload, const UploadOptions& option
   if (upload.on_conflict == Upload::OnConflict::kUpdate) write.start.instance["on_conflict"] = "update";
   // Not of the rows: a job that starts again need not make the same bytes of them.
   if (options.idempotency_key) write.key = {*options.idempotency_key, HashOf("rows " + upload.table)};
-  const RowCounts counts = ApplyWrite(lake, write).value_or(WriteResult{}).counts;
+  const RowCounts counts =
+      (options.transaction != nullptr ? ApplyWrite(lake, write, *options.transaction) : ApplyWrite(lake, write))
+          .value_or(WriteResult{})
+          .counts;
+  if (options.transaction != nullptr) return counts.inserted + counts.updated;
 
   TaskRunner tasks(lake.Tasks(), lake.reporter(), lake.rights());
   Attempt(lake.reporter(), kAfterCommitting,

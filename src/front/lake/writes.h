@@ -29,6 +29,7 @@ std::optional<WriteResult> ApplyWrite(Lake& lake, const CallersWrite& write, Tra
 struct UploadOptions {
   std::optional<std::string> job;
   std::optional<std::string> idempotency_key;
+  Transaction* transaction = nullptr;  // If it is set, its COMMIT runs the tasks.
 };
 
 // Writes the rows, and runs the tasks that they fire. Returns how many were written.

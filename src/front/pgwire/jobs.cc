@@ -4,10 +4,14 @@
 #include <ranges>
 
 #include "base/core/text.h"
+#include "engine/dml/load.h"
 #include "engine/query/parameter_inference.h"
+#include "engine/sql/names.h"
 #include "front/lake/lake.h"
 #include "front/lake/transaction.h"
+#include "front/lake/writes.h"
 #include "front/pgwire/catalog_rows.h"
+#include "front/pgwire/copy.h"
 #include "front/pgwire/parameter_values.h"
 #include "front/pgwire/port_script.h"
 #include "front/pgwire/translation.h"
@@ -197,7 +201,40 @@ std::vector<ResultColumn> ColumnsOfQuery(Lake& lake, const Caller& caller, const
   }
 }
 
+Table TableOfCopy(const Lake& lake, const Caller& caller, const CopyFrom& copy) {
+  const Snapshot snapshot = caller.transaction ? caller.transaction->Pin(lake.catalog()) : lake.catalog().Pin();
+  const Definitions& definitions = *snapshot.definitions;
+  const std::string name(StripBlanks(WithoutPublicSchema(NameInSql(copy.table), definitions)));
+  caller.rights.RequireWriting("write rows");
+  caller.rights.RequireTable(ParseName(name));
+  return TableToLoad(definitions, ParseName(name), {});
+}
+
 }  // namespace
+
+Job OpeningOfCopy(Script script, Caller caller) {
+  return [script = std::move(script), caller = std::move(caller)](const Lake& lake, Cancellation& /*cancellation*/,
+                                                                  const MessageWriter& write) {
+    const CopyFrom& copy = *script.requests.front().copy;
+    std::string message;
+    PutCopyIn(ColumnsToCopy(copy, TableOfCopy(lake, caller, copy)).size(), message);
+    write(message);
+  };
+}
+
+Job CopyingOf(Script script, Caller caller, std::string data) {
+  const auto upload = std::make_shared<Upload>(Upload{.body = std::move(data)});
+  return [script = std::move(script), caller = std::move(caller), upload](const Lake& whole, Cancellation& cancellation,
+                                                                          const MessageWriter& write) {
+    Replies replies(script, caller.settings, write);
+    Lake lake = whole.For(replies, caller.rights, &cancellation);
+    const CopyFrom& copy = *script.requests.front().copy;
+    upload->table = TableOfCopy(lake, caller, copy).name;
+    upload->read_sheet = std::bind_front(ReadCopyData, copy);
+    replies.Wrote(UploadRows(lake, *upload, {.transaction = caller.transaction.get()}));
+    replies.Finish();
+  };
+}
 
 Job RunningOf(Script script, Caller caller) {
   return [script = std::move(script), caller = std::move(caller)](const Lake& whole, Cancellation& cancellation,

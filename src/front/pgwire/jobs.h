@@ -37,6 +37,10 @@ struct Caller {
 // Writes each statement's RowDescription and rows, if it has any, and its CommandComplete; and notices.
 Job RunningOf(Script script, Caller caller);
 
+// For a lone COPY. The first checks it and asks for its data, and the second writes that.
+Job OpeningOfCopy(Script script, Caller caller);
+Job CopyingOf(Script script, Caller caller, std::string data);
+
 // Commits the caller's transaction, and runs the tasks that it fires.
 Job CommittingOf(Caller caller);
 

@@ -46,6 +46,7 @@ const char* StateOf(const std::exception& error) {
   if (const auto* known = dynamic_cast<const StateError*>(&error)) return known->state();
   const ErrorKind kind = KindOf(error);
   const std::string_view message = error.what();
+  if (kind == ErrorKind::kInvalid && message.starts_with("COPY ")) return state::kBadText;
   for (const Refinement& refinement : kRefinements) {
     if (refinement.kind == kind && message.contains(refinement.words)) return refinement.state;
   }

@@ -6,6 +6,7 @@
 #include "base/core/text.h"
 #include "engine/sql/statement.h"
 #include "engine/sql/token_cursor.h"
+#include "front/pgwire/copy.h"
 #include "front/pgwire/cursors.h"
 #include "front/pgwire/port_script.h"
 #include "front/pgwire/problem.h"
@@ -18,7 +19,6 @@ namespace {
 using Verb = Command::Verb;
 
 constexpr auto kUnsupported = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"COPY", "use INSERT or ingot land to load rows, and psql --csv or ingot sql --format to export them"},
     {"PREPARE", "drivers prepare statements with the extended protocol"},
     {"LISTEN", "ingot tail follows a table"},
     {"NOTIFY", "ingot tail follows a table"},
@@ -168,6 +168,11 @@ Request ParseRequest(std::span<const Token> tokens) {
   // Grafana shows rows only under this tag, so SHOW and EXPLAIN have it too.
   Request request = {.sql = TextOf(tokens), .tag = "SELECT"};
   if (CommandParser(tokens).Parse(request) || ParseCursorRequest(tokens, request)) return request;
+  if (tokens.front().Is("COPY"))
+    return {.kind = Request::Kind::kCopy,
+            .sql = request.sql,
+            .tag = "COPY",
+            .copy = std::make_shared<CopyFrom>(ParseCopy(tokens))};
   for (const auto& [word, advice] : kUnsupported) {
     if (tokens.front().Is(word)) Refuse(state::kNotSupported, "Ingot has no {}; {}", word, advice);
   }

@@ -113,6 +113,14 @@ void PutDataRow(std::span<const Field> fields, ResultRow row, std::string& out) 
   });
 }
 
+void PutCopyIn(size_t columns, std::string& out) {
+  PutMessage(Reply::kCopyIn, out, [&] {
+    Put<int8_t>(0, out);
+    Put(static_cast<int16_t>(columns), out);
+    out.append(columns * sizeof(int16_t), '\0');
+  });
+}
+
 void PutCommandComplete(std::string_view tag, std::string& out) {
   PutMessage(Reply::kCommandComplete, out, [&] { PutText(tag, out); });
 }

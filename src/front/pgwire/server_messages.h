@@ -19,6 +19,7 @@ enum class Reply : char {
   kBindComplete = '2',
   kCloseComplete = '3',
   kCommandComplete = 'C',
+  kCopyIn = 'G',
   kDataRow = 'D',
   kEmptyQuery = 'I',
   kError = 'E',
@@ -58,6 +59,8 @@ void PutParameterDescription(std::span<const uint32_t> oids, std::string& out);
 void PutRowDescription(std::span<const Field> fields, std::string& out);
 // The cells are in the form ResultSink::Form::kTextAndBytes.
 void PutDataRow(std::span<const Field> fields, ResultRow row, std::string& out);
+// Asks for rows as text.
+void PutCopyIn(size_t columns, std::string& out);
 void PutCommandComplete(std::string_view tag, std::string& out);
 
 }  // namespace ingot::pgwire

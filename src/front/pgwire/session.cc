@@ -109,15 +109,16 @@ void Session::Cancel() {
 void Session::Handle() {
   const char type = inbox_.type();
   if (skips_to_sync_ && type != 'S' && type != 'X') return;
-  const bool ends_cycle = type == 'Q' || type == 'S' || type == 'F';
+  const bool ends_cycle = copy_ ? copy_->ends_cycle : type == 'Q' || type == 'S' || type == 'F';
   try {
-    Dispatch(type);
+    copy_&& type != 'X' ? ContinueCopy(type) : Dispatch(type);
   } catch (const std::exception& error) {
+    copy_.reset();
     Report(error);
     skips_to_sync_ = true;
   }
   sql_.reset();
-  if (ends_cycle && !is_over_) BecomeReady();
+  if (ends_cycle && !copy_ && !is_over_) BecomeReady();
 }
 
 void Session::Dispatch(char type) {

@@ -49,6 +49,14 @@ class Session {
     std::optional<Portal> portal;
   };
 
+  // A COPY whose data is arriving.
+  struct Copy {
+    Script script;
+    bool ends_cycle;  // It came as a simple query.
+    Reservation memory;
+    std::string data;
+  };
+
   // In session.cc.
   void ApplyStartup(const std::map<std::string, std::string>& startup);
   void Handle();
@@ -73,6 +81,9 @@ class Session {
   std::shared_ptr<Bound> GetPortal(std::string_view name);
   // `script` must outlive the portal.
   Portal PortalFor(const Script& script);
+  Portal PortalOf(std::function<std::unique_ptr<Work>()> start);
+  void BeginCopy(const Script& script, Portal& portal, bool ends_cycle);
+  void ContinueCopy(char type);
   void Drive(const Script& script, Portal& portal, const std::function<void()>& send);
   std::unique_ptr<Work> Start(Job job);
   void StartClock();
@@ -100,7 +111,8 @@ class Session {
   Transaction transaction_;
   std::optional<Rights> rights_;            // As they were found for this statement.
   std::shared_ptr<const std::string> sql_;  // That this message is about.
-  bool has_written_since_ready_ = false;    // Outside a transaction.
+  std::optional<Copy> copy_;
+  bool has_written_since_ready_ = false;  // Outside a transaction.
   bool skips_to_sync_ = false;
   bool is_over_ = false;
   std::atomic<Activity> activity_ = Activity::kIdle;

@@ -64,6 +64,8 @@ void Session::Query(std::string_view sql) {
     Admit();
     PutReply(Reply::kEmptyQuery, out_);
   }
+  if (requests.size() > 1 && std::ranges::contains(requests, Request::Kind::kCopy, &Request::kind))
+    Refuse(state::kNotSupported, "a COPY must be the only statement of its query");
   for (auto begin = requests.begin(); begin != requests.end();) {
     const auto control = std::find_if(begin, requests.end(), BeginsOrEnds);
     const Request* ending = control != requests.end() ? &*control : nullptr;
@@ -128,6 +130,7 @@ void Session::RunInTurn(std::span<const Request> requests) {
     const auto end = StandsAlone(*begin) ? begin + 1 : std::find_if(begin, requests.end(), StandsAlone);
     const Script script = {text, {std::exchange(begin, end), end}};
     Portal portal = PortalFor(script);
+    if (script.requests.front().copy) return BeginCopy(script, portal, /*ends_cycle=*/true);
     Drive(script, portal, [&] { portal.SendAll(); });
   }
 }
@@ -220,7 +223,32 @@ void Session::DescribePortal(std::string_view name) {
 void Session::Execute(const ExecuteMessage& message) {
   const std::shared_ptr<Bound> bound = GetPortal(message.portal);
   if (!bound->portal) return PutReply(Reply::kEmptyQuery, out_);
+  if (bound->script.requests.front().copy) return BeginCopy(bound->script, *bound->portal, /*ends_cycle=*/false);
   Drive(bound->script, *bound->portal, [&] { bound->portal->SendRows(message.rows_max); });
+}
+
+void Session::BeginCopy(const Script& script, Portal& portal, bool ends_cycle) {
+  if (portal.has_started()) Refuse(state::kWrongState, "the portal has been run already");
+  Drive(script, portal, [&] { portal.SendAll(); });
+  copy_.emplace(script, ends_cycle, Reservation(host_.budget()));
+  Flush();
+}
+
+void Session::ContinueCopy(char type) {
+  // Drivers send these two before they know that the statement is a COPY.
+  if (type == 'H' || type == 'S') return;
+  const std::string_view body = inbox_.Body();
+  if (type == 'f') Refuse(state::kCancelled, "the client gave up the COPY: {}", DecodeText(body));
+  if (type != 'd' && type != 'c') Refuse(state::kProtocolViolation, "expected the data of a COPY, or its end");
+  Copy& copy = copy_.value();
+  if (copy.data.size() + body.size() > kMessageBytesMax)
+    Refuse(state::kLimit, "a COPY takes at most {} MiB; send several in one transaction", kMessageBytesMax >> 20);
+  Reserve(copy.memory, body.size());
+  copy.data += body;
+  if (type == 'd') return;
+  Portal portal = PortalOf([&] { return Start(CopyingOf(copy.script, caller(), std::move(copy.data))); });
+  Drive(copy.script, portal, [&] { portal.SendAll(); });
+  copy_.reset();
 }
 
 Session::Prepared& Session::GetStatement(std::string_view name) {
@@ -236,7 +264,7 @@ std::shared_ptr<Session::Bound> Session::GetPortal(std::string_view name) {
 }
 
 Portal Session::PortalFor(const Script& script) {
-  const auto start = [this, &script] {
+  return PortalOf([this, &script] {
     const Request& first = script.requests.front();
     if (first.command.verb == Command::Verb::kCommit && transaction_.has_changes() && !transaction_.has_failed())
       return StartCommit();
@@ -245,14 +273,17 @@ Portal Session::PortalFor(const Script& script) {
     const auto change = std::ranges::find_if(script.requests, &Request::ChangesLake);
     if (change != script.requests.end() && settings_.is_read_only())
       Refuse(state::kReadOnlyTransaction, "cannot run {} in a read-only transaction", Split(change->tag, ' ').front());
-    return Start(RunningOf(script, caller()));
-  };
+    return Start((first.copy ? OpeningOfCopy : RunningOf)(script, caller()));
+  });
+}
+
+Portal Session::PortalOf(std::function<std::unique_ptr<Work>()> start) {
   const auto send = [this](std::string_view message) {
     out_ += message;
     if (out_.size() >= kSendBytes) Flush();
     if (is_over_) Fail(ErrorKind::kCancelled, "the client has left");
   };
-  return {start, send};
+  return {std::move(start), send};
 }
 
 void Session::Drive(const Script& script, Portal& portal, const std::function<void()>& send) {

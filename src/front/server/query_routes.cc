@@ -125,6 +125,29 @@ void RequireOwnJob(Lake& lake, const AccessToken& token, const std::optional<std
   }
 }
 
+constexpr auto kCsvParameters = std::to_array<std::string_view>({"date_order", "decimal", "encoding", "every_row"});
+
+// Nothing unless the body is CSV or TSV.
+std::optional<SheetOptions> CsvOptionsOf(const HttpRequest& request, const std::string& content_type) {
+  if (!content_type.starts_with("text/csv") && !content_type.starts_with("text/tab-separated-values"))
+    return std::nullopt;
+  SheetOptions options = {.place = SheetOptions::Place::kUrl};
+  constexpr std::string_view kCharset = "charset=";
+  if (const size_t at = content_type.find(kCharset); at != std::string::npos) {
+    std::string charset = content_type.substr(at + kCharset.size(), content_type.find(';', at) - at - kCharset.size());
+    std::erase(charset, '"');
+    options.Set("encoding", charset);
+  }
+  for (const auto& [name, value] : request.query) {
+    if (name == "every_row") {
+      options.takes_every_row = value == "true";
+    } else if (std::ranges::contains(kCsvParameters, name)) {
+      options.Set(name, value);
+    }
+  }
+  return options;
+}
+
 std::string AsHeaderValue(std::string_view text) {
   std::string value = Printable(Abbreviate(text, 400), false);
   std::ranges::replace_if(value, [](unsigned char c) { return c >= 0x7F; }, '?');
@@ -220,9 +243,15 @@ HttpResponse QueryFront::PostCommand(const HttpRequest& request, std::string_vie
 HttpResponse QueryFront::PostRows(const std::string& table, const HttpRequest& request) {
   const AccessToken token = gate_.Admit(request);
   token.Require(TokenScope::kWrite, "write rows");
+  const std::string content_type = Lower(request.Header("content-type").value_or(""));
+  const std::optional<SheetOptions> csv = CsvOptionsOf(request, content_type);
   for (const std::string& name : std::views::keys(request.query)) {
-    if (name != "tid" && name != "idempotency_key" && name != "on_conflict")
-      Fail(ErrorKind::kInvalid, "there is no parameter named {}; there are tid, idempotency_key and on_conflict", name);
+    if (name == "tid" || name == "idempotency_key" || name == "on_conflict" ||
+        (csv && std::ranges::contains(kCsvParameters, name)))
+      continue;
+    Fail(ErrorKind::kInvalid,
+         "there is no parameter named {}; there are tid, idempotency_key and on_conflict, and for text/csv {}", name,
+         Join(kCsvParameters, ", "));
   }
   const auto given = [&](const std::string& parameter, const std::string& header) {
     return request.query.contains(parameter) ? request.query.at(parameter) : request.Header(header);
@@ -235,10 +264,10 @@ HttpResponse QueryFront::PostRows(const std::string& table, const HttpRequest& r
 
   RequestBody body = BodyOf(request, bodies_);
   // An Arrow stream begins with these, and no text does.
-  const bool is_arrow = Lower(request.Header("content-type").value_or("")).contains("arrow") ||
-                        body.bytes().starts_with("\xFF\xFF\xFF\xFF");
+  const bool is_arrow = content_type.contains("arrow") || body.bytes().starts_with("\xFF\xFF\xFF\xFF");
   const auto upload = std::make_shared<Upload>(ParseName(table), std::move(body.bytes()), is_arrow,
                                                static_cast<Upload::OnConflict>(choice - kChoices.begin()));
+  if (csv) upload->read_sheet = std::bind_front(ReadPostedCsv, *csv);
   return Answer(request, token, [upload, options](Lake& lake) {
     return JsonObject().Text("table", upload->table).Integer("rows", UploadRows(lake, *upload, options)).json();
   });

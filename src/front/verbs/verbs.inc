@@ -1,5 +1,6 @@
 // Every file of verbs, as the function that adds them, in the order of --help.
 INGOT_VERBS(AddLandVerb)
+INGOT_VERBS(AddLoadVerb)
 INGOT_VERBS(AddRestoreVerb)
 INGOT_VERBS(AddSqlVerb)
 INGOT_VERBS(AddApplyVerb)

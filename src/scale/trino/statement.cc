@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/core/text.h"
+#include "engine/sql/allowed_functions.h"
 #include "engine/sql/token_cursor.h"
 
 namespace ingot {
@@ -64,8 +65,8 @@ TrinoStatement::TrinoStatement(SqlText sql) : sql_(sql) {
   const std::vector<Token> tokens = Tokenize(sql);
   for (const Token& token : tokens) {
     // The part of a MERGE that Ingot runs is not planned with its creator's rights.
-    if (token.IsName() && EqualsIgnoringCase(token.Unquoted(), "read_jsonl"))
-      FailAt(token.offset, "a task on Trino cannot use READ_JSONL");
+    if (token.IsName() && !FileFunctionNamed(token.Unquoted()).empty())
+      FailAt(token.offset, "a task on Trino cannot use {}", FileFunctionNamed(token.Unquoted()));
   }
   TokenCursor cursor(tokens);
   is_insert_ = cursor.Take("INSERT INTO");

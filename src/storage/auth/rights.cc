@@ -46,7 +46,8 @@ void Rights::RequireFile(const std::optional<std::string>& path_or_glob) const {
   if (folder == folders->end() ||
       std::ranges::any_of(std::filesystem::path(path.native().substr(folder->native().size())), may_leave)) {
     Fail(ErrorKind::kDenied,
-         "over the network, READ_JSONL takes only a literal, absolute path below a folder that the server was given "
+         "over the network, READ_CSV or READ_JSONL takes only a literal, absolute path below a folder that the server "
+         "was given "
          "with --allow-read, or a URL below such a prefix of a bucket");
   }
   if (IsBucketUrl(path.native())) return;
