@@ -204,9 +204,11 @@ std::optional<std::string> IsoClock(std::string_view text) {
     hour = hour % 12 + (half == "pm" ? 12 : 0);
     text = rest.substr(half.size());
   }
-  // The cast wants an offset right after the seconds.
-  if (Trimmed(text).starts_with('+') || Trimmed(text).starts_with('-')) text = Trimmed(text);
-  return std::format("{:02}:{}:{}{}", hour, minutes, seconds, text);
+  // An abbreviation may stand for several zones, as IST does.
+  const std::string_view zone = Trimmed(text);
+  const bool is_offset = zone.starts_with('+') || zone.starts_with('-') || zone == "Z" || zone == "z";
+  if (!zone.empty() && !is_offset && zone != "UTC" && zone != "GMT" && !zone.contains('/')) return std::nullopt;
+  return std::format("{:02}:{}:{}{}{}", hour, minutes, seconds, is_offset || zone.empty() ? "" : " ", zone);
 }
 
 }  // namespace ingot

@@ -10,7 +10,7 @@
 namespace ingot {
 
 struct TextLine {
-  std::string text;             // Valid UTF-8.
+  std::string text;             // Valid UTF-8, without a carriage return.
   std::string_view eol = "\n";  // What a cell gets in which the line ends.
 };
 

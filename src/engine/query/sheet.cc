@@ -91,14 +91,17 @@ class SheetReader {
     RecordReader records(Open(), sheet_.layout);
     while (const std::optional<Record> record = records.Next()) {
       if (record->text.contains('\0') || record->hole_bytes > 0) {
-        FailOn(record->line, "it has NUL bytes, so it is not {} text; {} reads UTF-16 that has no byte order mark",
-               sheet_.layout.encoding, options_.Spelled("encoding", "utf-16le"));
+        FailOn(record->line, "it has a NUL byte, which text does not; if the file is UTF-16, give {}",
+               options_.Spelled("encoding", "utf-16le"));
       }
       if (!record->is_faithful) {
         FailOn(record->line, "it is not valid {}; name the file's encoding, as in {}, or save it as CSV (UTF-8)",
                sheet_.layout.encoding, options_.Spelled("encoding", "windows-1252"));
       }
       visit(*record);
+    }
+    if (const JsonSplitter::State json = records.position().json; json.in_array) {
+      FailOn(json.line, "the file ends within its array, so it has been cut short");
     }
   }
 
@@ -150,23 +153,34 @@ class SheetReader {
     for (SheetColumn& column : sheet_.columns) column.cells.emplace_back();
   }
 
+  // Objects need not all spell a column alike.
+  size_t PlaceOfKey(std::string_view key, int64_t line) {
+    const Column* known = ColumnNamed(key);
+    const auto found = std::ranges::find(sheet_.columns, known != nullptr ? known->name : "", &SheetColumn::name);
+    return found != sheet_.columns.end() ? found - sheet_.columns.begin() : AddColumn(key, line);
+  }
+
   void ReadJson() {
+    // Programs write no headings or totals.
+    sheet_.options.takes_every_row = true;
     JsonExtractor extractor;
-    std::map<std::string, size_t, std::less<>> places;
+    std::map<std::string, std::pair<size_t, const Column*>, std::less<>> places;
     int64_t number = 0;
     ForEachRecord([&](const Record& record) {
       ++number;
       if (Trimmed(record.text).empty()) return;
-      if (extractor.Extract(record.text) != JsonKind::kObject)
-        return faults_.Add(record.line, "it is not a JSON object");
+      if (const JsonKind kind = extractor.Extract(record.text); kind != JsonKind::kObject)
+        return faults_.Add(record.line,
+                           kind == JsonKind::kInvalid ? "it is not valid JSON" : "it is not a JSON object");
       AddRow(record.line, number);
-      std::set<std::string, std::less<>> keys;
+      std::set<size_t> filled;
       extractor.VisitMembers(record.text, [&](std::string_view key, std::string_view json) {
-        if (!keys.emplace(key).second) faults_.Add(record.line, std::format("it has {} twice", ShownCell(key)));
         if (places.size() > kColumnsMax) FailOn(record.line, "the file has more than {} keys", kColumnsMax);
-        if (!places.contains(key)) places.emplace(key, AddColumn(key, record.line));
-        if (const size_t place = places.find(key)->second; place != kNoColumn)
-          sheet_.columns[place].cells.back() = CellOfJson(json, *ColumnNamed(sheet_.columns[place].name));
+        if (!places.contains(key)) places.emplace(key, std::pair(PlaceOfKey(key, record.line), ColumnNamed(key)));
+        const auto [place, column] = places.find(key)->second;
+        if (place == kNoColumn) return;
+        if (!filled.insert(place).second) faults_.Add(record.line, std::format("it has {} twice", column->name));
+        sheet_.columns[place].cells.back() = CellOfJson(json, *column);
       });
     });
     faults_.FailIfAny();

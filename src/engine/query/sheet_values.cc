@@ -42,6 +42,13 @@ bool IsShortenedWholeNumber(std::string_view plain, const WrittenNumber& number)
          std::ranges::count_if(plain.substr(0, exponent), IsDigit) < number.whole_digits();
 }
 
+// So that 1.000 is shown as 1.
+std::string WithoutLastZeros(std::string text) {
+  if (!text.contains('.') || text.contains(':')) return text;
+  text.erase(text.find_last_not_of('0') + 1);
+  return text.ends_with('.') ? text.substr(0, text.size() - 1) : text;
+}
+
 // Reads one column's cells. Its decimal mark or its order of dates is the one that was given, or else the one that some
 // of its cells allow alone.
 class ColumnReader {
@@ -133,8 +140,8 @@ class ColumnReader {
     if (const Text other = given_ || witness_ ? reading : ReadingOf(text, 1); other != reading) {
       // Once is enough, as one option settles them all.
       if (std::exchange(has_refused_doubt_, true)) return std::nullopt;
-      return Refuse(row, std::format("is ambiguous: {} reads it as {}, and {} as {}", OptionFor(0), *reading,
-                                     OptionFor(1), other.value()));
+      return Refuse(row, std::format("is ambiguous: {} reads it as {}, and {} as {}", OptionFor(0),
+                                     WithoutLastZeros(*reading), OptionFor(1), WithoutLastZeros(other.value())));
     }
     if (!type_.IsNumeric() || CurrencyIn(text).empty()) return reading;
     if (!priced_row_) priced_row_ = row;
@@ -157,7 +164,8 @@ class ColumnReader {
       return std::format("has a year of two digits; write four, or give {}, mdy or ymd", OptionFor(0));
     if (PlainNumber(text, DecimalMark::kPoint))
       return "is a number, and not a date; format the column as dates before saving it";
-    return "is not a date with a year of four digits, such as 2026-03-31";
+    if (type_.id() == LogicalTypeId::DATE) return "is not a date with a year of four digits, such as 2026-03-31";
+    return "is not a time such as 2026-03-31 14:00, which an offset or a zone such as Europe/Paris may follow";
   }
 
   // What the cast would drop without a word, if anything.
@@ -165,6 +173,9 @@ class ColumnReader {
     if (type_.id() == LogicalTypeId::DATE && kind == SheetCell::Kind::kTyped &&
         text.find_first_not_of(" 0:.+Z", kIsoDateBytes) != std::string::npos)
       return "has a time of day or a zone, which a DATE does not keep";
+    if (type_.id() == LogicalTypeId::TIME && kind == SheetCell::Kind::kTyped &&
+        text.find_first_not_of("0123456789:.") != std::string::npos)
+      return "is not a time of day such as 14:00";
     if (!type_.IsNumeric() || (type_.IsFloating() && kind == SheetCell::Kind::kCopied)) return "";
     const std::optional<WrittenNumber> number = WrittenNumber::Parse(text);
     if (!number) return "is not a number";
@@ -231,22 +242,34 @@ bool IsSumOfRowsAbove(const RowSet& rows, size_t column, size_t row) {
          });
 }
 
+// It says so, or it is the last and has nothing but numbers where the rows above have more.
+bool MayBeTotal(const Sheet& sheet, size_t row) {
+  const auto is_label = [&](const SheetColumn& column) {
+    return column.cells[row].kind == SheetCell::Kind::kTyped && IsLabelOfTotal(column.cells[row].text);
+  };
+  if (std::ranges::any_of(sheet.columns, is_label)) return true;
+  const auto is_text = [](const SheetCell& cell) {
+    return cell.kind != SheetCell::Kind::kEmpty && !PlainNumber(cell.text, DecimalMark::kPoint) &&
+           !PlainNumber(cell.text, DecimalMark::kComma);
+  };
+  const auto has_text = [&](size_t place) {
+    return std::ranges::any_of(sheet.columns, [&](const SheetColumn& column) { return is_text(column.cells[place]); });
+  };
+  return row > 1 && row + 1 == sheet.lines.size() && !has_text(row) && has_text(row - 1);
+}
+
 // Loaded as a row, a total would count everything twice.
 void FindTotals(const Sheet& sheet, const RowSet& rows, SheetFaults& faults) {
-  constexpr int kLabelsTriedMax = 10;
+  constexpr int kRowsTriedMax = 10;
   int tried = 0;
-  for (size_t row = sheet.lines.size(); row-- > 0 && tried < kLabelsTriedMax;) {
-    const auto first = std::ranges::find_if(
-        sheet.columns, [&](const SheetColumn& column) { return column.cells[row].kind != SheetCell::Kind::kEmpty; });
-    if (first == sheet.columns.end() || first->cells[row].kind != SheetCell::Kind::kTyped ||
-        !IsLabelOfTotal(first->cells[row].text))
-      continue;
+  for (size_t row = sheet.lines.size(); row-- > 0 && tried < kRowsTriedMax;) {
+    if (!MayBeTotal(sheet, row)) continue;
     ++tried;
     for (size_t column = 0; column < rows.names.size(); ++column) {
       if (!rows.data->Types()[column].IsNumeric() || !IsSumOfRowsAbove(rows, column, row)) continue;
       faults.Add(sheet.lines[row],
-                 std::format("{} looks like the total of the rows above it; remove the line, or give {}",
-                             ShownCell(first->cells[row].text), sheet.options.Spelled("every_row")));
+                 std::format("its {} looks like the total of the rows above it; remove the line, or give {}",
+                             rows.names[column], sheet.options.Spelled("every_row")));
       break;
     }
   }

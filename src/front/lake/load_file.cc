@@ -77,7 +77,7 @@ void Remark(Reporter& reporter, const Table& target, const Sheet& sheet, const L
   if (sheet.lines_above_header > 0)
     reporter.Note(std::format("passed over {} above the header", Count(sheet.lines_above_header, "line")));
   if (!sheet.unknown_columns.empty()) {
-    reporter.Note(std::format("left out {}, as {} has no such column",
+    reporter.Warn(std::format("left out {}, as {} has no such column",
                               Abbreviate(Join(sheet.unknown_columns | std::views::transform(ShownCell), ", "), 300),
                               target.name));
   }

@@ -128,6 +128,7 @@ std::string CopiedScalar(Kind kind, const std::string& text) {
 }
 
 std::string CopiedValue(Type type, const std::string& text) {
+  if (type.is_array && text.starts_with('[') && !text.contains("]={")) return text;
   if (!type.is_array) return CopiedScalar(type.scalar->kind, text);
   return JsonOfEach(postgres::ArrayItemsIn(text), [&](const std::optional<std::string>& item) {
     return item ? JsonOfText(CopiedScalar(type.scalar->kind, *item)) : "null";
@@ -141,7 +142,9 @@ class CopyReader {
     sheet_.options.takes_every_row = true;
     for (const Column& column : ColumnsToCopy(copy, table)) {
       sheet_.columns.push_back({column.name});
-      types_.push_back(Type::For(column.type));
+      // The port sends some lists as JSON, but PostgreSQL's clients write them all as arrays.
+      const bool is_list = column.type.ends_with("[]");
+      types_.push_back({Type::For(is_list ? column.type.substr(0, column.type.size() - 2) : column.type).scalar, is_list});
     }
   }
 
@@ -167,22 +170,26 @@ class CopyReader {
 
   void SplitLines(Engine& engine, std::string_view data) {
     while (!data.empty()) {
-      std::string_view text = data.substr(0, data.find('\n'));
-      data.remove_prefix(std::min(text.size() + 1, data.size()));
-      const bool has_return = text.ends_with('\r');
-      text.remove_suffix(has_return ? 1 : 0);
+      const std::string_view text = data.substr(0, data.find_first_of("\r\n"));
+      data.remove_prefix(text.size());
+      const std::string_view eol = data.substr(0, data.starts_with("\r\n") ? 2 : 1);
+      data.remove_prefix(eol.size());
       if (text == kEndOfData && data.empty()) return;
-      lines_.push_back({std::string(text), has_return ? "\r\n" : "\n"});
+      lines_.push_back({std::string(text), eol});
       RequireRoomForCells(engine.options(), sheet_.name, lines_.size() * types_.size());
       RequireText(std::ssize(lines_), text);
     }
   }
 
+  void RequireNewline(int64_t line) const {
+    if (lines_[line - 1].eol == "\r") RefuseLine(kBadCopyData, line, "a carriage return needs quotes in csv, and is \\r in text");
+  }
+
   CopiedValues ValuesOfText(int64_t line) const {
+    RequireNewline(line);
     const std::string_view text = lines_[line - 1].text;
     CopiedValues values;
     for (size_t begin = 0, end = 0; end <= text.size(); ++end) {
-      if (end < text.size() && text[end] == '\r') RefuseLine(kBadCopyData, line, "write a carriage return as \\r");
       if (end < text.size() && text[end] == '\\') {
         if (++end == text.size() || text[end] == '.')
           RefuseLine(kBadCopyData, line, "a backslash stands before a point or the line's end; write it twice");
@@ -199,6 +206,7 @@ class CopyReader {
   // Readers differ on blanks beside quotes and on quotes within a cell, but not on a record that is written as its
   // cells would be. That also tells which of them have quotes, and so are never NULL.
   CopiedValues ValuesOfCsv(const CsvRecord& record) const {
+    RequireNewline(record.last_line);
     std::string written;
     for (int64_t line = record.line; line <= record.last_line; ++line)
       written.append(lines_[line - 1].text).append(line < record.last_line ? lines_[line - 1].eol : copy_.delimiter);
