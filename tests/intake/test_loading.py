@@ -171,14 +171,14 @@ BAD_FILES = {
     HEADER + "a,A,1\nb,B,2.5\nTotal,,3.5\n": "line 4: its unit_price looks like the total",
     HEADER
     + "Storage,,\na,A,1\n": "line 2: 'Storage' looks like a heading or a note; remove the line, or give --every-row",
-    "a,A,1\n" + HEADER + "z,Z,2\n": "line 1: it looks like a row, but stands above the header in line 2",
+    "a,A,1\n" + HEADER + "z,Z,2\n": "line 1: it looks like a part of the table, but stands above the header in line 2",
     "a,A,1\n": "needs a header that names the columns, which are sku, name, unit_price; it begins with 'a,A,1'",
     "sku,name,prize\na,A,1\n": "has 'prize', which prices does not, and lacks unit_price",
     "sku,unit price,Unit_Price\na,1,2\n": "line 1: two columns are named unit_price",
     "name,unit_price\nA,1\n": "lacks sku, which is in the key of prices",
     '{"sku": "a", "unit_price": 0.125}\n': "line 1: unit_price: '0.125' has 3 decimal places",
     '{"sku": "a", "sku": "b"}\n': "line 1: it has sku twice",
-    '[{"sku": "a"},\n{"sku": "b"': "line 2: the file ends within its array",
+    '[{"sku": "a"},\n{"sku": "b"': "line 2: it is not valid JSON",
 '{"sku": "a"}\n{"sku": NaN}': "line 2: it is not valid JSON",
     '[{"sku": "a"},\n{"sku": "b"},\n': "ends within its array",
     "\n": "bad.csv is empty",
@@ -355,7 +355,9 @@ def test_read_csv_finds_the_header_and_the_types(lake: Lake) -> None:
         [("1,250", "03/04/2026")],
     ]
     lake.write("two.csv", "Exported,today\na,b,c\n1,2,3\n")
-    assert "skip => N" in lake.fails("FROM READ_CSV('two.csv')")
+    lake.write("frame.csv", ",name\ncpu,Compute\ndisk,Storage\n")
+    for name in "two.csv", "frame.csv":
+        assert "skip => N" in lake.fails(f"FROM READ_CSV('{name}')")
     assert lake.query("FROM READ_CSV('two.csv', skip => 1)") == [{"a": 1, "b": 2, "c": 3}]
     assert "READ_CSV, as files change" in lake.fails("CREATE MATERIALIZED VIEW v AS FROM READ_CSV('in/2.csv')")
 

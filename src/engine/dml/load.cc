@@ -41,18 +41,18 @@ std::string ShownValues(const Names& names) {
 }  // namespace
 
 const Table& TableToLoad(const Definitions& definitions, const std::string& name, LoadMode mode) {
-  if (definitions.FindTable(name) == nullptr && !definitions.views.contains(name) && !name.starts_with("system.") &&
-      definitions.FindTableOfView(name) == nullptr) {
-    Fail(ErrorKind::kNotFound,
-         "there is no table named {0}, and its columns must give the types; make it first, as in ingot sql \"CREATE "
-         "TABLE {0} (sku VARCHAR PRIMARY KEY, price DECIMAL(12,2))\"",
-         NameInSql(name));
-  }
   const std::string write = std::format("INSERT INTO {} SELECT 1", NameInSql(name));
-  const Table& table = *WithoutPosition([&] { return &TargetOf(definitions, {write}); });
-  if (mode.syncs && !table.has_key())
+  const Table* table = nullptr;
+  try {
+    table = &TargetOf(definitions, {write});
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNotFound) throw Error(error.kind(), error.what());
+    Fail(error.kind(), "{}\n  Its columns give the types, so make it first, as in CREATE TABLE {} (sku VARCHAR PRIMARY KEY, price DECIMAL(12,2))",
+         error.what(), NameInSql(name));
+  }
+  if (mode.syncs && !table->has_key())
     Fail(ErrorKind::kInvalid, "--sync deletes rows, which takes a PRIMARY KEY, and {} has none", name);
-  return table;
+  return *table;
 }
 
 LoadPlan::LoadPlan(Engine& engine, const Snapshot& snapshot, const Table& table, const Sheet& sheet, LoadMode mode)

@@ -100,9 +100,6 @@ class SheetReader {
       }
       visit(*record);
     }
-    if (const JsonSplitter::State json = records.position().json; json.in_array) {
-      FailOn(json.line, "the file ends within its array, so it has been cut short");
-    }
   }
 
   template <typename... Args>
@@ -119,7 +116,7 @@ class SheetReader {
     return lines;
   }
 
-  void RequireRoom(size_t cells) const { RequireRoomForCells(engine_.options(), sheet_.name, cells); }
+  void RequireRoom(size_t cells) const { RequireRoomForCells(sheet_.name, cells, cells_max_); }
 
   // Null if it names none, or several.
   const Column* ColumnNamed(std::string_view name) const {
@@ -184,6 +181,10 @@ class SheetReader {
       });
     });
     faults_.FailIfAny();
+    TextDecoder decoder(sheet_.layout.encoding);
+    if (const std::string_view whole = StripBlanks(decoder.Decode(bytes_).utf8);
+        whole.starts_with('[') && !whole.ends_with(']'))
+      Fail(ErrorKind::kInvalid, "{} ends within its array, so it has been cut short", sheet_.name);
   }
 
   static SheetCell CellOfJson(std::string_view json, const Column& column) {
@@ -260,9 +261,11 @@ class SheetReader {
     if (!record.cells.empty() && FilledCells(record) == 0) return;
     sheet_.lines_above_header = header.line - 1;
     const int64_t title_cells_max = target_.empty() ? 1 : std::max<int64_t>(1, (FilledCells(header) + 1) / 2);
-    if (IsComment(record) || FilledCells(record) <= title_cells_max) return;
+    // A data frame of one column is saved with a header such as ",price".
+    const bool may_be_header = target_.empty() && record.cells.size() == 2 && header.cells.size() == 2 && !IsFilled(record.cells.front());
+    if (IsComment(record) || (FilledCells(record) <= title_cells_max && !may_be_header)) return;
     faults_.Add(record.line,
-                std::format("it looks like a row, but stands above the header in line {}; {}", header.line,
+                std::format("it looks like a part of the table, but stands above the header in line {}; {}", header.line,
                             target_.empty() ? options_.Spelled("skip", "N") + " takes the line after N as the header"
                                             : "move it below, or remove it"));
   }
@@ -332,6 +335,7 @@ class SheetReader {
   Engine& engine_;
   Sheet& sheet_;
   const SheetOptions& options_ = sheet_.options;
+  size_t cells_max_ = SheetCellsMax(engine_.options());
   std::string_view bytes_;
   std::span<const Column> target_;
   std::multimap<std::string, const Column*> by_folded_name_;
@@ -374,8 +378,9 @@ std::string SheetOptions::Spelled(std::string_view name, std::string_view value)
 
 int64_t SheetBytesMax(const EngineOptions& options) { return RowBytesMax(options) / 4; }
 
-void RequireRoomForCells(const EngineOptions& options, const std::string& sheet_name, size_t cells) {
-  const size_t cells_max = RowBytesMax(options) / sizeof(SheetCell);
+size_t SheetCellsMax(const EngineOptions& options) { return RowBytesMax(options) / sizeof(SheetCell); }
+
+void RequireRoomForCells(const std::string& sheet_name, size_t cells, size_t cells_max) {
   if (cells <= cells_max) return;
   Fail(ErrorKind::kLimit, "{} has more than {}, which is the limit here; split it", sheet_name,
        Count(static_cast<int64_t>(cells_max), "cell"));

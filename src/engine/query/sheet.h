@@ -67,8 +67,9 @@ struct Sheet {
 // Of a file, which is held in memory several times over.
 int64_t SheetBytesMax(const EngineOptions& options);
 
+size_t SheetCellsMax(const EngineOptions& options);
 // Fails with kLimit.
-void RequireRoomForCells(const EngineOptions& options, const std::string& sheet_name, size_t cells);
+void RequireRoomForCells(const std::string& sheet_name, size_t cells, size_t cells_max);
 
 // All of a stream. Fails with kLimit past `bytes_max`.
 std::string ReadWhole(ByteStream& stream, const std::string& name, int64_t bytes_max);

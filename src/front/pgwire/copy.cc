@@ -149,7 +149,7 @@ class CopyReader {
   }
 
   Sheet Read(Engine& engine, std::string_view data) {
-    SplitLines(engine, data);
+    SplitLines(data, SheetCellsMax(engine.options()));
     if (copy_.is_csv) {
       ReadCsvRecords(engine, lines_, {copy_.delimiter.front(), copy_.quote, copy_.escape}, types_.size() + 1,
                      [&](const CsvRecord& record) { AddRow(record.line, ValuesOfCsv(record)); });
@@ -168,7 +168,7 @@ class CopyReader {
     if (!IsValidUtf8(text) || text.contains('\0')) RefuseLine(state::kBadEncoding, line, "it is not text in UTF-8");
   }
 
-  void SplitLines(Engine& engine, std::string_view data) {
+  void SplitLines(std::string_view data, size_t cells_max) {
     while (!data.empty()) {
       const std::string_view text = data.substr(0, data.find_first_of("\r\n"));
       data.remove_prefix(text.size());
@@ -176,7 +176,7 @@ class CopyReader {
       data.remove_prefix(eol.size());
       if (text == kEndOfData && data.empty()) return;
       lines_.push_back({std::string(text), eol});
-      RequireRoomForCells(engine.options(), sheet_.name, lines_.size() * types_.size());
+      RequireRoomForCells(sheet_.name, lines_.size() * types_.size(), cells_max);
       RequireText(std::ssize(lines_), text);
     }
   }
