@@ -43,7 +43,7 @@ REFUSED = [
     ("t FROM 'prices.csv'", "", "0A000", "\\copy"),
     ("t (nope) FROM STDIN", "", "42703", "nope"),
     ("nope FROM STDIN", "", "42P01", "nope"),
-    ("t FROM STDIN; SELECT 1", "", "0A000", "last statement"),
+    ("t FROM STDIN; SELECT 1", "", "0A000", "only statement"),
 ]
 
 
