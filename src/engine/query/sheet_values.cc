@@ -276,7 +276,7 @@ void FindTotals(const Sheet& sheet, const RowSet& rows, SheetFaults& faults) {
 }
 
 // What all the cells of a column could be.
-struct TypeGuess {
+struct CellsGuess {
   bool has_cells = false;
   bool all_boolean = true;
   bool all_numbers = true;
@@ -370,7 +370,7 @@ RowSet ValuesOf(Session& session, const Sheet& sheet, const ResultHeader& header
 
 ResultHeader ColumnsOf(std::span<const Sheet> sheets) {
   ResultHeader header;
-  std::vector<TypeGuess> guesses;
+  std::vector<CellsGuess> guesses;
   for (const Sheet& sheet : sheets) {
     for (const SheetColumn& column : sheet.columns) {
       const size_t place = std::ranges::find(header.names, Lower(column.name), Lower) - header.names.begin();
@@ -379,7 +379,7 @@ ResultHeader ColumnsOf(std::span<const Sheet> sheets) {
       guesses[place].Add(sheet, column);
     }
   }
-  for (const TypeGuess& guess : guesses) header.types.push_back(guess.Type());
+  for (const CellsGuess& guess : guesses) header.types.push_back(guess.Type());
   return header;
 }
 
