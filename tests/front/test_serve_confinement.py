@@ -153,7 +153,7 @@ def test_confined_token_uses_its_tables_and_views(server: Server, team_token: st
         "DELETE FROM team.notes USING hidden WHERE false",
         "MERGE INTO team.notes USING hidden USING (text) WHEN NOT MATCHED THEN INSERT VALUES (hidden.text)",
         "FROM system.rejects",
-        "SHOW TABLES",
+        "SHOW TASKS",
         "SHOW CREATE VIEW leak",
         "DESCRIBE hidden",
         "CREATE VIEW team.door AS FROM hidden",
@@ -171,7 +171,7 @@ def test_confined_token_is_not_told_the_names_of_other_tables(server: Server, te
 
 
 @pytest.mark.parametrize(
-    "command", ["status", "table list", "tail hidden --until 0s", "maintain", "rejects retry keep"]
+    "command", ["status", "table show hidden", "tail hidden --until 0s", "maintain", "rejects retry keep"]
 )
 def test_confined_token_cannot_use_verbs_on_the_whole_lake(
     server: Server, folder: Path, team_token: str, command: str

@@ -54,6 +54,7 @@ std::unique_ptr<duckdb::DuckDB> StartDuckDb(const EngineOptions& options) {
   RegisterFunctionGuards(loader);
   RegisterMemoryScan(loader);
   RegisterRowSetScan(loader);
+  RegisterQueryLogScan(loader);
   RegisterGatherScan(loader);
   RegisterReadJsonl(loader);
   RegisterReadCsv(loader);

@@ -8,6 +8,7 @@
 namespace ingot {
 
 constexpr auto kRowsFunction = "__ingot_rows";
+constexpr auto kQueryLogFunction = "__ingot_query_log";
 
 // The optimisers that are known to change answers in the pinned version.
 std::set<duckdb::OptimizerType> FaultyOptimizers();
@@ -16,6 +17,7 @@ void RegisterOptimizerGuards(duckdb::ExtensionLoader& loader);
 void RegisterPathPushdown(duckdb::ExtensionLoader& loader);
 void RegisterFunctionGuards(duckdb::ExtensionLoader& loader);
 void RegisterRowSetScan(duckdb::ExtensionLoader& loader);
+void RegisterQueryLogScan(duckdb::ExtensionLoader& loader);
 void RegisterReadJsonl(duckdb::ExtensionLoader& loader);
 void RegisterJsonFunctions(duckdb::ExtensionLoader& loader);
 void RegisterGuardFunctions(duckdb::ExtensionLoader& loader);

@@ -4,6 +4,7 @@
 #include "engine/query/session.h"
 #include "engine/sql/parse.h"
 #include "storage/catalog/definition_rows.h"
+#include "storage/catalog/query_log.h"
 #include "storage/catalog/runs.h"
 
 namespace ingot {
@@ -118,9 +119,8 @@ std::string ShownRunsSql(const std::string& runs, bool of_jobs, const Rates& rat
   }
   return std::format(
       "(SELECT * EXCLUDE (inputs, outputs, messages, job_timeout_ms, kind{}) REPLACE (coalesce(cost_usd, {}) AS "
-      "cost_usd) "
-      "FROM {} WHERE job_tid IS {})",
-      of_jobs ? "" : ", job_tid", Join(prices, " + "), runs, of_jobs ? "NOT NULL" : "NULL");
+      "cost_usd), json_extract_string(instance, '/{}') AS caller FROM {} WHERE job_tid IS {})",
+      of_jobs ? "" : ", job_tid", Join(prices, " + "), kCallerVariable, runs, of_jobs ? "NOT NULL" : "NULL");
 }
 
 }  // namespace ingot

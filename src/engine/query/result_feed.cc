@@ -3,6 +3,8 @@
 #include <duckdb/common/arrow/arrow_appender.hpp>
 #include <duckdb/common/arrow/arrow_converter.hpp>
 
+#include "storage/auth/audit.h"
+
 namespace ingot {
 namespace {
 
@@ -70,6 +72,7 @@ void FeedResult(Session& session, duckdb::unique_ptr<duckdb::SQLStatement> state
     FeedBatch(session, empty, names, sink);
   };
   session.Stream(std::move(statement), begin, [&](duckdb::DataChunk& chunk) {
+    audit::NoteRows(session.rights(), static_cast<int64_t>(chunk.size()));
     if (wants_batches) {
       FeedBatch(session, chunk, names, sink);
     } else {

@@ -4,6 +4,7 @@
 #include "engine/sql/planner.h"
 #include "engine/sql/split_select.h"
 #include "engine/sql/tree.h"
+#include "storage/auth/audit.h"
 
 namespace ingot {
 namespace {
@@ -70,6 +71,7 @@ class Rehearsal {
 
 std::optional<std::string> Session::Scatter(duckdb::SelectNode& select, const Table& table,
                                             const Arguments& parameters) {
+  audit::NoteTable(rights(), table.name);
   QueryNodes* nodes = engine_.query_nodes();
   const TableState state = snapshot_.StateOf(table.id);
   // The versions of one key may lie on several nodes, and no other node has a transaction's rows.

@@ -7,10 +7,13 @@
 
 #include <list>
 
+#include "engine/query/cell_values.h"
 #include "engine/query/extensions.h"
 #include "engine/query/history.h"
 #include "engine/query/query_watch.h"
 #include "engine/sql/tree.h"
+#include "storage/auth/audit.h"
+#include "storage/auth/callers.h"
 #include "storage/catalog/links.h"
 #include "storage/catalog/system_tables.h"
 #include "storage/writer/table_writer.h"
@@ -36,20 +39,6 @@ auto Translating(const Call& call) {
   } catch (const duckdb::Exception& error) {
     throw FromDuckDb(error);
   }
-}
-
-Value ToValue(const Cell& cell, const LogicalType& type) {
-  if (const auto* integer = std::get_if<int64_t>(&cell)) {
-    return type == LogicalType::TIMESTAMP ? Value::TIMESTAMP(duckdb::Timestamp::FromEpochMs(*integer))
-                                          : Value::BIGINT(*integer);
-  }
-  if (const auto* real = std::get_if<double>(&cell)) return Value::DOUBLE(*real);
-  const auto* text = std::get_if<std::string>(&cell);
-  if (text == nullptr) return Value(type);
-  if (type.id() != duckdb::LogicalTypeId::LIST) return {*text};
-  duckdb::vector<Value> items;
-  for (const auto item : std::views::split(*text, '\n')) items.emplace_back(std::string(item.begin(), item.end()));
-  return Value::LIST(LogicalType::VARCHAR, std::move(items));
 }
 
 }  // namespace
@@ -89,6 +78,7 @@ Session::Session(Engine& engine, Snapshot snapshot, TailReader read_tail)
 
 Session::~Session() {
   for (const auto& finish : at_end_) finish();
+  scans_->UpdateStats([](const ScanStats& stats) { audit::NoteBytesRead(stats.bytes_read); });
 }
 
 void Session::AtEnd(std::function<void()> finish) {
@@ -103,6 +93,7 @@ Session& Session::Of(duckdb::ClientContext& context) {
 TableScan Session::ScanOf(const Table& table, int64_t up_to_version) {
   TableScan scan = {table.id, table.name, snapshot_.StateOf(table.id), up_to_version, table.StoredColumns()};
   for (const Column& column : scan.columns) scan.types.push_back(TypeNamed(column.type));
+  audit::NoteTable(rights(), table.name);
   reads_hidden_rows_ |= !rights().MayUse(table.name);
   scan.time_column = table.time_column;
   if (table.holds_lines()) {
@@ -177,7 +168,18 @@ void Session::MoveOn(Snapshot snapshot, RowsInMemory rows) {
 }
 
 std::string Session::AddSystemTable(const std::string& name) {
-  SystemTable table = ReadSystemTable(name, snapshot_, database());
+  const bool is_own_part = name.starts_with(kOwnPart);
+  const std::string whole = name.substr(is_own_part ? kOwnPart.size() : 0);
+  if (whole == kQueryLog) {
+    try {
+      audit::FlushLog();
+    } catch (const Error& error) {
+      scans_->Warn(error.what());
+    }
+    return std::format("{}()", kQueryLogFunction);
+  }
+  SystemTable table = ReadSystemTable(whole, snapshot_, database());
+  if (is_own_part) KeepOwnPart(rights(), *snapshot_.definitions, table);
   if (table.archive_id == kArchivedRuns) CompleteRuns(engine_, table.rows);
   ResultHeader header;
   for (const SystemTable::Field& column : table.columns) {
@@ -187,7 +189,7 @@ std::string Session::AddSystemTable(const std::string& name) {
   std::vector<std::vector<Value>> rows;
   for (const Row& row : table.rows) {
     std::vector<Value>& values = rows.emplace_back();
-    for (const Cell& cell : row.cells) values.push_back(ToValue(cell, header.types[values.size()]));
+    for (const Cell& cell : row.cells) values.push_back(ValueOfCell(cell, header.types[values.size()]));
   }
   const std::string recent_rows = AddRows(MakeRowSet(header, rows));
   const std::string all_rows = table.archive_id ? WithArchive(table, recent_rows) : recent_rows;
@@ -291,6 +293,7 @@ StartQuery Session::Starter(duckdb::unique_ptr<duckdb::SQLStatement>& statement)
   // DuckDB would quote this text in its errors, and look for the planned-away parameters.
   statement->query.clear();
   const bool explains = statement->type == duckdb::StatementType::EXPLAIN_STATEMENT;
+  if (explains && reads_hidden_rows_) rights().RequireWholeLake("explain a view that reads other tables");
   if (scans_->purpose != ScanPurpose::kSurvey) scans_->purpose = explains ? ScanPurpose::kExplain : ScanPurpose::kRows;
   statement->named_param_map.clear();
   return [this, &statement](bool streams) { return context().PendingQuery(std::move(statement), streams); };

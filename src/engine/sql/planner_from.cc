@@ -10,6 +10,8 @@
 #include "engine/sql/parse.h"
 #include "engine/sql/planner.h"
 #include "engine/sql/tree.h"
+#include "storage/auth/audit.h"
+#include "storage/auth/callers.h"
 
 namespace ingot {
 namespace {
@@ -178,11 +180,15 @@ std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, cons
   }
   const Definitions& definitions = *host_.snapshot().definitions;
   const Table* of_view = definitions.FindTableOfView(name);
-  if (scope_.views.empty() && (of_view == nullptr || !host_.rights().MayUse(of_view->name)))
-    host_.rights().RequireTable(name);
+  audit::NoteTable(host_.rights(), name);
+  const bool needs_right = scope_.views.empty() && (of_view == nullptr || !host_.rights().MayUse(of_view->name));
+  const bool reads_own_part = needs_right && HasOwnPart(name) && !host_.rights().MayUse(name);
+  if (needs_right && !reads_own_part) host_.rights().RequireTable(name);
   if (name.starts_with("system.")) {
     if (named.at_clause) FailAt(std::nullopt, "{} has no versions", name);
-    return {InternalTableRef(host_.AddSystemTable(name)), {}};
+    if (name == kQueryLog && context_.task_revision)
+      FailAt(std::nullopt, "{} shows each caller other rows, so no task can read it", name);
+    return {InternalTableRef(host_.AddSystemTable(std::format("{}{}", reads_own_part ? kOwnPart : "", name))), {}};
   }
   ReadPoint point = ReadPointOf(named);
   const bool is_sealed = point.seal != nullptr && point.seal->lake.definitions->tables.contains(name);

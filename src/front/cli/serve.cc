@@ -57,6 +57,7 @@ struct ServingVerb final : Verb {
                 "In a cluster: where a query node keeps its segments (default: a temporary folder)");
     options.Add("--cache-size", serving.cache_bytes, "SIZE", "How much it keeps there (default 10GB)")
         .Written(Option::Form::kSize);
+    options.Flag("--no-query-log", serving.omits_query_log, "Record no statements in system.query_log");
     options.Choice("--log-format", log_format, {"json", "text"}, "Default: text on a terminal, else json");
   }
 

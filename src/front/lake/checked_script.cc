@@ -26,7 +26,11 @@ void CheckAllowed(const Statement& statement, const Rights& rights, const Script
   const bool writes = std::holds_alternative<Write>(statement.body);
   const std::string action = "run " + std::string(Tokenize(statement.sql).front().text);
   if (writes || executes || std::holds_alternative<Definition>(statement.body)) rights.RequireWriting(action);
-  if (!writes && !std::holds_alternative<Select>(statement.body)) rights.RequireWholeLake(action);
+  const auto* listing = std::get_if<ShowAll>(&statement.body);
+  const bool queries =
+      std::holds_alternative<Select>(statement.body) || std::holds_alternative<Describe>(statement.body) ||
+      (listing != nullptr && (listing->kind == ObjectKind::kTable || listing->kind == ObjectKind::kView));
+  if (!writes && !queries) rights.RequireWholeLake(action);
   if (writes && rights.tables) rights.RequireTable(TargetNameOf(statement.sql));
   if (writes && rights.tables && TargetNameOf(statement.sql) == kRatesTable)
     rights.RequireWholeLake("change the rates");

@@ -5,6 +5,7 @@
 #include "front/lake/transaction.h"
 #include "refine/task/pipeline.h"
 #include "scale/cluster/remote_tails.h"
+#include "storage/auth/callers.h"
 
 namespace ingot {
 
@@ -43,13 +44,15 @@ Lake::Lake(std::unique_ptr<ObjectStore> store, std::unique_ptr<Database> databas
 
 Lake::Lake(std::shared_ptr<Shared> shared, Reporter& reporter)
     : shared_(std::move(shared)),
-      services_{shared_->catalog, *shared_->store, shared_->ids, shared_->fresh, shared_->metrics},
+      services_{shared_->catalog, *shared_->store, shared_->ids, shared_->fresh, shared_->metrics, LocalCaller()},
       reporter_(reporter),
+      rights_{.caller = LocalCaller()},
       engine_(shared_->engine) {}
 
 Lake Lake::For(Reporter& reporter, Rights rights, Cancellation* cancellation) const {
   Lake lake(shared_, reporter);
-  if (!rights.caller.empty()) lake.services_.caller = rights.caller;
+  if (rights.caller.empty()) rights.caller = LocalCaller();
+  lake.services_.caller = rights.caller;
   lake.rights_ = std::move(rights);
   if (cancellation != nullptr) lake.engine_ = lake.engine_.CancelledBy(*cancellation);
   return lake;

@@ -21,6 +21,7 @@
 #include "refine/task/rebuild.h"
 #include "refine/task/task_request.h"
 #include "refine/task/task_runner.h"
+#include "storage/auth/audit.h"
 #include "storage/catalog/jobs.h"
 
 namespace ingot {
@@ -41,6 +42,10 @@ class ScriptRunner {
   void Run() {
     if (options_.dry_run) return script_.would_change().WriteTo(sink_);
     if (statements_.empty()) lake_.reporter().Note("there is no statement to run");
+    if (statements_.size() > 1) {
+      const auto text = [](const Statement& statement) { return statement.sql.text; };
+      audit::ExpectStatements(statements_ | std::views::transform(text) | std::ranges::to<std::vector>());
+    }
     // What was committed before an error has fired its tasks all the same.
     try {
       for (size_t begin = 0; const size_t end : script_.stage_ends()) RunStage(std::exchange(begin, end), end);
@@ -60,11 +65,23 @@ class ScriptRunner {
     if (begin < end && !std::holds_alternative<TransactionControl>(statements_[begin].body))
       transaction_.RequireUsable();
     transaction_.is_open() ? StoreDefinitions(begin, end) : RetryConflicts([&] { StoreDefinitions(begin, end); });
+    AuditDefinitions();
     for (size_t index = begin; index < end; ++index) {
       script_.Located(index, [&] {
         std::visit([&](const auto& body) { Perform(statements_[index].sql, body); }, statements_[index].body);
       });
       if (options_.tasks == TaskTiming::kEach) RunFiredTasks();
+      audit::EndStatement(index);
+    }
+  }
+
+  // They have taken effect, whatever becomes of the statements before them.
+  void AuditDefinitions() {
+    for (const auto& [index, tables] : std::exchange(defined_tables_, {})) {
+      if (std::holds_alternative<CreateTableAs>(std::get<Definition>(statements_[index].body))) continue;
+      audit::ForgetTables();
+      for (const std::string& table : tables) audit::NoteTable(table);
+      audit::EndStatement(index);
     }
   }
 
@@ -74,7 +91,12 @@ class ScriptRunner {
       const auto* definition = std::get_if<Definition>(&statements_[index].body);
       if (definition == nullptr) continue;
       if (!definer) definer.emplace(engine_, Pin());
+      const size_t known_changes = definer->changes().size();
       script_.Located(index, [&] { definer->Apply(*definition); });
+      std::set<std::string>& tables = defined_tables_[index];
+      for (const Definer::Change& change : definer->changes() | std::views::drop(known_changes)) {
+        if (change.kind != ObjectKind::kTask && change.kind != ObjectKind::kTrigger) tables.insert(change.name);
+      }
     }
     return definer;
   }
@@ -262,6 +284,7 @@ class ScriptRunner {
   }
 
   void UpdateRates(SqlText sql) {
+    audit::NoteTable(kRatesTable);
     std::map<std::string, double> rates;
     const std::optional<IdempotencyKey> key = KeyOf(sql);
     if (key && IsUsed(lake_.database(), *key)) return sink_.Wrote(0);
@@ -313,6 +336,7 @@ class ScriptRunner {
     const auto tables_read = [&] { return CheckTask(lake_.engine(), Pin(), task).tables; };
     Settle(tables_read, Pin().definitions->GetTable(task.target_id), task.id);
     fired_.insert(task.target_id);
+    audit::NoteTable(Pin().definitions->GetTable(task.target_id).name);
     if (arguments.empty()) return tasks_.Execute(execute.task.text, arguments);
     // Arguments are SQL of the caller's, so the task loses the rights of whoever made it.
     const TaskServices of_lake = lake_.Tasks();
@@ -347,7 +371,8 @@ class ScriptRunner {
   ResultSink& sink_;
   TaskRunner tasks_;
   std::set<int64_t> fired_;
-  std::set<std::string> created_;  // The tables that this stage has.
+  std::set<std::string> created_;                           // The tables that this stage has.
+  std::map<size_t, std::set<std::string>> defined_tables_;  // In this stage, by the statement's place.
 };
 
 }  // namespace

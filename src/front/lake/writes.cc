@@ -5,12 +5,14 @@
 #include "front/lake/transaction.h"
 #include "refine/lineage/run_log.h"
 #include "refine/task/task_runner.h"
+#include "storage/auth/audit.h"
 #include "storage/catalog/jobs.h"
 
 namespace ingot {
 namespace {
 
 bool IsRepeat(Database& database, const CallersWrite& write, const Table& target) {
+  audit::NoteTable(target.name);
   if (!write.key || !IsUsed(database, *write.key)) return false;
   const RunTotals skipped = {
       .outputs = {{target.id, 0}},

@@ -51,6 +51,9 @@ class Host {
   // Under the server's limits. `reason_to_stop` is asked now and then, on any thread.
   virtual std::unique_ptr<Work> Start(Job job, std::function<std::optional<std::string>()> reason_to_stop) = 0;
 
+  // For the query log: a statement that ran without a job, or else any error that the client is told.
+  virtual void Record(std::string_view /*sql*/, const std::exception* /*error*/) {}
+
   // False if the client is gone.
   virtual bool Send(std::string_view bytes) = 0;
 };

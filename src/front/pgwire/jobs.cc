@@ -16,6 +16,7 @@
 #include "front/pgwire/port_script.h"
 #include "front/pgwire/translation.h"
 #include "refine/task/task_runner.h"
+#include "storage/auth/audit.h"
 
 namespace ingot::pgwire {
 namespace {
@@ -239,6 +240,9 @@ Job CopyingOf(Script script, Caller caller, std::string data) {
 Job RunningOf(Script script, Caller caller) {
   return [script = std::move(script), caller = std::move(caller)](const Lake& whole, Cancellation& cancellation,
                                                                   const MessageWriter& write) {
+    const auto text = [](const Request& request) { return request.sql.text; };
+    audit::ExpectStatements(script.requests | std::views::transform(text) | std::ranges::to<std::vector>(),
+                            audit::ArgumentsOf(script.parameters));
     Replies replies(script, caller.settings, write);
     Lake lake = whole.For(replies, caller.rights, &cancellation);
     ScriptOptions options = {.stats = caller.settings.shows_stats(), .parameters = script.parameters};
@@ -251,6 +255,7 @@ Job RunningOf(Script script, Caller caller) {
 
 Job CommittingOf(Caller caller) {
   return [caller = std::move(caller)](const Lake& whole, Cancellation& cancellation, const MessageWriter& write) {
+    audit::ExpectStatements({"COMMIT"});
     const Script script = {.requests = {{.kind = Request::Kind::kCommand, .tag = "COMMIT"}}};
     Replies replies(script, caller.settings, write);
     Lake lake = whole.For(replies, caller.rights, &cancellation);

@@ -155,6 +155,7 @@ void Session::Dispatch(char type) {
 }
 
 void Session::Report(const std::exception& error) {
+  if (sql_) host_.Record(*sql_, &error);
   Problem problem = Problem::Of(error, sql_ ? *sql_ : std::string_view());
   if (EndsSession(problem)) return Dismiss(error);
   if (has_written_since_ready_)

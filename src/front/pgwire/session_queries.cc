@@ -268,7 +268,11 @@ Portal Session::PortalFor(const Script& script) {
     const Request& first = script.requests.front();
     if (first.command.verb == Command::Verb::kCommit && transaction_.has_changes() && !transaction_.has_failed())
       return StartCommit();
-    if (first.kind == Request::Kind::kCommand) return FinishedWork(Perform(first, script.formats));
+    if (first.kind == Request::Kind::kCommand) {
+      std::string messages = Perform(first, script.formats);
+      host_.Record(first.sql.text, nullptr);
+      return FinishedWork(std::move(messages));
+    }
     if (first.UsesCursor()) return UseCursor(script);
     const auto change = std::ranges::find_if(script.requests, &Request::ChangesLake);
     if (change != script.requests.end() && settings_.is_read_only())

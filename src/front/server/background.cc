@@ -20,6 +20,7 @@ constexpr Metric kFailures = {"ingot_role_failures_total", "Rounds of a backgrou
 
 constexpr int64_t kNurseryPauseMs = 100;
 constexpr int64_t kTasksPauseMs = 100;
+constexpr int64_t kRecordsPauseMs = 1000;
 constexpr int64_t kJanitorPauseMs = 2000;
 constexpr int64_t kPauseAfterFailureMs = 1000;
 // Each publication that fails leaves a run in the catalog, which on a full disk has little room.
@@ -68,17 +69,27 @@ class TaskRounds {
 
 }  // namespace
 
-Background::Background(Lake& lake, const ServerOptions& options, Node node)
-    : lake_(lake), options_(options), node_(std::move(node)) {
+Background::Background(Lake& lake, const ServerOptions& options, Node node, std::function<void()> store_records)
+    : lake_(lake), options_(options), node_(std::move(node)), store_records_(std::move(store_records)) {
   Database& database = lake.database();
   JoinListOfNodes(database, node_);
   Start("server", HeartbeatMs(database), [this](Lake& own) {
     return [&] {
-      if (const int64_t swept = LastSweptVersion(own.database()); swept > node_.swept_version) {
+      const auto follow_erasures = [&] {
+        const int64_t swept = LastSweptVersion(own.database());
+        if (swept <= node_.swept_version) return;
+        // The erasure searches the query log once more when all servers have done this.
+        store_records_();
         own.ClearCaches();
         node_.swept_version = swept;
-      }
-      RecordHeartbeat(own.database(), node_);
+      };
+      TakeAll({follow_erasures, [&] { RecordHeartbeat(own.database(), node_); }});
+      return false;
+    };
+  });
+  Start("server", kRecordsPauseMs, [this](Lake& /*own*/) {
+    return [this] {
+      store_records_();
       return false;
     };
   });
@@ -113,6 +124,11 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node)
 void Background::Finish() {
   const int64_t stopped_ms = SteadyMs();
   StopThreads();
+  try {
+    store_records_();
+  } catch (const Error& error) {
+    lake_.reporter().Warn(error.what());
+  }
   if (options_.roles.contains(Role::kNursery)) lake_.streams().PublishAll();
   if (options_.roles.contains(Role::kTasks) && SteadyMs() - stopped_ms < kTaskStopMs) {
     TaskPool last_round(lake_.Tasks(), lake_.reporter(), &stop_, std::nullopt);

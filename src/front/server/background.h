@@ -14,7 +14,8 @@ namespace ingot {
 // The roles that no request sets off, each on a thread of its own, and the server's heartbeat.
 class Background {
  public:
-  Background(Lake& lake, const ServerOptions& options, Node node);
+  // `store_records` stores what the server has gathered for the catalog.
+  Background(Lake& lake, const ServerOptions& options, Node node, std::function<void()> store_records);
   Background(const Background&) = delete;
   Background& operator=(const Background&) = delete;
   ~Background() { StopThreads(); }
@@ -32,6 +33,7 @@ class Background {
   Lake& lake_;
   const ServerOptions& options_;
   Node node_;
+  std::function<void()> store_records_;
   Cancellation stop_;
   std::list<std::thread> threads_;
 };

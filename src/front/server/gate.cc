@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/core/text.h"
+#include "storage/auth/callers.h"
 
 namespace ingot {
 namespace {
@@ -27,6 +28,17 @@ bool IsOwners(const Endpoints& connection) {
   return user == geteuid() || user == 0U;
 }
 
+// Where the kernel does not tell, nobody is trusted, but those who need no trust are still served.
+std::optional<uid_t> UserIfKnown(const Endpoints& connection) {
+  const std::string& address = connection.client.address;
+  if (address != connection.server.address && !IsLoopback(address)) return std::nullopt;
+  try {
+    return UserOfClient(connection);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 Gate::Gate(std::unique_ptr<Database> database, const ServerOptions& options)
@@ -45,7 +57,7 @@ bool Gate::IsFromOwner(const HttpRequest& request) const {
 
 AccessToken Gate::Identify(const std::optional<std::string>& authorization) {
   constexpr std::string_view kScheme = "bearer ";
-  if (!authorization && !needs_token_) return {};
+  if (!authorization && !needs_token_) return {.name = "no token"};
   if (!authorization || !Lower(*authorization).starts_with(kScheme)) {
     Fail(ErrorKind::kUnknownCaller,
          "send a token as 'Authorization: Bearer TOKEN', or with --token; ingot token create makes one");
@@ -56,13 +68,14 @@ AccessToken Gate::Identify(const std::optional<std::string>& authorization) {
 
 AccessToken Gate::Identify(const HttpRequest& request) {
   const std::optional<std::string> authorization = request.Header("authorization");
-  if (!authorization && !needs_token_) RefuseOtherSites(request);
-  return Identify(authorization);
+  if (authorization || needs_token_) return Identify(authorization);
+  RefuseOtherSites(request);
+  return {.name = CallerWithoutToken(request.endpoints)};
 }
 
 AccessToken Gate::Admit(const HttpRequest& request) {
   AccessToken token = Identify(request);
-  if (token.id.empty() && !Trusts(request.endpoints)) {
+  if (token.id.empty() && token.name != LocalCaller() && !Trusts(request.endpoints)) {
     Fail(ErrorKind::kUnknownCaller,
          "without a token, another user than the server's may only send data; the server's user makes a token with "
          "ingot token create, and it goes in --token or 'Authorization: Bearer TOKEN'");
@@ -70,8 +83,13 @@ AccessToken Gate::Admit(const HttpRequest& request) {
   return token;
 }
 
+std::string Gate::CallerWithoutToken(const Endpoints& connection) {
+  return UserIfKnown(connection).transform(CallerOfUser).value_or("no token");
+}
+
 Rights Gate::RightsOf(const AccessToken& token) const {
-  return {token.scope >= TokenScope::kWrite, token.Confinement(), options_.readable_folders};
+  return {token.scope >= TokenScope::kWrite, token.Confinement(), options_.readable_folders,
+          token.scope == TokenScope::kAdmin, CallerOfToken(token)};
 }
 
 void Gate::RefuseOtherSites(const HttpRequest& request) const {

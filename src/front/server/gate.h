@@ -30,6 +30,9 @@ class Gate {
   AccessToken Identify(const HttpRequest& request);
   AccessToken Admit(const HttpRequest& request);
 
+  // Who is behind a connection that has no token.
+  static std::string CallerWithoutToken(const Endpoints& connection);
+
   Rights RightsOf(const AccessToken& token) const;
 
  private:

@@ -12,6 +12,7 @@
 #include "base/core/limits.h"
 #include "front/server/grpc_server.h"
 #include "front/server/json_body.h"
+#include "storage/auth/callers.h"
 
 namespace ingot {
 namespace {
@@ -32,7 +33,9 @@ class ExportCall final : public grpc::ServerGenericBidiReactor {
         if (found == context.client_metadata().end()) return std::nullopt;
         return std::string(found->second.data(), found->second.size());
       };
-      submission_ = front_.SubmissionOf(front_.gate().Identify(header("authorization")), protocol.traits.table_kind,
+      const AccessToken token = front_.gate().Identify(header("authorization"));
+      caller_ = CallerOfToken(token);
+      submission_ = front_.SubmissionOf(token, protocol.traits.table_kind,
                                         header("idempotency-key").transform(CheckedIdempotencyKey));
       body_.memory().Grow(kAssumedBytes);
       StartRead(&message_);
@@ -77,7 +80,7 @@ class ExportCall final : public grpc::ServerGenericBidiReactor {
   }
 
   void Reply(const std::optional<Refusal>& refusal) {
-    front_.Tally("grpc", protocol_, refusal);
+    front_.Tally("grpc", protocol_, caller_, refusal);
     if (refusal) return Finish({static_cast<grpc::StatusCode>(refusal->rpc_code), refusal->message});
     const grpc::Slice nothing;
     message_ = grpc::ByteBuffer(&nothing, 1);
@@ -86,6 +89,7 @@ class ExportCall final : public grpc::ServerGenericBidiReactor {
 
   IngestFront& front_;
   const Protocol& protocol_;
+  std::string caller_;
   Submission submission_;
   RequestBody body_;
   grpc::ByteBuffer message_;

@@ -11,6 +11,7 @@ namespace ingot {
 namespace {
 
 constexpr std::string_view kRoot = "/iceberg/v1/";
+constexpr std::string_view kAction = "read the Iceberg catalog";
 
 constexpr Metric kTableLoads = {"ingot_iceberg_loads_total", "Tables loaded through the Iceberg catalog"};
 
@@ -85,16 +86,28 @@ std::optional<std::string> Read(Lake& lake, const Rights& rights, const ServerOp
 
 }  // namespace
 
-HttpResponse ServeIceberg(Lake& lake, Gate& gate, const ServerOptions& options, const HttpRequest& request) {
+HttpResponse ServeIceberg(Lake& lake, Gate& gate, QueryLog& log, const ServerOptions& options,
+                          const HttpRequest& request) {
   const Path path = request.path.starts_with(kRoot) ? Split(request.path.substr(kRoot.size()), '/') : Path();
   try {
     const AccessToken token = gate.Admit(WithoutPlaceholderToken(request));
-    token.Require(TokenScope::kRead, "read the Iceberg catalog");
+    const Rights rights = gate.RightsOf(token);
+    if (request.method == "GET" && IsOfTable(path) && path.size() == 4) {
+      LoggedQuery entry = log.Begin(rights.caller, request.endpoints, "iceberg", "load table");
+      entry.arguments = audit::Clipped(std::format("table={}.{}", NamespaceNamed(path[1]), path[3]));
+      HttpResponse response = {200, kJsonType};
+      log.Record(std::move(entry), [&] {
+        token.Require(TokenScope::kRead, kAction);
+        response.body = Read(lake, rights, options, request, path).value();
+      });
+      return response;
+    }
+    token.Require(TokenScope::kRead, kAction);
     // Some readers report each scan, whatever they are told.
     if (request.method == "POST" && IsOfTable(path) && path.size() == 5 && path[4] == "metrics") return {204};
     if (request.method != "GET" && request.method != "HEAD")
       Fail(ErrorKind::kDenied, "Ingot's Iceberg catalog is read-only; change tables and rows with Ingot's own SQL");
-    std::optional<std::string> body = Read(lake, gate.RightsOf(token), options, request, path);
+    std::optional<std::string> body = Read(lake, rights, options, request, path);
     if (!body) {
       Fail(ErrorKind::kNotFound, "the Iceberg catalog has no {}; its URI ends in /iceberg",
            Printable(request.path, false));

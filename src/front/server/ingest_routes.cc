@@ -7,6 +7,7 @@
 #include "engine/sql/names.h"
 #include "front/server/json_body.h"
 #include "intake/stream/routing.h"
+#include "storage/auth/callers.h"
 
 namespace ingot {
 namespace {
@@ -51,17 +52,23 @@ IngestFront::IngestFront(Lake& lake, Gate& gate, const Clock& clock, const Serve
     : lake_(lake),
       gate_(gate),
       log_(options.LogOf("ingest")),
+      callers_(lake.database()),
       ingest_(lake.store(), lake.services().ids, lake.stream_state().backpressure, lake.stream_state().nursery.bodies(),
-              clock, lake.metrics(), log_, options.ingest_bytes,
-              [&lake](const std::string& tid) { return HoldStream(lake.database(), tid); }) {}
+              clock, lake.metrics(), log_, options.ingest_bytes, [this](const std::string& tid) {
+                callers_.BeginStream(tid);
+                return HoldStream(lake_.database(), tid);
+              }) {}
 
 HttpResponse IngestFront::Post(const Protocol& protocol, const HttpRequest& request) {
   const TableKind kind = protocol.traits.table_kind;
   std::optional<Refusal> refusal;
   int64_t records = 0;
   std::string routed_table;
+  std::string caller;
   try {
-    Submission submission = SubmissionOf(gate_.Identify(request), kind, IdempotencyKeyOf(request));
+    const AccessToken token = gate_.Identify(request);
+    caller = CallerOfToken(token);
+    Submission submission = SubmissionOf(token, kind, IdempotencyKeyOf(request));
     submission.route = [&, route = submission.route](const std::set<std::string>& tables) {
       Sender sender = route(tables);
       if (!protocol.traits.route.ends_with('/')) return sender;
@@ -82,7 +89,7 @@ HttpResponse IngestFront::Post(const Protocol& protocol, const HttpRequest& requ
   } catch (const std::exception& error) {
     refusal = Refusal::Of(error);
   }
-  Tally("http", protocol, refusal);
+  Tally("http", protocol, caller, refusal);
   return refusal ? protocol.Refuse(request, *refusal) : protocol.Reply(request, records, routed_table);
 }
 
@@ -133,7 +140,9 @@ void IngestFront::MakeIfMissing(const std::string& table, const AccessToken& tok
   }
 }
 
-void IngestFront::Tally(const char* transport, const Protocol& protocol, const std::optional<Refusal>& refusal) {
+void IngestFront::Tally(const char* transport, const Protocol& protocol, const std::string& caller,
+                        const std::optional<Refusal>& refusal) {
+  if (!refusal) callers_.Note(caller);
   const Labels labels = {{"protocol", transport},
                          {"signal", std::string(protocol.traits.noun)},
                          {"outcome", refusal ? refusal->outcome : "ok"}};

@@ -4,6 +4,7 @@
 
 #include "front/lake/lake.h"
 #include "front/server/gate.h"
+#include "front/server/stream_callers.h"
 #include "intake/protocols/refusal.h"
 #include "intake/stream/ingest.h"
 
@@ -16,14 +17,16 @@ class IngestFront {
 
   Ingest& ingest() { return ingest_; }
   Gate& gate() { return gate_; }
+  StreamCallers& callers() { return callers_; }
 
   HttpResponse Post(const Protocol& protocol, const HttpRequest& request);
 
   // Fails with kDenied. Its `route` makes the tables that are missing, where the token may.
   Submission SubmissionOf(const AccessToken& token, TableKind kind, std::optional<std::string> idempotency_key);
 
-  // Counts a request, and logs some of those that are refused.
-  void Tally(const char* transport, const Protocol& protocol, const std::optional<Refusal>& refusal);
+  // Counts a request, notes who sent it, and logs some of those that are refused.
+  void Tally(const char* transport, const Protocol& protocol, const std::string& caller,
+             const std::optional<Refusal>& refusal);
 
  private:
   void WarnNowAndThen(const std::string& message, const Log::Fields& fields);
@@ -33,6 +36,7 @@ class IngestFront {
   Lake& lake_;
   Gate& gate_;
   Log log_;
+  StreamCallers callers_;
   Ingest ingest_;
   std::atomic<int64_t> silent_until_ms_ = 0;
 };

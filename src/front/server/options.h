@@ -38,6 +38,7 @@ struct ServerOptions {
   int64_t ingest_bytes = 0;
   LogFormat log_format = LogFormat::kJson;
   bool quiet = false;
+  bool omits_query_log = false;
 
   Log LogOf(std::string_view role) const { return {log_format, quiet, std::string(role)}; }
 };

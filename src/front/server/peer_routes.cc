@@ -35,10 +35,12 @@ HttpResponse PeerFront::Handle(const HttpRequest& request) {
   if (route == kRangeRoute) return cluster_.store->ServeRange(request);
   if (route != kFragmentRoute || queries_ == nullptr)
     Fail(ErrorKind::kUnavailable, "this node does not serve {}", request.path);
-  return queries_->Stream(request, {"application/octet-stream"}, [this, body = WholeBody(request)](StreamedWork& work) {
-    Engine engine = lake_.engine().CancelledBy(work.cancellation());
-    work.Write(cluster_.fragments.Serve(engine, body));
-  });
+  return queries_->Stream(request, {"application/octet-stream"},
+                          [this, body = WholeBody(request)](StreamedWork& work) {
+                            Engine engine = lake_.engine().CancelledBy(work.cancellation());
+                            work.Write(cluster_.fragments.Serve(engine, body));
+                          },
+                          {});
 }
 
 }  // namespace ingot

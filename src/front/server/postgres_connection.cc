@@ -23,19 +23,23 @@ constexpr size_t kReadBytes = 64 << 10;
 
 class QueryWork final : public pgwire::Work {
  public:
-  QueryWork(PostgresParts& parts, const std::string& token_id, pgwire::Job job,
-            std::function<std::optional<std::string>()> reason_to_stop)
+  // Sets `is_error_logged` when it gives an error that the query log has.
+  QueryWork(PostgresParts& parts, QueryFront::Asker asker, pgwire::Job job,
+            std::function<std::optional<std::string>()> reason_to_stop, bool& is_error_logged)
       : queries_(parts.queries),
+        is_error_logged_(is_error_logged),
         stream_(std::make_shared<StreamedWork>(
-            [&parts, token_id, job = std::move(job)](StreamedWork& stream) {
+            [&parts, asker = std::move(asker), job = std::move(job), is_logged = is_logged_](StreamedWork& stream) {
               const pgwire::MessageWriter write = [&](std::string_view bytes) { stream.Write(bytes); };
               parts.queries.Run(
-                  token_id, [&](StreamedWork& own) { job(parts.lake, own.cancellation(), write); }, stream);
+                  asker, [&](StreamedWork& own) { job(parts.lake, own.cancellation(), write); }, stream,
+                  is_logged.get());
             },
             std::move(reason_to_stop))) {}
 
   Output Next() override {
     StreamedWork::Output output = stream_->Next();
+    if (output.error) is_error_logged_ = *is_logged_;
     if (output.error && queries_.is_cancelling())
       output.error = std::make_exception_ptr(pgwire::StateError(state::kShutdown, kShuttingDown));
     return {std::move(output.bytes), output.is_last, output.error};
@@ -43,6 +47,8 @@ class QueryWork final : public pgwire::Work {
 
  private:
   QueryFront& queries_;
+  bool& is_error_logged_;
+  std::shared_ptr<std::atomic<bool>> is_logged_ = std::make_shared<std::atomic<bool>>(false);
   std::shared_ptr<StreamedWork> stream_;
 };
 
@@ -77,10 +83,19 @@ class Connection final : public pgwire::Host {
   }
 
   Rights Admit() override {
-    const AccessToken token = parts_.gate.Identify(authorization_);
+    AccessToken token = parts_.gate.Identify(authorization_);
+    if (token.id.empty()) token.name = rights_.caller.empty() ? Gate::CallerWithoutToken(endpoints_) : rights_.caller;
     token_id_ = token.id;
     token.Require(TokenScope::kRead, "query");
-    return parts_.gate.RightsOf(token);
+    return rights_ = parts_.gate.RightsOf(token);
+  }
+
+  void Record(std::string_view sql, const std::exception* error) override {
+    if (std::exchange(is_error_logged_, false) && error != nullptr) return;
+    LoggedQuery entry = BeginEntry("sql");
+    entry.sql = audit::Clipped(sql);
+    if (error != nullptr) audit::MarkFailed(entry, *error);
+    parts_.queries.log().Add(std::move(entry));
   }
 
   std::shared_ptr<const Definitions> definitions() override { return parts_.gate.catalog().definitions(); }
@@ -97,7 +112,10 @@ class Connection final : public pgwire::Host {
       return std::format("the query took longer than {}, which is the server's --query-timeout",
                          FormatExactDuration(parts_.options.query_timeout_ms));
     };
-    return std::make_unique<QueryWork>(parts_, token_id_, std::move(job), reason_to_stop);
+    is_error_logged_ = false;
+    // A job that runs statements tells which.
+    return std::make_unique<QueryWork>(parts_, QueryFront::Asker{token_id_, rights_, BeginEntry("")}, std::move(job),
+                                       reason_to_stop, is_error_logged_);
   }
 
   bool Send(std::string_view bytes) override {
@@ -105,6 +123,10 @@ class Connection final : public pgwire::Host {
   }
 
  private:
+  LoggedQuery BeginEntry(std::string verb) const {
+    return parts_.queries.log().Begin(rights_.caller, endpoints_, "postgres", std::move(verb));
+  }
+
   // Nothing if the client has gone, or came only to cancel.
   std::optional<Opening> AwaitStartup() {
     if (parts_.tls && socket_.BeginsWithTls(login_deadline_ms_) && !socket_.StartTls(*parts_.tls, login_deadline_ms_))
@@ -139,7 +161,7 @@ class Connection final : public pgwire::Host {
     }
     std::string reply;
     if (startup.minor_version > 0 || !extensions.empty()) pgwire::PutNegotiateVersion(extensions, reply);
-    const bool needs_password = user->second == kUserWithToken || !parts_.gate.Trusts(socket_.endpoints());
+    const bool needs_password = user->second == kUserWithToken || !parts_.gate.Trusts(endpoints_);
     if (needs_password) pgwire::PutPasswordRequest(reply);
     if (!Send(reply) || (needs_password && !TakePassword())) return false;
     Admit();
@@ -160,9 +182,12 @@ class Connection final : public pgwire::Host {
 
   PostgresParts& parts_;
   TcpConnection& socket_;
+  Endpoints endpoints_ = socket_.endpoints();
   int64_t login_deadline_ms_ = SteadyMs() + pgwire::kLoginMsMax;
   std::optional<std::string> authorization_;
   std::string token_id_;
+  Rights rights_;  // As they were last found.
+  bool is_error_logged_ = false;
 };
 
 }  // namespace

@@ -22,6 +22,7 @@
 #include "intake/protocols/refusal.h"
 #include "refine/lineage/jobs.h"
 #include "storage/catalog/runs.h"
+#include "storage/catalog/suggestions.h"
 
 namespace ingot {
 namespace {
@@ -161,22 +162,34 @@ QueryFront::QueryFront(Lake& lake, Gate& gate, const ServerOptions& options, con
       gate_(gate),
       options_(options),
       clock_(clock),
+      log_(lake.database(), lake.metrics(), clock, !options.omits_query_log),
       bodies_(std::max<int64_t>(options.ingest_bytes, 2 * kRequestBytesMax)) {}
+
+QueryFront::Asker QueryFront::AskerOf(const AccessToken& token, const HttpRequest& request, std::string verb) {
+  const Rights rights = gate_.RightsOf(token);
+  return {token.id, rights, log_.Begin(rights.caller, request.endpoints, "http", std::move(verb))};
+}
 
 HttpResponse QueryFront::PostQuery(const HttpRequest& request) {
   const AccessToken token = gate_.Admit(request);
-  token.Require(TokenScope::kRead, "query");
   RequestBody body = JsonBodyOf(request, bodies_);
   const auto query = std::make_shared<QueryRequest>(ParseQueryRequest(body.bytes()));
   if (!query->options.idempotency_key) query->options.idempotency_key = IdempotencyKeyOf(request);
-  RequireOwnJob(lake_, token, query->options.job);
+  Asker asker = AskerOf(token, request, "sql");
+  asker.entry.sql = audit::Clipped(query->sql);
+  asker.entry.arguments = audit::ArgumentsOf(query->options.parameters);
+  if (query->options.dry_run)
+    asker.entry.arguments.insert(0, asker.entry.arguments.empty() ? "dry_run=true" : "dry_run=true\n");
+  log_.RecordRefusal(asker.entry, [&] {
+    token.Require(TokenScope::kRead, "query");
+    RequireOwnJob(lake_, token, query->options.job);
+  });
   const bool sends_events = query->format == "events";
   const Reply reply = {.content_type = ContentTypeOf(query->format),
                        .tells_errors_in_text = query->format != "arrow",
-                       .token_id = token.id,
                        .tells_errors_as_events = sends_events,
                        .is_cancelled = query->id ? MakeCancellable(token, *query->id) : nullptr};
-  Rights rights = gate_.RightsOf(token);
+  Rights rights = asker.rights;
   const bool is_held_back = rights.may_write && query->is_read_only;
   rights.may_write &= !query->is_read_only;
   const auto answer = [this, query, rights, sends_events, memory = KeepReservation(body)](StreamedWork& work) {
@@ -193,7 +206,7 @@ HttpResponse QueryFront::PostQuery(const HttpRequest& request) {
     chosen.RequireFound();
     if (!has_output && query->format == "json") work.Write("[]\n");
   };
-  HttpResponse response = Stream(request, reply, answer);
+  HttpResponse response = Stream(request, reply, answer, std::move(asker));
   if (response.status == 403 && is_held_back && Writes(query->sql))
     response.headers.emplace_back("Ingot-Writes", "true");
   return response;
@@ -226,23 +239,31 @@ HttpResponse QueryFront::PostCommand(const HttpRequest& request, std::string_vie
   const std::shared_ptr<const Invocation> invocation = ReceiveInvocation(body.bytes(), verb, IdempotencyKeyOf(request));
   const VerbTraits& traits = invocation->traits;
   const std::string action = std::format("run {}", traits.name);
-  token.Require(traits.scope.value(), action);
-  const Rights rights = gate_.RightsOf(token);
-  if (!traits.checks_tables) rights.RequireWholeLake(action);
-  RequireOwnJob(lake_, token, invocation->verb->job());
+  Asker asker = AskerOf(token, request, std::string(traits.name));
+  DescribeInvocation(*invocation, asker.entry);
+  const Rights rights = asker.rights;
+  log_.RecordRefusal(asker.entry, [&] {
+    token.Require(traits.scope.value(), action);
+    if (!traits.checks_tables) rights.RequireWholeLake(action);
+    RequireOwnJob(lake_, token, invocation->verb->job());
+  });
   // An array that never ends would be no JSON.
   const std::string json_type = ContentTypeOf(traits.is_endless ? "ndjson" : "json");
-  const Reply reply = {verb.empty() ? "application/octet-stream" : json_type, !traits.is_endless, !verb.empty(),
-                       token.id};
-  return Stream(request, reply, [this, invocation, rights, memory = KeepReservation(body)](StreamedWork& work) {
+  const Reply reply = {verb.empty() ? "application/octet-stream" : json_type, !traits.is_endless, !verb.empty()};
+  const auto serve = [this, invocation, rights, memory = KeepReservation(body)](StreamedWork& work) {
     const auto open = [&](Reporter& reporter) { return lake_.For(reporter, rights, &work.cancellation()); };
+    // An erasure learns from the log, too, which values to look for.
+    if (invocation->traits.name == "erase") log_.Flush();
     ServeVerb(*invocation, clock_, open, work);
-  });
+  };
+  return Stream(request, reply, serve, std::move(asker));
 }
 
 HttpResponse QueryFront::PostRows(const std::string& table, const HttpRequest& request) {
   const AccessToken token = gate_.Admit(request);
-  token.Require(TokenScope::kWrite, "write rows");
+  Asker asker = AskerOf(token, request, "upload");
+  asker.entry.arguments = audit::Clipped("table=" + table);
+  log_.RecordRefusal(asker.entry, [&] { token.Require(TokenScope::kWrite, "write rows"); });
   const std::string content_type = Lower(request.Header("content-type").value_or(""));
   const std::optional<SheetOptions> csv = CsvOptionsOf(request, content_type);
   for (const std::string& name : std::views::keys(request.query)) {
@@ -268,18 +289,22 @@ HttpResponse QueryFront::PostRows(const std::string& table, const HttpRequest& r
   const auto upload = std::make_shared<Upload>(ParseName(table), std::move(body.bytes()), is_arrow,
                                                static_cast<Upload::OnConflict>(choice - kChoices.begin()));
   if (csv) upload->read_sheet = std::bind_front(ReadPostedCsv, *csv);
-  return Answer(request, token, [upload, options](Lake& lake) {
+  return Answer(request, std::move(asker), [upload, options](Lake& lake) {
     return JsonObject().Text("table", upload->table).Integer("rows", UploadRows(lake, *upload, options)).json();
   });
 }
 
 HttpResponse QueryFront::PostRun(const HttpRequest& request) {
   const AccessToken token = gate_.Admit(request);
-  token.Require(TokenScope::kWrite, "start a run");
+  Asker asker = AskerOf(token, request, "run");
+  log_.RecordRefusal(asker.entry, [&] { token.Require(TokenScope::kWrite, "start a run"); });
   JobStart start = ParseJobStart(JsonBodyOf(request, bodies_).bytes());
   if (token.Confinement()) start.instance[kStarterVariable] = token.id;
-  return Answer(request, token, [start](Lake& lake) {
-    return JsonObject().Text("tid", BeginJob(lake.engine(), lake.services().ids, start).tid).json();
+  asker.entry.arguments = audit::Clipped("service=" + start.service);
+  return Answer(request, std::move(asker), [start](Lake& lake) {
+    const std::string tid = BeginJob(lake.engine(), lake.services(), start).tid;
+    if (LoggedQuery* entry = audit::Entry()) entry->tid = tid;
+    return JsonObject().Text("tid", tid).json();
   });
 }
 
@@ -301,14 +326,14 @@ HttpResponse QueryFront::GetOrPatchRun(const std::string& tid, const HttpRequest
   }
 }
 
-HttpResponse QueryFront::Answer(const HttpRequest& request, const AccessToken& token,
+HttpResponse QueryFront::Answer(const HttpRequest& request, Asker asker,
                                 const std::function<std::string(Lake&)>& answer) {
-  return Stream(request, {.content_type = kJsonType, .token_id = token.id},
-                [this, answer, rights = gate_.RightsOf(token)](StreamedWork& work) {
-                  QueryReporter reporter(work, /*spares_writer=*/true);
-                  Lake lake = lake_.For(reporter, rights, &work.cancellation());
-                  work.Write(answer(lake) + "\n");
-                });
+  const auto write_answer = [this, answer, rights = asker.rights](StreamedWork& work) {
+    QueryReporter reporter(work, /*spares_writer=*/true);
+    Lake lake = lake_.For(reporter, rights, &work.cancellation());
+    work.Write(answer(lake) + "\n");
+  };
+  return Stream(request, {.content_type = kJsonType}, write_answer, std::move(asker));
 }
 
 void QueryFront::Drain() {
@@ -319,7 +344,7 @@ void QueryFront::Drain() {
 }
 
 HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
-                                const std::function<void(StreamedWork&)>& work) {
+                                const std::function<void(StreamedWork&)>& work, Asker asker) {
   if (is_draining_) Fail(ErrorKind::kUnavailable, kShuttingDown);
   const auto reason_to_stop = [this, has_left = request.has_left, authorization = request.Header("authorization"),
                                has_time_limit = reply.has_time_limit, is_cancelled = reply.is_cancelled,
@@ -339,7 +364,7 @@ HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
     return std::nullopt;
   };
   const auto stream = std::make_shared<StreamedWork>(
-      [this, work, token_id = reply.token_id](StreamedWork& own) { Run(token_id, work, own); }, reason_to_stop);
+      [this, work, asker = std::move(asker)](StreamedWork& own) { Run(asker, work, own); }, reason_to_stop);
   StreamedWork::Output first = stream->Next();
   if (first.error && (!reply.tells_errors_as_events || first.bytes.empty())) return RefusalOf(first.error).ToHttp();
   if (first.error) first.bytes += TextEvent("error", RefusalOf(first.error).message);
@@ -362,27 +387,32 @@ HttpResponse QueryFront::Stream(const HttpRequest& request, const Reply& reply,
   return response;
 }
 
-void QueryFront::Run(const std::string& token_id, const std::function<void(StreamedWork&)>& work,
-                     StreamedWork& stream) {
+void QueryFront::Run(const Asker& asker, const std::function<void(StreamedWork&)>& work, StreamedWork& stream,
+                     std::atomic<bool>* is_logged) {
+  const std::string& token_id = asker.token_id;
+  const LimitedSuggestions suggestions([&](std::string_view name) { return asker.rights.MayUse(name); });
   const int64_t start_us = SteadyMicros();
   const auto finish = [&](const char* outcome) {
     Metrics& metrics = lake_.metrics();
     metrics.Count(kQueries, {{"outcome", stream.cancellation().IsCancelled() ? "cancelled" : outcome}});
     metrics.ObserveSeconds(kQuerySeconds, SecondsSince(start_us));
-    const std::scoped_lock lock(places_mutex_);
+    const std::scoped_lock counting(places_mutex_);
     if (--running_by_token_[token_id] == 0) running_by_token_.erase(token_id);
     --running_;
   };
-  try {
-    std::unique_lock lock(places_mutex_);
-    const int own = ++running_by_token_[token_id];
-    const int free = kQueriesMax - ++running_;
-    lock.unlock();
+  std::unique_lock lock(places_mutex_);
+  const int own = ++running_by_token_[token_id];
+  const int free = kQueriesMax - ++running_;
+  lock.unlock();
+  const auto work_if_room = [&] {
     if (free < 0) Fail(ErrorKind::kBusy, "{} queries are running, which is the limit", kQueriesMax);
     // So one token gets half of the places, the next half of the rest, and so on.
     if (!token_id.empty() && own > std::max(free, 1))
       Fail(ErrorKind::kBusy, "this token has {} running, which is its share of the places", Count(own - 1, "request"));
     work(stream);
+  };
+  try {
+    log_.Record(asker.entry, work_if_room, is_logged);
   } catch (...) {
     finish("failed");
     throw;

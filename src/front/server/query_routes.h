@@ -8,6 +8,7 @@
 
 #include "front/lake/lake.h"
 #include "front/server/gate.h"
+#include "front/server/server_query_log.h"
 #include "front/server/streamed_work.h"
 #include "intake/protocols/request_body.h"
 
@@ -29,8 +30,17 @@ class QueryFront {
   HttpResponse PostRun(const HttpRequest& request);
   HttpResponse GetOrPatchRun(const std::string& tid, const HttpRequest& request);
 
-  // Does the work as one query, within their limit and that of a token, if `token_id` is not empty.
-  void Run(const std::string& token_id, const std::function<void(StreamedWork&)>& work, StreamedWork& stream);
+  // Who asks for a query. As it comes, it is another node, whose work is not logged.
+  struct Asker {
+    std::string token_id;
+    Rights rights;
+    LoggedQuery entry;  // As audit::Record takes it.
+  };
+
+  // Does the work as one query, within their limit and that of its token, and logs it.
+  void Run(const Asker& asker, const std::function<void(StreamedWork&)>& work, StreamedWork& stream,
+           std::atomic<bool>* is_logged = nullptr);
+  QueryLog& log() { return log_; }
   bool is_draining() const { return is_draining_; }
   bool is_cancelling() const { return is_cancelling_; }
 
@@ -43,24 +53,26 @@ class QueryFront {
     std::string content_type;
     bool has_time_limit = true;
     bool tells_errors_in_text = false;
-    std::string token_id;
     bool tells_errors_as_events = false;
     std::shared_ptr<const std::atomic<bool>> is_cancelled;  // May be null.
   };
 
-  HttpResponse Stream(const HttpRequest& request, const Reply& reply, const std::function<void(StreamedWork&)>& work);
+  HttpResponse Stream(const HttpRequest& request, const Reply& reply, const std::function<void(StreamedWork&)>& work,
+                      Asker asker);
 
  private:
   std::shared_ptr<const std::atomic<bool>> MakeCancellable(const AccessToken& token, const std::string& id);
 
+  Asker AskerOf(const AccessToken& token, const HttpRequest& request, std::string verb);
+
   // For a short answer in JSON.
-  HttpResponse Answer(const HttpRequest& request, const AccessToken& token,
-                      const std::function<std::string(Lake&)>& answer);
+  HttpResponse Answer(const HttpRequest& request, Asker asker, const std::function<std::string(Lake&)>& answer);
 
   Lake& lake_;
   Gate& gate_;
   const ServerOptions& options_;
   const Clock& clock_;
+  QueryLog log_;
   MemoryBudget bodies_;
   std::mutex places_mutex_;  // Guards the next two, and changes to `running_`.
   std::map<std::string, int> running_by_token_;

@@ -1,6 +1,7 @@
 #include "front/server/served_verb.h"
 
 #include "front/verbs/remote.h"
+#include "storage/auth/audit.h"
 
 namespace ingot {
 namespace {
@@ -13,7 +14,10 @@ class FrameWriter final : public Console {
   void Flush() override { work_.Flush(); }
   void Note(std::string_view message) override { Send(Frame::kNote, message); }
   void Warn(std::string_view message) override { Send(Frame::kWarning, message); }
-  void Failure(std::string_view message) override { Send(Frame::kFailure, message); }
+  void Failure(std::string_view message) override {
+    audit::NoteFailure(Error(ErrorKind::kInvalid, std::string(message)));
+    Send(Frame::kFailure, message);
+  }
 
   void Send(Frame kind, std::string_view text) {
     const auto size = static_cast<uint32_t>(text.size());
@@ -35,7 +39,10 @@ class PlainWriter final : public Console {
   void Flush() override { work_.Flush(); }
   void Note(std::string_view /*message*/) override {}
   void Warn(std::string_view message) override { work_.Warn(message); }
-  void Failure(std::string_view message) override { work_.Warn(message); }
+  void Failure(std::string_view message) override {
+    audit::NoteFailure(Error(ErrorKind::kInvalid, std::string(message)));
+    work_.Warn(message);
+  }
 
  private:
   StreamedWork& work_;
@@ -55,6 +62,7 @@ void ServeVerb(const Invocation& invocation, const Clock& clock, const std::func
     run(frames);
     frames.Send(Frame::kEnd, "");
   } catch (const std::exception& error) {
+    audit::NoteFailure(error);
     frames.Send(KindOf(error) == ErrorKind::kUsage ? Frame::kUsageError : Frame::kError, error.what());
   }
 }

@@ -99,7 +99,7 @@ class Router {
   Route QueryRouteOf(const HttpRequest& request) {
     const std::string& path = request.path;
     if (path.starts_with("/iceberg/"))
-      return {request.method, "", [&] { return ServeIceberg(lake_, gate_, options_, request); }};
+      return {request.method, "", [&] { return ServeIceberg(lake_, gate_, queries_->log(), options_, request); }};
     if (!path.starts_with(kApiPath)) return {};
     const std::string rest = path.substr(kApiPath.size());
     const std::string name = rest.substr(rest.find('/') + 1);
@@ -207,7 +207,10 @@ void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, co
   if (postgres) fields["pg"] = HostAndPort(options.listen, postgres->port());
   const Node node = NodeOf(lake, options, http.port());
   if (peers) lake.cluster()->peers.Join(node);
-  Background background(lake, options, node);
+  Background background(lake, options, node, [&] {
+    if (queries) queries->log().Flush();
+    if (ingest) ingest->callers().Flush();
+  });
   log.Info("listening", fields);
   if (queries && !postgres) log.Warn("port 5433 is taken, so the PostgreSQL protocol is off; --pg-port names another");
   if (!IsLoopback(options.listen) && !gate.needs_token())

@@ -8,6 +8,7 @@
 #include "base/core/text.h"
 #include "base/core/time.h"
 #include "refine/lineage/run_story.h"
+#include "storage/catalog/query_log.h"
 
 namespace ingot {
 
@@ -29,6 +30,10 @@ std::string RunLine(const RunRecord& run) {
     line +=
         ", took " + Seconds(static_cast<double>(std::max<int64_t>(0, *run.finished_ms() - run.started_ms())) / 1000);
   if (run.status() != "succeeded") line += ", " + run.status();
+  // That of a task or of upkeep is only whoever happened to run it.
+  const bool has_chosen = run.kind() == RunKind::kSql || run.kind() == RunKind::kUpload || run.is_job() ||
+                          run.kind() == RunKind::kLand || run.kind() == RunKind::kIngest;
+  if (const std::string caller = run.Variable(kCallerVariable); has_chosen && !caller.empty()) line += ", by " + caller;
   line += "  " + Dollars(run.cost_usd());
   return run.kind() == RunKind::kLand ? std::format("{}  {}", line, run.Variable("source")) : line;
 }

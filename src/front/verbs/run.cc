@@ -25,7 +25,7 @@ class JobRecord {
   JobRecord(const Command& command, const JobStart& start) : options_(command.options) {
     if (!options_.server) {
       lake_.emplace(command.Open(IfMissing::kCreate));
-      job_ = BeginJob(lake_->engine(), lake_->services().ids, start);
+      job_ = BeginJob(lake_->engine(), lake_->services(), start);
       return;
     }
     JsonObject instance;

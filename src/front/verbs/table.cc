@@ -2,6 +2,7 @@
 #include "engine/sql/names.h"
 #include "front/verbs/command.h"
 #include "refine/janitor/table_settings.h"
+#include "storage/catalog/query_log.h"
 
 namespace ingot {
 namespace {
@@ -46,10 +47,12 @@ struct RetentionVerb final : Verb {
   void Run(const Command& command) override {
     const std::string table = ParseName(name);
     Lake lake = command.Open(IfMissing::kFail);
+    if (table == kQueryLog && !lake.rights().is_admin)
+      Fail(ErrorKind::kDenied, "it takes the admin scope to change the retention of {}", table);
     const ExpiryPlan plan = SetTableRetention(lake.engine(), table, duration_ms, time_column, dry_run);
     std::string sentence = table + " keeps all its rows";
     if (duration_ms) {
-      const bool only_grows = lake.catalog().Pin().definitions->GetTable(table).only_grows();
+      const bool only_grows = table == kQueryLog || lake.catalog().Pin().definitions->GetTable(table).only_grows();
       sentence = std::format("{} {} {} for {}: {} {} go at the next sweep", table, dry_run ? "would keep" : "keeps",
                              only_grows ? "rows" : "its current rows, and old versions",
                              FormatExactDuration(*duration_ms), Count(plan.rows, "row"), dry_run ? "would" : "will");
@@ -126,8 +129,10 @@ void AddTableVerbs(VerbList& verbs) {
   constexpr auto kRetentionHelp = "How long a table keeps rows, by its time column";
   constexpr auto kSpanHelp = "The longest time that a merged segment may cover";
   verbs.push_back({"table", "List, show, delete or resurrect tables, and set their retention"});
-  verbs.Add<TableListVerb>({"table list", "List the tables", TokenScope::kRead});
-  verbs.Add<TableShowVerb>({"table show", "Show a table's columns", TokenScope::kRead});
+  verbs.Add<TableListVerb>(
+      {.name = "table list", .help = "List the tables", .scope = TokenScope::kRead, .checks_tables = true});
+  verbs.Add<TableShowVerb>(
+      {.name = "table show", .help = "Show a table's columns", .scope = TokenScope::kRead, .checks_tables = true});
   verbs.push_back({"table retention", kRetentionHelp});
   verbs.Add<RetentionVerb<true>>({"table retention set", kRetentionHelp, TokenScope::kWrite});
   verbs.Add<RetentionVerb<false>>({"table retention clear", "Keep all rows", TokenScope::kWrite});

@@ -9,6 +9,7 @@
 #include "engine/view/materialized_view.h"
 #include "refine/ddl/definer.h"
 #include "refine/ddl/definition_text.h"
+#include "storage/auth/audit.h"
 
 namespace ingot {
 namespace {
@@ -88,8 +89,9 @@ void Show(Engine& engine, const Snapshot& snapshot, const ExplainView& statement
 
 void Show(Engine& engine, const Snapshot& snapshot, const Describe& statement, ResultSink& sink) {
   const std::string& name = statement.name.text;
+  audit::NoteTable(name);
   RunListing(engine, snapshot,
-             snapshot.definitions->tables.contains(name)
+             snapshot.definitions->tables.contains(name) && engine.rights().MayUse(name)
                  ? "SELECT * EXCLUDE (table_name, position) FROM system.columns WHERE table_name = " + QuoteString(name)
                  : ColumnsOfQuery(engine, snapshot, name),
              sink);

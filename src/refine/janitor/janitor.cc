@@ -12,6 +12,7 @@
 #include "storage/catalog/catalog.h"
 #include "storage/catalog/definition_rows.h"
 #include "storage/catalog/links.h"
+#include "storage/catalog/query_log.h"
 #include "storage/catalog/staging.h"
 #include "storage/catalog/table_upkeep.h"
 
@@ -26,6 +27,22 @@ constexpr int64_t kQuietMs = 20'000;
 constexpr int64_t kTidyingRestMs = 10'000;
 // Stands for the lake as a whole among table ids.
 constexpr int64_t kNoTable = 0;
+constexpr int64_t kOfQueryLog = INT64_MIN;
+
+// Returns whether none that are too old are left.
+bool ExpireQueryLog(Database& database, Reporter& reporter, bool eager) {
+  constexpr int64_t kEntriesPerTransaction = 2000;
+  constexpr int64_t kEntriesPerRoundMax = 25 * kEntriesPerTransaction;
+  int64_t expired = 0;
+  bool has_more = true;
+  while (has_more && (eager || expired < kEntriesPerRoundMax)) {
+    const int64_t more = ExpireQueries(database, kEntriesPerTransaction);
+    expired += more;
+    has_more = more == kEntriesPerTransaction;
+  }
+  if (expired > 0) reporter.Note(std::format("{}: {} expired", kQueryLog, Count(expired, "row")));
+  return !has_more;
+}
 
 }  // namespace
 
@@ -49,6 +66,12 @@ void Janitor::Round(bool eager) {
   LakeVersion(services_.catalog.database());
   if ((eager || SteadyMs() >= resting_until_ms_[kNoTable]) && !Attempt(reporter_, "tidying up", [&] { TidyUp(); }))
     resting_until_ms_[kNoTable] = SteadyMs() + kTidyingRestMs;
+  if (eager || SteadyMs() >= resting_until_ms_[kOfQueryLog]) {
+    Attempt(reporter_, std::format("the upkeep of {}", kQueryLog), [&] {
+      resting_until_ms_[kOfQueryLog] = SteadyMs() + kSweepMs;
+      if (!ExpireQueryLog(services_.catalog.database(), reporter_, eager)) resting_until_ms_[kOfQueryLog] = 0;
+    });
+  }
   std::vector<Table> tables;
   {
     const Snapshot snapshot = services_.catalog.Pin();

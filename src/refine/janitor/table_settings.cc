@@ -5,6 +5,7 @@
 #include "refine/ddl/definer.h"
 #include "refine/janitor/janitor.h"
 #include "storage/catalog/definition_rows.h"
+#include "storage/catalog/query_log.h"
 #include "storage/catalog/table_upkeep.h"
 
 namespace ingot {
@@ -33,6 +34,11 @@ ExpiryPlan SetTableRetention(Engine& engine, const std::string& table, std::opti
                              const std::optional<std::string>& by, bool dry_run) {
   if (ms == 0)
     Fail(ErrorKind::kUsage, "a retention of nothing would remove every row; table retention clear keeps them all");
+  if (table == kQueryLog) {
+    if (by.value_or("started") != "started") Fail(ErrorKind::kUsage, "the time column of {} is started", table);
+    if (!dry_run) SetQueryLogRetention(engine.catalog().database(), ms);
+    return {.rows = ms ? CountQueriesOlderThan(engine.catalog().database(), *ms) : 0};
+  }
   return RetryConflicts([&] {
     Definer definer(engine, engine.catalog().Pin());
     const Table before = definer.snapshot().definitions->GetTable(table);

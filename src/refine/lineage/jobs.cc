@@ -5,6 +5,7 @@
 #include "base/core/meter.h"
 #include "base/core/text.h"
 #include "refine/lineage/run_log.h"
+#include "storage/catalog/query_log.h"
 
 namespace ingot {
 namespace {
@@ -17,7 +18,7 @@ void CheckLabel(std::string_view what, const std::string& text) {
 
 }  // namespace
 
-StartedJob BeginJob(Engine& engine, IdSource& ids, const JobStart& start) {
+StartedJob BeginJob(Engine& engine, const RunServices& services, JobStart start) {
   constexpr size_t kInstanceBytesMax = 64 << 10;
   CheckLabel("service", start.service);
   CheckLabel("version", start.version);
@@ -38,7 +39,9 @@ StartedJob BeginJob(Engine& engine, IdSource& ids, const JobStart& start) {
     if (runs.Find(tid) == nullptr)
       Fail(ErrorKind::kInvalid, "the previous run '{}' is not one of this lake's", Abbreviate(tid, 100));
   }
-  StartedJob job = {ids.Next()};
+  if (!start.instance.emplace(kCallerVariable, services.caller).second)
+    Fail(ErrorKind::kInvalid, "the instance variable {} is Ingot's own", kCallerVariable);
+  StartedJob job = {services.ids.Next()};
   job.hold = HoldRun(engine.catalog().database(), job.tid);
   StartJob(engine.catalog().database(), job.tid, start);
   return job;

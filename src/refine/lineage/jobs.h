@@ -8,6 +8,7 @@
 #include "engine/query/engine.h"
 #include "engine/scan/scan_stats.h"
 #include "storage/catalog/jobs.h"
+#include "storage/writer/run.h"
 
 namespace ingot {
 
@@ -18,7 +19,7 @@ struct StartedJob {
 };
 
 // Fails with kInvalid if it has a name that it may not, or follows a run that there is not.
-StartedJob BeginJob(Engine& engine, IdSource& ids, const JobStart& start);
+StartedJob BeginJob(Engine& engine, const RunServices& services, JobStart start);
 
 // Runs a query, and adds to a job what it read and used, or its error.
 ScanStats QueryForJob(Database& database, const std::string& tid, bool counts_cpu,

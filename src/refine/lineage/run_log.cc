@@ -8,6 +8,7 @@
 #include "engine/sql/names.h"
 #include "engine/sql/tokenizer.h"
 #include "storage/catalog/definition_rows.h"
+#include "storage/catalog/query_log.h"
 #include "storage/catalog/runs.h"
 
 namespace ingot {
@@ -66,6 +67,8 @@ TextResult RunRecord::Shown() const {
       cell = type.ends_with("[]") ? JsonOfTexts(Split(row_.Text(place), '\n')) : row_.Text(place);
     }
   }
+  shown.columns.push_back({"caller"});
+  cells.push_back(instance_.contains(kCallerVariable) ? std::optional(Variable(kCallerVariable)) : std::nullopt);
   return shown;
 }
 

@@ -8,6 +8,7 @@
 #include "engine/query/query.h"
 #include "engine/query/result.h"
 #include "engine/sql/names.h"
+#include "storage/catalog/query_log.h"
 
 namespace ingot {
 namespace {
@@ -32,10 +33,12 @@ constexpr int64_t kTelemetryRowsMax = 100'000;
 std::vector<RunMessage> OwnMessages(RunLog& runs, const RunRecord& run) {
   const auto pair = [](const auto& variable) { return std::format("{}={}", variable.first, variable.second); };
   const int64_t start_ms = run.started_ms();
+  std::map<std::string, std::string> variables = run.instance();
+  const auto caller = variables.extract(kCallerVariable);
   std::vector<RunMessage> messages = {
       {start_ms, "info",
-       std::format("started {}, version {}{}{}", run.service(), run.version(), run.instance().empty() ? "" : ", with ",
-                   Join(run.instance() | std::views::transform(pair), " "))}};
+       std::format("started {}, version {}{}{}{}", run.service(), run.version(), variables.empty() ? "" : ", with ",
+                   Join(variables | std::views::transform(pair), " "), caller ? ", by " + caller.mapped() : "")}};
   for (const auto& [table_id, generation, versions] : run.inputs().tables) {
     messages.push_back(
         {start_ms, "info",

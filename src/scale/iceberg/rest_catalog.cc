@@ -6,6 +6,7 @@
 #include <set>
 
 #include "scale/iceberg/table_export.h"
+#include "storage/auth/audit.h"
 
 namespace ingot {
 namespace {
@@ -76,6 +77,7 @@ void RestCatalog::RequireTable(const IcebergName& name) const {
 
 std::string RestCatalog::LoadTable(const IcebergName& name, int64_t keep_ms) const {
   if (const Table* table = Find(name)) {
+    audit::NoteTable(table->name);
     return RetryConflicts([&] {
       MetadataLease lease(services_, snapshot_, keep_ms);
       const ExportedTable exported = ExportTable(lease, *table);

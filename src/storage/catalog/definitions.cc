@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "base/core/error.h"
+#include "storage/catalog/suggestions.h"
 
 namespace ingot {
 namespace {
@@ -30,6 +31,7 @@ template <typename T>
 const T& GetNamed(const std::map<std::string, T>& all, const std::string& name, std::string_view noun) {
   if (const auto found = all.find(name); found != all.end()) return found->second;
   for (const std::string& other : std::views::keys(all)) {
+    if (!LimitedSuggestions::Allow(other)) continue;
     if (other.substr(LastPartOffset(other)) == name.substr(LastPartOffset(name)) ||
         EditDistance(name, other) <= std::min<size_t>(2, name.size() / 3)) {
       Fail(ErrorKind::kNotFound, "there is no {} named {}; did you mean {}?", noun, name, other);

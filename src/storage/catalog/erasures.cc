@@ -19,8 +19,14 @@ struct TextColumn {
 };
 
 // Each table has a serial `id`.
-constexpr auto kPlainTexts = std::to_array<TextColumn>(
-    {{"rejects", "error"}, {"rejects", "input"}, {"rejects", "source"}, {"sources", "name"}, {"seals", "open_items"}});
+constexpr auto kPlainTexts = std::to_array<TextColumn>({{"rejects", "error"},
+                                                        {"rejects", "input"},
+                                                        {"rejects", "source"},
+                                                        {"sources", "name"},
+                                                        {"seals", "open_items"},
+                                                        {"query_log", "statement"},
+                                                        {"query_log", "arguments"},
+                                                        {"query_log", "error"}});
 
 std::string EncodeSecret(const ErasureSecret& secret) {
   return nlohmann::json{{"condition", secret.condition}, {"values", secret.values}, {"tables", secret.table_ids}}

@@ -404,6 +404,31 @@ Migration Version6() {
       "CREATE TABLE tombstones (table_id BIGINT NOT NULL, hash BIGINT NOT NULL, PRIMARY KEY (table_id, hash))",
       "ALTER TABLE tables ADD COLUMN erased_version BIGINT NOT NULL DEFAULT 0",
       "ALTER TABLE nodes ADD COLUMN swept_version BIGINT NOT NULL DEFAULT 0",
+      R"(CREATE TABLE query_log (
+           id {serial},
+           started_ms BIGINT NOT NULL,
+           caller TEXT NOT NULL,
+           client TEXT,
+           protocol TEXT,
+           verb TEXT,
+           statement TEXT,
+           arguments TEXT,
+           status TEXT NOT NULL,
+           error TEXT,
+           table_names TEXT NOT NULL,  -- A line for each.
+           row_count BIGINT NOT NULL,
+           seconds DOUBLE PRECISION NOT NULL,
+           tid TEXT,
+           cpu_seconds DOUBLE PRECISION NOT NULL,
+           bytes_read BIGINT NOT NULL,
+           bytes_written BIGINT NOT NULL,
+           object_reads BIGINT NOT NULL,
+           object_writes BIGINT NOT NULL,
+           bytes_stored BIGINT NOT NULL))",
+      "CREATE INDEX query_log_by_start ON query_log (started_ms)",
+      "ALTER TABLE lake ADD COLUMN query_log_retention_ms BIGINT DEFAULT 2592000000",  // 30 days.
+      // For the run of a stream, which is listed only from its first publication.
+      "CREATE TABLE stream_instances (tid TEXT PRIMARY KEY, instance TEXT NOT NULL)",
   };
 }
 

@@ -32,7 +32,9 @@ void MoveStream(Database& database, const StreamMove& move, int64_t version, con
   if (move.from == StreamPosition()) {
     database.Query("INSERT INTO streams VALUES ($1, 0, 0, 0, 0, 0, 0, 0)", {move.stream_tid});
     database.Query(R"(INSERT INTO runs (tid, kind, service, code_version, instance, status, started_ms)
-                      SELECT $1, 'ingest', 'ingest', code_version, '{}', 'running', $2 FROM runs WHERE tid = $3)",
+                      SELECT $1, 'ingest', 'ingest', code_version,
+                             coalesce((SELECT instance FROM stream_instances WHERE tid = $1), '{}'), 'running', $2
+                        FROM runs WHERE tid = $3)",
                    {move.stream_tid, move.first_received_ms, publication_tid});
   }
   database.Query(

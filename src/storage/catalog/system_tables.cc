@@ -10,6 +10,7 @@
 #include "storage/catalog/cron.h"
 #include "storage/catalog/history.h"
 #include "storage/catalog/nodes.h"
+#include "storage/catalog/query_log.h"
 #include "storage/catalog/rates.h"
 #include "storage/catalog/runs.h"
 
@@ -205,7 +206,7 @@ std::vector<SystemTable::Field> ParseColumns(std::string_view columns) {
 }
 
 std::vector<std::string> SystemTableNames() {
-  std::vector<std::string> names = {"system.service_tracker", kJobSteps, "system.commits"};
+  std::vector<std::string> names = {"system.service_tracker", kJobSteps, "system.commits", kQueryLog};
   for (const Recipe& recipe : kRecipes) names.emplace_back(recipe.name);
   return names;
 }

@@ -6,9 +6,11 @@
 #include <ranges>
 #include <thread>
 
+#include "base/core/clock.h"
 #include "base/core/hash.h"
 #include "base/core/machine.h"
 #include "base/core/text.h"
+#include "storage/auth/audit.h"
 #include "storage/catalog/jobs.h"
 
 namespace ingot {
@@ -30,6 +32,24 @@ const char* StatusAfter(const std::exception& error) {
 }
 
 std::array<std::string, 2> ObjectsOf(const std::string& segment_key) { return {IndexKeyOf(segment_key), segment_key}; }
+
+void AddPlaceAndCaller(const RunServices& services, std::map<std::string, std::string>& instance) {
+  instance["host"] = HostName();
+  instance["pid"] = std::to_string(getpid());
+  instance[kCallerVariable] = services.caller;
+}
+
+// `thread_micros` is this thread's part of the run's CPU time, which the request's own meter has counted.
+void ChargeRequest(const RunStart& start, const Commit& commit, Usage usage, int64_t thread_micros) {
+  LoggedQuery* entry = audit::Entry();
+  if (entry == nullptr) return;
+  usage.cpu_micros = std::max<int64_t>(0, usage.cpu_micros - thread_micros);
+  entry->usage += usage;
+  entry->bytes_written += commit.totals.bytes_written;
+  entry->bytes_stored += commit.totals.bytes_stored;
+  if (start.kind != RunKind::kTask && start.kind != RunKind::kPublish) entry->tid = commit.tid;
+  if (start.kind == RunKind::kSql || start.kind == RunKind::kUpload) entry->rows += commit.totals.rows_out;
+}
 
 }  // namespace
 
@@ -72,12 +92,13 @@ PreparedRun Run::Prepare(const RunServices& services, const RunStart& start, con
 
 void Run::Record(const std::function<void()>& work) {
   RunStart placed = start_;
-  placed.instance["host"] = HostName();
-  placed.instance["pid"] = std::to_string(getpid());
+  AddPlaceAndCaller(services_, placed.instance);
+  const int64_t start_micros = ThreadCpuMicros();
   Database& database = services_.catalog.database();
   database.Transaction(Access::kNote, [&] { StartRun(database, tid(), placed, INGOT_VERSION); });
   const auto count = [&](const char* outcome) {
     if (start_.task_id) services_.metrics.Count(kTaskRuns, {{"task", start_.service}, {"outcome", outcome}});
+    ChargeRequest(start_, commit_, meter_.Read(), ThreadCpuMicros() - start_micros);
   };
   try {
     work();
@@ -146,6 +167,7 @@ void Run::DiscardSegments() {
 void Run::CloseAccounts() {
   RunTotals& totals = commit_.totals;
   totals.inputs.previous = start_.previous;
+  if (!totals.instance.empty()) AddPlaceAndCaller(services_, totals.instance);
   if (start_.target_id) totals.outputs.try_emplace(*start_.target_id, 0);
   totals.usage = spent_before_;
   totals.usage += meter_.Read();

@@ -88,7 +88,7 @@ def test_a_token_is_told_the_real_reason(tab: Tab, serve: Serve, lake: Lake) -> 
     expect(tab.page.get_by_role("heading")).to_have_text("This token can only send data")
     tab.button("Use another token").click()
     tab.enter("Token", create_token(lake, "read", "--table", "raw"))
-    expect(tab.page.get_by_text("This token is for raw only.")).to_be_visible()
+    expect(tab.rows()).to_contain_text(["one"])
     tab.open(server, "sql", q="FROM telemetry")
     expect(tab.page.get_by_role("alert")).to_contain_text("this token is for raw only, and not for telemetry")
 
@@ -136,11 +136,24 @@ def test_a_token_for_one_table_can_explore_it(tab: Tab, serve: Serve, lake: Lake
     lake.land_lines("raw", ["one line", "another"])
     tab.open(serve("--auth", "token"))
     tab.enter("Token", create_token(lake, "read", "--table", "raw"))
-    tab.enter("Table", "raw")
+    expect(tab.total()).to_have_text("2 rows")
     tab.enter("Search", "another")
     expect(tab.total()).to_have_text("1 row")
     tab.link("Tables").click()
-    expect(tab.button("Use another token")).to_be_visible()
+    tab.link("raw").click()
+    expect(tab.page.get_by_text("entry", exact=True)).to_be_visible()
+    expect(tab.page.get_by_text("telemetry")).to_have_count(0)
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+
+
+def test_a_token_for_one_view_can_explore_it(tab: Tab, serve: Serve, lake: Lake) -> None:
+    lake.land_lines("raw", ["one line", "another"])
+    lake.sql("CREATE VIEW short AS FROM raw WHERE length(entry) < 8")
+    tab.open(serve("--auth", "token"))
+    tab.enter("Token", create_token(lake, "read", "--allow", "short"))
+    expect(tab.page.get_by_text("This token is for short only.")).to_be_visible()
+    tab.enter("Table", "short")
+    expect(tab.total()).to_have_text("1 row")
 
 
 def test_live_goes_on_after_the_server_has_been_away(tab: Tab, serve: Serve) -> None:

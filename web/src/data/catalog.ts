@@ -1,4 +1,4 @@
-import { isForbidden, query } from "./api.ts";
+import { query } from "./api.ts";
 import { JsonObject, type Row } from "./json.ts";
 import { type Sql, sql, table } from "./sql.ts";
 
@@ -31,21 +31,16 @@ export const isViewSql = (task: Sql) =>
 
 export const SYSTEM_COLUMNS = ["ingest_ms", "tid", "origin_row", "last_tid"];
 
-/** Rows of system.tables, or null for a token that may not list them. */
-export async function listTables(signal?: AbortSignal): Promise<Row[] | null> {
-  try {
-    return await query(sql`FROM system.tables ORDER BY table_name`, signal);
-  } catch (error) {
-    if (isForbidden(error)) return null;
-    throw error;
-  }
+/** Rows of system.tables. A narrowed token gets those of its own tables. */
+export function listTables(signal?: AbortSignal): Promise<Row[]> {
+  return query(sql`FROM system.tables ORDER BY table_name`, signal);
 }
 
 export async function describeTable(name: string, signal?: AbortSignal): Promise<Table> {
   const rows = await query(
     sql`FROM system.columns JOIN system.tables USING (table_name) WHERE table_name = lower(${name}) ORDER BY position`,
     signal,
-  ).catch((error) => (isForbidden(error) ? [] : Promise.reject(error)));
+  );
   const [first] = rows;
   if (!first) return describeBySample(name, signal);
   const columns = rows.map((row) => ({
@@ -65,7 +60,7 @@ export async function describeTable(name: string, signal?: AbortSignal): Promise
   };
 }
 
-/** For views, for sealed tables, and for tokens that may not read the catalog. The outer join gives a row even if there is none. */
+/** For views and sealed tables. The outer join gives a row even if there is none. */
 export async function describeBySample(name: string, signal?: AbortSignal, from = table(name)): Promise<Table> {
   const [types = new JsonObject()] = await query(
     sql`SELECT typeof(COLUMNS(sample.*)) AS "\\0"

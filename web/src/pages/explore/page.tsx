@@ -46,11 +46,13 @@ async function firstTable(tables: Row[], signal: AbortSignal): Promise<string> {
   return "";
 }
 
-function TableChoice({ name, tables }: { name: string; tables: Row[] | null | undefined }) {
+function TableChoice({ name, tables }: { name: string; tables: Row[] | undefined }) {
   const { params } = useRoute();
   const choose = (next: string) => go(link("explore", { table: next, q: params.get("q"), ...rangeChoiceOf(params) }));
-  if (tables === null) return <Entry label="Table" placeholder="Table or view" value={name} onEnter={choose} />;
-  const options = (tables ?? []).map((row) => [row.text("table_name"), row.text("table_name")] as const);
+  const allowed = useCaller().tables.filter((each) => !each.endsWith(".*"));
+  if (tables?.length === 0) return <Entry label="Table" placeholder="Table or view" value={name} onEnter={choose} />;
+  const names = new Set([...(tables ?? []).map((row) => row.text("table_name")), ...allowed]);
+  const options = [...names].map((each) => [each, each] as const);
   return <Select label="Table" value={name} options={options} onChange={choose} />;
 }
 
@@ -60,7 +62,8 @@ function Start() {
     "start",
     async (signal) => {
       const tables = await listTables(signal);
-      return tables && firstTable(tables, signal);
+      // A narrowed token may be for views alone.
+      return tables.length === 0 && allowed.length > 0 ? null : firstTable(tables, signal);
     },
     LOOK_FOR_DATA_MS,
   );
@@ -72,8 +75,8 @@ function Start() {
       {(name) =>
         name === null ? (
           <Empty title="Name a table">
-            {allowed.length > 0 && <p>This token is for {allowed.join(", ")} only.</p>}
-            <TableChoice name="" tables={null} />
+            <p>This token is for {allowed.join(", ")} only.</p>
+            <TableChoice name="" tables={[]} />
           </Empty>
         ) : (
           name === "" && <FirstSteps />

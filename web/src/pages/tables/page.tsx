@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { query } from "../../data/api.ts";
+import { useCaller } from "../../data/caller.ts";
 import { type Column, describeTable, MATERIALIZED_VIEW, type Table } from "../../data/catalog.ts";
 import { counted, formatAge, formatCount, formatExactDuration } from "../../data/format.ts";
 import type { Row } from "../../data/json.ts";
@@ -128,10 +129,12 @@ function SealsLink({ name }: { name: string }) {
 
 function Details({ name, listed, isView }: { name: string; listed?: Row; isView: boolean }) {
   const isMaterialized = listed?.text("kind") === MATERIALIZED_VIEW;
+  // A narrowed token sees neither definitions nor segments.
+  const isNarrowed = useCaller().tables.length > 0;
   const details = useLoad(listed || isView ? name : null, async (signal) => {
     const table = await describeTable(name, signal);
     const kind = isMaterialized ? sql`MATERIALIZED VIEW` : listed ? sql`TABLE` : sql`VIEW`;
-    const [created] = await query(sql`SHOW CREATE ${kind} ${tableSql(name)}`, signal);
+    const [created] = isNarrowed ? [] : await query(sql`SHOW CREATE ${kind} ${tableSql(name)}`, signal);
     return { table, definition: created?.text("sql") ?? "" };
   });
   if (!listed && !isView) {
@@ -155,7 +158,7 @@ function Details({ name, listed, isView }: { name: string; listed?: Row; isView:
         <a className="button" href={sqlLink(sql`FROM ${tableSql(name)} LIMIT 100`)}>
           Query
         </a>
-        {listed && (
+        {listed && !isNarrowed && (
           <a className="button" href={link("pipeline", { table: name })}>
             In the pipeline
           </a>
@@ -180,14 +183,16 @@ function Details({ name, listed, isView }: { name: string; listed?: Row; isView:
       <Loaded from={details}>
         {({ table, definition }) => (
           <>
-            {listed && <Segments table={table} />}
+            {listed && !isNarrowed && <Segments table={table} />}
             <div className="pair">
               <Schema table={table} />
-              <Section title="Definition">
-                <SqlText text={definition} />
-              </Section>
+              {!isNarrowed && (
+                <Section title="Definition">
+                  <SqlText text={definition} />
+                </Section>
+              )}
             </div>
-            {isMaterialized && <Refreshing name={name} />}
+            {isMaterialized && !isNarrowed && <Refreshing name={name} />}
           </>
         )}
       </Loaded>
