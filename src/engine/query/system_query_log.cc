@@ -1,6 +1,7 @@
 // __ingot_query_log: the entries of system.query_log that the caller may see. They come from the catalog a page at a
 // time, as there may be millions.
 #include <duckdb/planner/expression/bound_between_expression.hpp>
+#include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_comparison_expression.hpp>
 
 #include "base/core/text.h"
@@ -44,7 +45,11 @@ void NoteEarliestStart(duckdb::ClientContext& context, duckdb::LogicalGet& /*get
                        duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& filters) {
   using enum duckdb::ExpressionType;
   int64_t& since_ms = bound->Cast<BoundQueryLog>().since_ms;
-  const auto note = [&](const duckdb::Expression& column, const duckdb::Expression& least) {
+  const auto note = [&](const duckdb::Expression& compared, const duckdb::Expression& least) {
+    // As for a comparison with now(). The zone is UTC, so the number stays the same.
+    const bool is_zoned =
+        compared.type == OPERATOR_CAST && compared.return_type == duckdb::LogicalType::TIMESTAMP_TZ;
+    const duckdb::Expression& column = is_zoned ? *compared.Cast<duckdb::BoundCastExpression>().child : compared;
     duckdb::Value time;
     if (column.type == BOUND_COLUMN_REF && column.return_type == duckdb::LogicalType::TIMESTAMP && least.IsFoldable() &&
         duckdb::ExpressionExecutor::TryEvaluateScalar(context, least, time) && !time.IsNull())

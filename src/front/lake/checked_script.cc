@@ -25,12 +25,13 @@ void CheckAllowed(const Statement& statement, const Rights& rights, const Script
   const bool executes = std::holds_alternative<Execute>(statement.body);
   const bool writes = std::holds_alternative<Write>(statement.body);
   const std::string action = "run " + std::string(Tokenize(statement.sql).front().text);
-  if (writes || executes || std::holds_alternative<Definition>(statement.body)) rights.RequireWriting(action);
+  const bool changes = executes || std::holds_alternative<Definition>(statement.body);
+  if (writes || changes) rights.RequireWriting(action);
   const auto* listing = std::get_if<ShowAll>(&statement.body);
   const bool queries =
       std::holds_alternative<Select>(statement.body) || std::holds_alternative<Describe>(statement.body) ||
       (listing != nullptr && (listing->kind == ObjectKind::kTable || listing->kind == ObjectKind::kView));
-  if (!writes && !queries) rights.RequireWholeLake(action);
+  if (!writes && !queries) rights.RequireWholeLake(changes ? action : "see definitions, which can name other tables");
   if (writes && rights.tables) rights.RequireTable(TargetNameOf(statement.sql));
   if (writes && rights.tables && TargetNameOf(statement.sql) == kRatesTable)
     rights.RequireWholeLake("change the rates");

@@ -1,5 +1,6 @@
 #include "storage/db/postgres_database.h"
 
+#include <algorithm>
 #include <format>
 #include <optional>
 #include <string>
@@ -44,8 +45,17 @@ void CopyRows(const CatalogTable& table, Database& from, Database& to) {
   for (size_t number = 2; number <= table.columns.size(); ++number) parameters += std::format(", ${}", number);
   const std::string insert = std::format("INSERT INTO {} ({}) VALUES ({})", table.name, columns, parameters);
   to.Query("DELETE FROM " + table.name, {});
-  for (const Row& row : from.Query(std::format("SELECT {} FROM {}", columns, table.name), {})) {
-    to.Query(insert, row.cells);
+  const std::string select = std::format("SELECT {} FROM {}", columns, table.name);
+  if (!table.serial_column) {
+    for (const Row& row : from.Query(select, {})) to.Query(insert, row.cells);
+    return;
+  }
+  // Such a table can be long, as the query log is.
+  const std::string page = std::format("{0} WHERE {1} > $1 ORDER BY {1} LIMIT 1000", select, *table.serial_column);
+  const size_t place = std::ranges::find(table.columns, *table.serial_column) - table.columns.begin();
+  for (std::vector<Row> rows = from.Query(page, {INT64_MIN}); !rows.empty();
+       rows = from.Query(page, {rows.back().Int(place)})) {
+    for (const Row& row : rows) to.Query(insert, row.cells);
   }
 }
 
