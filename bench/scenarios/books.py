@@ -65,7 +65,9 @@ def compare_erasing(logs: Path, lake: Lake) -> bool:
     figures = {f"erase one id from both and the seal, median of {ERASED_IDS}": erasures}
     figures |= {f"rewrite {table}": [rewrite(lake, table)] for table in (SILVER, BRONZE)}
     medians = {
-        label: [median(column) for column in zip(*((d.cpu_seconds, d.wall_seconds, b / 1e6) for d, b in done), strict=True)]
+        label: [
+            median(column) for column in zip(*((d.cpu_seconds, d.wall_seconds, b / 1e6) for d, b in done), strict=True)
+        ]
         for label, done in figures.items()
     }
     report.print_table(
@@ -74,7 +76,9 @@ def compare_erasing(logs: Path, lake: Lake) -> bool:
     )
     erasing, of_silver, _ = (row[0] for row in medians.values())
     ratio = erasing / of_silver
-    report.print_verdict(f"Erasing took {ratio:.3f} of the CPU time of rewriting its table", f"under {RATIO_MAX}", ratio < RATIO_MAX)
+    report.print_verdict(
+        f"Erasing took {ratio:.3f} of the CPU time of rewriting its table", f"under {RATIO_MAX}", ratio < RATIO_MAX
+    )
     return ratio < RATIO_MAX
 
 

@@ -89,6 +89,7 @@ def server(module_lake: Lake) -> Server:
         CREATE TABLE hidden (salary INT); INSERT INTO hidden VALUES (1);
         CREATE VIEW team.headcount AS SELECT count(*) AS n FROM hidden; CREATE VIEW hidden_too AS FROM hidden;
         CREATE VIEW team.size AS SELECT count(*) AS n FROM system.tables""")
+    module_lake.run("seal", "create", "march", "hidden")
     return Server(module_lake)
 
 
@@ -126,6 +127,7 @@ def test_an_allowed_view_keeps_the_rights_of_its_maker(server: Server, team: str
         "SHOW MATERIALIZED VIEWS",
         "FROM system.segments",
         "FROM team.hidde",
+        "FROM team.notes VERSION AS OF 'march'",
         "DESCRIBE team.hidde",
         "INSERT INTO team.hidde VALUES (1)",
         "FROM team.headcount; SELECT tables, error FROM system.query_log",
@@ -138,8 +140,9 @@ def test_a_narrowed_token_learns_nothing_of_other_tables(server: Server, team: s
 
 
 def test_a_narrowed_token_cannot_tell_which_other_tables_exist(server: Server, team: str) -> None:
-    there, missing = (server.sql(f"DESCRIBE {name}", token=team, status=403).message for name in ("hidden", "absent"))
-    assert there.replace("hidden", "absent") == missing
+    for sql in ("DESCRIBE {}", "FROM DIFF({}, 1, key := 'bonus')"):
+        there, missing = (server.sql(sql.format(name), token=team, status=403).message for name in ("hidden", "absent"))
+        assert there.replace("hidden", "absent") == missing
     assert "did you mean" not in server.sql("FROM team.hidden", token=team, status=400).message
     assert "did you mean hidden" in server.sql("FROM team.hidden", status=400).message
     assert "did you mean team.notes" in server.sql("FROM team.note", token=team, status=400).message

@@ -235,14 +235,16 @@ def test_a_long_log_is_read_in_little_memory_and_expires_whole(lake: Lake, serve
     with closing(sqlite3.connect(lake.path / "catalog.sqlite")) as catalog, catalog:
         columns = ", ".join(row[1] for row in catalog.execute("PRAGMA table_info(query_log)").fetchall()[2:])
         for power in range(13):
-            catalog.execute(
-                f"INSERT INTO query_log (started_ms, {columns}) SELECT started_ms - {2**power} * 864e5, {columns} FROM query_log"
-            )
+            earlier = f"SELECT started_ms - {2**power * 86_400_000}, {columns} FROM query_log"
+            catalog.execute(f"INSERT INTO query_log (started_ms, {columns}) {earlier}")
     total = "SELECT count(*) AS n, sum(length(sql)) AS bytes FROM system.query_log"
     assert lake.sql(total, "--memory-limit", "64MB", "--format", "json").json() == [{"n": 8192, "bytes": 8192 * 8009}]
     since = "(SELECT max(started) FROM system.query_log) - INTERVAL 9 DAY"
     tenth = lake.value(f"SELECT CAST({since} AS VARCHAR)")
-    assert [lake.value(f"SELECT count(*) FROM system.query_log WHERE started {op} '{tenth}'") for op in (">", ">=")] == [9, 10]
+    assert [
+        lake.value(f"SELECT count(*) FROM system.query_log WHERE started {op} '{tenth}'") for op in (">", ">=")
+    ] == [9, 10]
+    assert lake.value("SELECT count(*) FROM system.query_log WHERE started > now() - INTERVAL 9 DAY") == 9
     lake.run("maintain")
     assert lake.value("SELECT count(*) FROM system.query_log") == 30
 
@@ -269,18 +271,20 @@ def test_a_full_disk_fails_no_query_and_the_log_tells_what_it_lost(lake: Lake, s
         server.stop()
 
 
-def test_the_nodes_of_a_cluster_share_one_log(cluster_lake: ClusterLake, serve_cluster: Serve) -> None:
+def test_the_nodes_of_a_cluster_share_one_log(lake: Lake, cluster_lake: ClusterLake, serve_cluster: Serve) -> None:
     cluster_lake.sql(SCHEMA)
     token, caller = named_token(cluster_lake, "write", "app")
     first, second = serve_cluster(), serve_cluster("--roles", "query")
     first.send_logs("one", token=token)
-    first.sql("SELECT 1; " * 40, token=token)
+    first.sql("BEGIN; COMMIT; " * 600, token=token)
     second.sql("FROM t")
-    second.wait_for(lambda: len(logged(second, "sql, cost_usd", token=token)) == 40)
+    second.wait_for(lambda: len(logged(second, "sql, cost_usd", token=token)) == 1200)
     first.wait_for(lambda: logged(first, "tables, rows", f"caller = '{ME}'") == [(["t"], 3)])
     first.stop()
     second.stop()
     assert cluster_lake.value("SELECT caller FROM system.service_tracker WHERE service = 'ingest'") == caller
+    cluster_lake.run("backup", lake.path)
+    assert lake.rows("FROM system.query_log") == cluster_lake.rows("FROM system.query_log")
     cluster_lake.run("table", "retention", "set", "system.query_log", "1ms")
     cluster_lake.run("maintain")
     assert cluster_lake.rows("FROM system.query_log") == []

@@ -53,7 +53,7 @@ def test_a_confined_token_learns_nothing_of_other_tables(server: Server, module_
     token = create_token(module_lake, "read", "--allow", "shop.*")
     with connect(server, token) as db:
         assert db.execute("FROM shop.payroll").fetchall() == [(5,)]
-        for sql in ("FROM hr.salaries", "FROM hr.salaries, pg_catalog.pg_am", "SHOW TABLES", "SELECT pg_table_size(1)"):
+        for sql in ("FROM hr.salaries", "FROM hr.salaries, pg_catalog.pg_am", "SHOW TASKS", "SELECT pg_table_size(1)"):
             with refused("42501"):
                 db.execute(sql)
         db.pgconn.prepare(b"", b"INSERT INTO hr.salaries VALUES ($1)")

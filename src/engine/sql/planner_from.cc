@@ -111,6 +111,8 @@ void Planner::JoinOnOwnColumns(duckdb::JoinRef& join, std::span<Shape> left, std
 Shape Planner::PlanItem(TableRefPtr& ref, FromScope& from) {
   const std::optional<size_t> position = PositionOf(ref->query_location);
   ExpandMetricFunction(ref);
+  // Its errors would tell of the table's columns.
+  if (const auto table = TableOfDiff(*ref); table && scope_.views.empty()) host_.rights().RequireTable(*table);
   ExpandDiff(ref, host_, [&](ExpressionPtr& argument) { PlanExpression(argument); });
   switch (ref->type) {
     case TableReferenceType::BASE_TABLE:

@@ -8,6 +8,7 @@
 #include "storage/catalog/edits.h"
 #include "storage/catalog/kept_generations.h"
 #include "storage/catalog/sha256.h"
+#include "storage/catalog/suggestions.h"
 #include "storage/catalog/table_upkeep.h"
 
 namespace ingot {
@@ -85,6 +86,8 @@ const Table& SealedTableNamed(const Seal& seal, const Definitions& present, cons
   const Table* table = sealed.tables.contains(name) ? sealed.FindTable(name) : sealed.FindTableOfView(name);
   if (table == nullptr && present.tables.contains(name)) table = sealed.FindTable(present.GetTable(name).id);
   if (table == nullptr) {
+    if (!LimitedSuggestions::Allow(seal.table().name))
+      Fail(ErrorKind::kNotFound, "the seal {} does not hold {}", seal.name, name);
     Fail(ErrorKind::kNotFound, "the seal {} does not hold {}, but only {} and what that was made from", seal.name, name,
          seal.table().name);
   }
