@@ -140,6 +140,23 @@ def test_verbs_uploads_and_iceberg_loads_are_logged(lake: Lake, server: Server) 
     ]
 
 
+def test_loads_and_copies_are_logged_without_their_rows(lake: Lake, server: Server) -> None:
+    token, caller = named_token(lake, "write", "prices")
+    through(server, lake, "--token", token, "load", "t", lake.write("t.csv", "n,word\n1,one\n4,four\n").name)
+    with connect(server, token) as connection:
+        with connection.cursor().copy("COPY t FROM STDIN") as copy:
+            copy.write_row((5, "five"))
+        with pytest.raises(InterruptedError), connection.cursor().copy("COPY t FROM STDIN") as copy:
+            raise InterruptedError
+    assert logged(server, "coalesce(sql, arguments), rows, status = 'succeeded', list_contains(tables, 't')") == [
+        ("table=t\nsource=t.csv\nshown_name=t.csv", 1, True, True),
+        ("COPY t FROM STDIN", 1, True, True),
+        ("COPY t FROM STDIN", 0, False, False),
+    ]
+    runs = "SELECT service, caller FROM system.service_tracker WHERE service IN ('land', 'upload') ORDER BY tid"
+    assert lake.rows(runs) == [("land", caller), ("upload", caller), ("upload", caller)]
+
+
 def test_only_admins_read_the_entries_of_others(lake: Lake, server: Server) -> None:
     lake.sql("CREATE VIEW everything AS FROM system.query_log; CREATE TABLE loot (sql VARCHAR)")
     tokens = [create_token(lake, "write"), create_token(lake, "read", "--allow", "everything")]

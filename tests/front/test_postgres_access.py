@@ -53,9 +53,14 @@ def test_a_confined_token_learns_nothing_of_other_tables(server: Server, module_
     token = create_token(module_lake, "read", "--allow", "shop.*")
     with connect(server, token) as db:
         assert db.execute("FROM shop.payroll").fetchall() == [(5,)]
-        for sql in ("FROM hr.salaries", "FROM hr.salaries, pg_catalog.pg_am", "SHOW TASKS", "SELECT pg_table_size(1)"):
+        for sql in ("FROM hr.salaries", "FROM hr.salaries, pg_catalog.pg_am", "SHOW TASKS"):
             with refused("42501"):
                 db.execute(sql)
+        size = "SELECT pg_table_size({})"
+        with connect(server) as owner:
+            [(oid,)] = owner.execute("SELECT oid FROM pg_class WHERE relname = 'salaries'").fetchall()
+            assert owner.execute(size.format(oid)).fetchall()[0][0] > 0
+        assert db.execute(size.format(oid)).fetchall() == [(None,)]
         db.pgconn.prepare(b"", b"INSERT INTO hr.salaries VALUES ($1)")
         assert db.pgconn.describe_prepared(b"").param_type(0) == db.adapters.types.get_oid("text")
         db.pgconn.prepare(b"", b"FROM hr.salaries")

@@ -227,6 +227,7 @@ Job CopyingOf(Script script, Caller caller, std::string data) {
   const auto upload = std::make_shared<Upload>(Upload{.body = std::move(data)});
   return [script = std::move(script), caller = std::move(caller), upload](const Lake& whole, Cancellation& cancellation,
                                                                           const MessageWriter& write) {
+    audit::ExpectStatements({script.requests.front().sql.text});
     Replies replies(script, caller.settings, write);
     Lake lake = whole.For(replies, caller.rights, &cancellation);
     const CopyFrom& copy = *script.requests.front().copy;

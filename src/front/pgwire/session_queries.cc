@@ -235,6 +235,7 @@ void Session::BeginCopy(const Script& script, Portal& portal, bool ends_cycle) {
 }
 
 void Session::ContinueCopy(char type) {
+  sql_ = copy_.value().script.sql;
   // Drivers send these two before they know that the statement is a COPY.
   if (type == 'H' || type == 'S') return;
   const std::string_view body = inbox_.Body();

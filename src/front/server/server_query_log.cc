@@ -174,8 +174,9 @@ void DescribeInvocation(const Invocation& invocation, LoggedQuery& entry) {
   const Invocation unset(invocation.traits);
   std::vector<std::string> lines;
   for (const auto& [option, at_default] : std::views::zip(invocation.options, unset.options)) {
-    // An erasure's condition holds the very values that are to go.
-    if (option.key.empty() || option.is_common || (entry.verb == "erase" && option.key == "where")) continue;
+    // An erasure's condition holds the very values that are to go, and it could not find them in an encoded file.
+    const bool is_private = (entry.verb == "erase" && option.key == "where") || option.key == "base64";
+    if (option.key.empty() || option.is_common || is_private) continue;
     const std::vector<std::string> values = ValuesOfOption(option);
     if (values == ValuesOfOption(at_default)) continue;
     for (const std::string& value : values) {
