@@ -149,7 +149,7 @@ def test_loads_and_copies_are_logged_without_their_rows(lake: Lake, server: Serv
         with pytest.raises(InterruptedError), connection.cursor().copy("COPY t FROM STDIN") as copy:
             raise InterruptedError
     assert logged(server, "coalesce(sql, arguments), rows, status = 'succeeded', list_contains(tables, 't')") == [
-        ("table=t\nsource=t.csv\nshown_name=t.csv", 1, True, True),
+        (f"table=t\nsource={lake.folder}/t.csv\nshown_name=t.csv", 1, True, True),
         ("COPY t FROM STDIN", 1, True, True),
         ("COPY t FROM STDIN", 0, False, False),
     ]

@@ -57,7 +57,7 @@ def test_a_confined_token_learns_nothing_of_other_tables(server: Server, module_
             with refused("42501"):
                 db.execute(sql)
         size = "SELECT pg_table_size({})"
-        with connect(server) as owner:
+        with connect(server, create_token(module_lake, "read")) as owner:
             [(oid,)] = owner.execute("SELECT oid FROM pg_class WHERE relname = 'salaries'").fetchall()
             assert owner.execute(size.format(oid)).fetchall()[0][0] > 0
         assert db.execute(size.format(oid)).fetchall() == [(None,)]
