@@ -179,7 +179,7 @@ BAD_FILES = {
     '{"sku": "a", "unit_price": 0.125}\n': "line 1: unit_price: '0.125' has 3 decimal places",
     '{"sku": "a", "sku": "b"}\n': "line 1: it has sku twice",
     '[{"sku": "a"},\n{"sku": "b"': "line 2: it is not valid JSON",
-'{"sku": "a"}\n{"sku": NaN}': "line 2: it is not valid JSON",
+    '{"sku": "a"}\n{"sku": NaN}': "line 2: it is not valid JSON",
     '[{"sku": "a"},\n{"sku": "b"},\n': "ends within its array",
     "\n": "bad.csv is empty",
     workbook(): "bad.csv is a workbook; open its sheet, save that as CSV",
@@ -284,6 +284,34 @@ def test_why_leads_from_an_invoice_to_the_line_of_the_price_list(lake: Lake) -> 
     lake.run("check", "--views")
     assert len(tids_of(lake, "upload")) == 4
     assert "Disk" not in lake.sql("FROM system.service_tracker", "--format", "json").text
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_erased_rows_do_not_come_back(lake: Lake, key: str) -> None:
+    lake.sql(f"CREATE TABLE people (email VARCHAR {key}, address VARCHAR)")
+    people = 'email,address\nann@example.com,"1 Elm Road\nOslo"\nbob@example.com,2 Oak Road\n'
+    load(lake, "people", people)
+    lake.run("erase", "people", "--where", "email = 'ann@example.com'")
+    # A key is known in any line.
+    more = people.replace("1 Elm", "9 Elm" if key else "1 Elm") + "cy@example.com,3 Ash Road\n"
+    assert "left out 1 row that had been erased" in lake.run("load", "people", lake.write("list.csv", more)).stderr
+    assert answers(lake, "SELECT email FROM people ORDER BY 1", "FROM loads.people WHERE entry LIKE '%Oslo%'") == [
+        ["bob@example.com", "cy@example.com"],
+        [],
+    ]
+    assert places(why_one(lake, "people", "email LIKE 'cy%'")) == [(lake.folder / "list.csv", 5)]
+    restored = lake.run("restore", "loads.people", "list.csv").text
+    assert restored == "email,address\nbob@example.com,2 Oak Road\ncy@example.com,3 Ash Road\n"
+
+
+def test_a_seal_keeps_the_line_of_a_price(lake: Lake) -> None:
+    lake.sql(PRICES)
+    load(lake, "prices", PLAIN)
+    lake.run("seal", "create", "march", "prices")
+    load(lake, "prices", HEADER + "disk,Disk,1\n", "--sync", name="later.csv")
+    lake.run("seal", "verify", "march")
+    answer = why_one(lake, "prices", "sku = 'disk'", "--as-of", "march")
+    assert (answer["exact"], places(answer)) == (True, [(lake.folder / "list.csv", 3)])
 
 
 def test_any_text_comes_back_with_its_line(lake: Lake) -> None:

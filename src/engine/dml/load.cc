@@ -7,6 +7,7 @@
 #include "engine/sql/names.h"
 #include "engine/sql/parse.h"
 #include "engine/sql/tree.h"
+#include "storage/catalog/erasures.h"
 
 namespace ingot {
 namespace {
@@ -47,7 +48,9 @@ const Table& TableToLoad(const Definitions& definitions, const std::string& name
     table = &TargetOf(definitions, {write});
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kNotFound) throw Error(error.kind(), error.what());
-    Fail(error.kind(), "{}\n  Its columns give the types, so make it first, as in CREATE TABLE {} (sku VARCHAR PRIMARY KEY, price DECIMAL(12,2))",
+    Fail(error.kind(),
+         "{}\n  Its columns give the types, so make it first, as in CREATE TABLE {} (sku VARCHAR PRIMARY KEY, price "
+         "DECIMAL(12,2))",
          error.what(), NameInSql(name));
   }
   if (mode.syncs && !table->has_key())
@@ -55,8 +58,13 @@ const Table& TableToLoad(const Definitions& definitions, const std::string& name
   return *table;
 }
 
-LoadPlan::LoadPlan(Engine& engine, const Snapshot& snapshot, const Table& table, const Sheet& sheet, LoadMode mode)
-    : session_(std::make_unique<Session>(engine, snapshot)), table_(table), sheet_(sheet), mode_(mode) {
+LoadPlan::LoadPlan(Engine& engine, const Snapshot& snapshot, const Table& table, const Sheet& sheet, LoadMode mode,
+                   std::set<int64_t> erased_records)
+    : session_(std::make_unique<Session>(engine, snapshot)),
+      table_(table),
+      sheet_(sheet),
+      mode_(mode),
+      erased_records_(std::move(erased_records)) {
   if (sheet.lines.empty()) {
     if (!mode.syncs) return;
     Fail(ErrorKind::kInvalid, "{} has no rows, so --sync would empty {}; if that is meant, use DELETE", sheet.name,
@@ -65,8 +73,10 @@ LoadPlan::LoadPlan(Engine& engine, const Snapshot& snapshot, const Table& table,
   CheckColumns();
   RowSet rows = GivenRows();
   const std::string stored = AddStoredRows(table.has_key() && !mode.syncs ? &rows : nullptr);
-  const std::string given = session_->AddRows(std::move(rows));
-  const std::string changes = table.has_key() ? KeyedChangesSql(given, stored) : PlainChangesSql(given, stored);
+  const std::string all_given = session_->AddRows(std::move(rows));
+  const std::string given = WithoutErasedRows(all_given);
+  const std::string changes =
+      table.has_key() ? KeyedChangesSql(given, all_given, stored) : PlainChangesSql(given, stored);
   changes_ = session_->AddRows(session_->Materialize(ParseInternalQuery(changes)));
 
   SheetFaults faults(sheet.name);
@@ -148,10 +158,28 @@ std::string LoadPlan::AddStoredRows(const RowSet* only_keys_of) {
   return session_->AddRows(session_->Materialize(std::move(stored)));
 }
 
+std::string LoadPlan::WithoutErasedRows(const std::string& given) {
+  if (const Tombstones keys(session_->database(), table_.id); table_.has_key() && !keys.empty()) {
+    ForEachRow(
+        std::format("SELECT __ingot_record, {} FROM {}", ForEach(table_.key, "CAST({0} AS VARCHAR)", ", "), given),
+        [&](const TextResult::Cells& row) {
+          const std::vector<std::optional<std::string_view>> key(row.begin() + 1, row.end());
+          if (keys.Has(Tombstones::OfKey(key))) erased_records_.insert(std::stoll(row[0].value()));
+        });
+  }
+  if (erased_records_.empty()) return given;
+  std::vector<std::vector<duckdb::Value>> records;
+  records.reserve(erased_records_.size());
+  for (const int64_t record : erased_records_) records.push_back({duckdb::Value::BIGINT(record)});
+  return std::format("(FROM {} WHERE __ingot_record NOT IN (FROM {}))", given,
+                     session_->AddRows(session_->MakeRowSet({{"__ingot_record"}, {LogicalType::BIGINT}}, records)));
+}
+
 // These two give the table's columns, then the operation, `tid` for a deletion, `origin_row`, the line, and what an
 // update changes.
 
-std::string LoadPlan::KeyedChangesSql(const std::string& given, const std::string& stored) const {
+std::string LoadPlan::KeyedChangesSql(const std::string& given, const std::string& all_given,
+                                      const std::string& stored) const {
   const auto value = [&](const std::string& name) { return (IsGiven(name) ? "given." : "stored.") + QuoteName(name); };
   const auto difference = [&](const std::string& name) {
     return std::format("CASE WHEN given.{0} IS DISTINCT FROM stored.{0} THEN concat({1}, {2}, ' → ', {3}) END",
@@ -171,7 +199,7 @@ std::string LoadPlan::KeyedChangesSql(const std::string& given, const std::strin
   if (mode_.syncs) {
     sql += std::format(
         " UNION ALL SELECT {}, {}, tid, origin_row, NULL, NULL FROM {} AS stored ANTI JOIN {} AS given ON {}",
-        ForEach(NamesOf(table_), "{0}", ", "), to_underlying(Operation::kDelete), stored, given, has_key);
+        ForEach(NamesOf(table_), "{0}", ", "), to_underlying(Operation::kDelete), stored, all_given, has_key);
   }
   return std::format("FROM ({}) ORDER BY __ingot_line, {}", sql, ForEach(table_.key, "{0}", ", "));
 }

@@ -20,13 +20,16 @@ const Table& TableToLoad(const Definitions& definitions, const std::string& name
 // before there is a run, so that no run's record comes to quote a cell.
 class LoadPlan {
  public:
-  // `sheet` must outlive it.
-  LoadPlan(Engine& engine, const Snapshot& snapshot, const Table& table, const Sheet& sheet, LoadMode mode);
+  // `sheet` must outlive it. Its `erased_records` are left out, and so are the keys that have been erased.
+  LoadPlan(Engine& engine, const Snapshot& snapshot, const Table& table, const Sheet& sheet, LoadMode mode,
+           std::set<int64_t> erased_records);
   LoadPlan(const LoadPlan&) = delete;
   LoadPlan& operator=(const LoadPlan&) = delete;
   ~LoadPlan();
 
   const RowCounts& counts() const { return counts_; }
+  // With those of the erased keys.
+  const std::set<int64_t>& erased_records() const { return erased_records_; }
   // Of a plain table's rows, those that the sheet does not have.
   int64_t other_rows() const { return other_rows_; }
   // The table's columns that the sheet does not have.
@@ -42,7 +45,8 @@ class LoadPlan {
   void CheckColumns() const;
   RowSet GivenRows();
   std::string AddStoredRows(const RowSet* only_keys_of);
-  std::string KeyedChangesSql(const std::string& given, const std::string& stored) const;
+  std::string WithoutErasedRows(const std::string& given);
+  std::string KeyedChangesSql(const std::string& given, const std::string& all_given, const std::string& stored) const;
   std::string PlainChangesSql(const std::string& given, const std::string& stored);
   void FindRepeatedKeys(const std::string& given, SheetFaults& faults);
   void FindViolations(SheetFaults& faults);
@@ -53,6 +57,7 @@ class LoadPlan {
   const Table& table_;
   const Sheet& sheet_;
   LoadMode mode_;
+  std::set<int64_t> erased_records_;
   std::string changes_;  // SQL that can stand in FROM.
   RowCounts counts_;
   int64_t other_rows_ = 0;

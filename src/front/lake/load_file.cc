@@ -40,20 +40,19 @@ Table TableOfKeptFiles(Lake& lake, Transaction& transaction, const Table& target
 }
 
 // A landing, and a write that has read it: so lineage goes from a row to its line as it does for any copy.
-std::set<int64_t> CommitLoad(Lake& lake, const LoadRequest& request, const Snapshot& planned, const Table& target,
-                             const Sheet& sheet, LoadPlan& plan) {
+std::set<int64_t> CommitLoad(Lake& lake, const FileToKeep& file, const Snapshot& planned, const Table& target,
+                             LoadPlan& plan) {
   Transaction transaction;
   transaction.Control({TransactionControl::Verb::kBegin});
   const Table kept = TableOfKeptFiles(lake, transaction, target);
   std::string landing_tid;
   int64_t version_before = 0;
   transaction.Write(lake.services(), lake.transaction_turns(), kept,
-                    {.kind = RunKind::kLand, .instance = {{"table", kept.name}, {"source", request.source}}},
+                    {.kind = RunKind::kLand, .instance = {{"table", kept.name}, {"source", file.name}}},
                     [&](const Snapshot& snapshot, Run& run) {
                       landing_tid = run.tid();
                       version_before = snapshot.StateOf(kept.id).version;
-                      KeepFile(lake.database(), run, snapshot, kept, request.source, request.bytes, sheet.layout,
-                               sheet.continuing_lines);
+                      KeepFile(lake.database(), run, snapshot, kept, file, plan.erased_records());
                     });
   const RunStart start = {.kind = RunKind::kUpload,
                           .instance = {{"load", plan.MissingColumns().empty() ? "all columns" : "some columns"}}};
@@ -66,7 +65,8 @@ std::set<int64_t> CommitLoad(Lake& lake, const LoadRequest& request, const Snaps
     plan.Write(run, landing_tid);
     const TableState landed = snapshot.StateOf(kept.id);
     run.commit().totals.inputs.tables = {{kept.id, landed.generation, {version_before, landed.version}}};
-    run.commit().totals.inputs.pinned_version = snapshot.version;
+    // So that an erasure since then is a conflict.
+    run.commit().totals.inputs.pinned_version = planned.version;
   });
   return transaction.Control({TransactionControl::Verb::kCommit});
 }
@@ -74,6 +74,8 @@ std::set<int64_t> CommitLoad(Lake& lake, const LoadRequest& request, const Snaps
 // What the user may not have meant.
 void Remark(Reporter& reporter, const Table& target, const Sheet& sheet, const LoadPlan& plan) {
   if (sheet.lines.empty()) return reporter.Warn(std::format("{} has no rows", sheet.name));
+  if (const int64_t erased = std::ssize(plan.erased_records()); erased > 0)
+    reporter.Warn(std::format("left out {} that had been erased", Count(erased, "row")));
   if (sheet.lines_above_header > 0)
     reporter.Note(std::format("passed over {} above the header", Count(sheet.lines_above_header, "line")));
   if (!sheet.unknown_columns.empty()) {
@@ -104,15 +106,20 @@ LoadOutcome LoadFile(Lake& lake, const LoadRequest& request) {
     const Snapshot snapshot = lake.catalog().Pin();
     if (snapshot.definitions->GetTable(request.table) != target)
       Fail(ErrorKind::kConflict, "{} was altered meanwhile", target.name);
-    LoadPlan plan(engine, snapshot, target, sheet, request.mode);
+    const FileToKeep file = {request.source, request.bytes, sheet.layout, sheet.continuing_lines};
+    const Table* kept = snapshot.definitions->FindTable(NameOfKeptFiles(target.name));
+    LoadPlan plan(engine, snapshot, target, sheet, request.mode,
+                  kept != nullptr ? ErasedRowsOf(file, {lake.database(), kept->id}) : std::set<int64_t>());
+    const auto erased =
+        std::ranges::count_if(sheet.records, [&](int64_t record) { return plan.erased_records().contains(record); });
     const RowCounts& counts = plan.counts();
-    outcome = {counts, std::ssize(sheet.lines) - counts.inserted - counts.updated};
+    outcome = {counts, std::ssize(sheet.lines) - erased - counts.inserted - counts.updated};
     // Also when nothing differs: an earlier command may have died, or been told not to run them.
     tables = {target.id};
     if (request.dry_run) {
       outcome.changes = plan.Changes(kChangesShownMax);
     } else if (counts.inserted + counts.updated + counts.deleted > 0) {
-      tables = CommitLoad(lake, request, snapshot, target, sheet, plan);
+      tables = CommitLoad(lake, file, snapshot, target, plan);
     }
     Remark(lake.reporter(), target, sheet, plan);
   });

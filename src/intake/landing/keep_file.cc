@@ -22,17 +22,41 @@ struct JoinedRecords {
   }
 };
 
+// Moves the source's cursor over the file.
+void ForEachKeptRow(const FileToKeep& file, SourceMove& move, const std::function<void(const JoinedRecords&)>& visit) {
+  const bool has_plain_lines = HasPlainLines(file.layout);
+  std::optional<JoinedRecords> row;
+  move.source.layout = file.layout;
+  NewRecords(LineReader(OpenBytes(file.bytes, Compression::kNone)), move.source, move.part)
+      .Read([&](const Record& record, std::optional<std::string_view> raw) {
+        if (!file.continuing_lines.contains(record.line)) {
+          if (row) visit(*row);
+          row = {move.part.lines, record.line};
+        }
+        row.value().Add(record, raw, has_plain_lines);
+      });
+  if (row) visit(*row);
+}
+
 }  // namespace
 
-void KeepFile(Database& database, Run& run, const Snapshot& snapshot, const Table& table, const std::string& name,
-              std::string_view bytes, const Layout& layout, const std::set<int64_t>& continuing_lines) {
-  const std::optional<Source> latest = FindSource(database, table.id, name);
-  SourceMove move = {{.table_id = table.id,
-                      .name = name,
-                      .source_version = latest ? latest->source_version + 1 : 1,
-                      .layout = layout}};
+std::set<int64_t> ErasedRowsOf(const FileToKeep& file, const Tombstones& tombstones) {
+  std::set<int64_t> numbers;
+  if (tombstones.empty()) return numbers;
+  SourceMove unused;
+  ForEachKeptRow(file, unused, [&](const JoinedRecords& row) {
+    if (tombstones.Has(Tombstones::OfLine(row.text))) numbers.insert(row.number);
+  });
+  return numbers;
+}
+
+void KeepFile(Database& database, Run& run, const Snapshot& snapshot, const Table& table, const FileToKeep& file,
+              const std::set<int64_t>& left_out) {
+  const std::optional<Source> latest = FindSource(database, table.id, file.name);
+  SourceMove move = {
+      {.table_id = table.id, .name = file.name, .source_version = latest ? latest->source_version + 1 : 1}};
   TableWriter writer(run, table, snapshot.StateOf(table.id).generation);
-  BronzeRows rows(name, move.source.source_version, std::ssize(bytes));
+  BronzeRows rows(file.name, move.source.source_version, std::ssize(file.bytes));
   ArrayBuilder origin_rows(kBigintType);
   const auto write_batch = [&] {
     std::vector<Array> columns = *rows.Take();
@@ -40,31 +64,29 @@ void KeepFile(Database& database, Run& run, const Snapshot& snapshot, const Tabl
     columns.push_back(origin_rows.Finish());
     writer.Append(BatchOf(std::move(columns)));
   };
-  const bool has_plain_lines = HasPlainLines(layout);
-  std::optional<JoinedRecords> row;
-  const auto end_row = [&] {
-    if (!row) return;
-    const bool needs_raw = !has_plain_lines || row->raw != row->text;
-    rows.Add({.line = row->line, .text = row->text, .eol = row->eol},
-             needs_raw ? std::optional<std::string_view>(row->raw) : std::nullopt);
-    origin_rows.AppendNumber(row->number);
+  const bool has_plain_lines = HasPlainLines(file.layout);
+  std::string kept_bytes;
+  ForEachKeptRow(file, move, [&](const JoinedRecords& row) {
+    if (left_out.contains(row.number)) return;
+    if (!left_out.empty()) kept_bytes.append(row.raw).append(has_plain_lines ? row.eol : "");
+    const bool needs_raw = !has_plain_lines || row.raw != row.text;
+    rows.Add({.line = row.line, .text = row.text, .eol = row.eol},
+             needs_raw ? std::optional<std::string_view>(row.raw) : std::nullopt);
+    origin_rows.AppendNumber(row.number);
     if (rows.IsFull()) write_batch();
-  };
-  NewRecords(LineReader(OpenBytes(bytes, Compression::kNone)), move.source, move.part)
-      .Read([&](const Record& record, std::optional<std::string_view> raw) {
-        if (!continuing_lines.contains(record.line)) {
-          end_row();
-          row = {move.part.lines, record.line};
-        }
-        row.value().Add(record, raw, has_plain_lines);
-      });
-  end_row();
+  });
   write_batch();
+  // The source describes what can be restored.
+  if (!left_out.empty()) {
+    move.source.bytes = std::ssize(kept_bytes);
+    move.source.hash = HashOf(kept_bytes);
+    move.source.resume_point.clear();
+  }
   Commit& commit = run.commit();
   commit.writes.push_back(writer.Finish());
   commit.source = move;
   commit.totals.rows_in = move.part.lines;
-  commit.totals.bytes_read = std::ssize(bytes);
+  commit.totals.bytes_read = std::ssize(file.bytes);
 }
 
 }  // namespace ingot
