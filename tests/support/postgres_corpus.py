@@ -356,6 +356,9 @@ SAME = [
         SELECT sum(id) FROM things WHERE 7 IN (SELECT i FROM stock)
         SELECT x FROM (VALUES (0.25), (1::numeric), (round(7 / 2.0))) t(x)
         SELECT 0.25 IN (SELECT round(i / 30.0) FROM things WHERE i > 0)
+        SELECT 0.255 AS x UNION ALL SELECT * FROM (SELECT 1.25::numeric(38,2)) t ORDER BY 1
+        SELECT x FROM (VALUES (0.255), (1.25::numeric(38,2))) t(x)
+        SELECT 0.255 IN (SELECT 0.26::numeric(38,2)) AS found, lag(1.5, 1, 0.255) OVER ()
         SELECT row_to_json(t) FROM (SELECT id, ts, ARRAY[tz] AS "@all" FROM things ORDER BY id) t
         SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY i), mode() WITHIN GROUP (ORDER BY id / 2) FROM things
         SELECT i / 5, count(*) FROM things GROUP BY i / 5 HAVING sum(id) > 1 ORDER BY count DESC, 1

@@ -12,6 +12,7 @@
 #include "engine/query/postgres_calls.h"
 #include "engine/query/query_watch.h"
 #include "engine/query/recursive_functions.h"
+#include "engine/query/unrounded_decimals.h"
 #include "engine/scan/scan_cache.h"
 #include "engine/sql/tokenizer.h"
 #include "engine/sql/tree.h"
@@ -63,6 +64,7 @@ std::unique_ptr<duckdb::DuckDB> StartDuckDb(const EngineOptions& options) {
   RegisterSearchFunctions(loader);
   RegisterMetricFunctions(loader);
   RegisterDecimalFunctions(loader);
+  RegisterUnroundedDecimals(loader);
   RegisterTimeFunctions(loader);
   postgres::RegisterCalls(loader);
 

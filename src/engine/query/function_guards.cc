@@ -6,9 +6,11 @@
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
 #include <duckdb/function/function_binder.hpp>
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
+#include <duckdb/planner/expression/bound_lambda_expression.hpp>
 
 #include "base/core/decimal.h"
 #include "engine/query/extensions.h"
+#include "engine/query/unrounded_decimals.h"
 
 namespace ingot {
 namespace {
@@ -60,6 +62,40 @@ void GuardRounding(duckdb::ClientContext& context, BoundArguments& arguments) {
                duckdb::LogicalType::DECIMAL(kDecimalDigitsMax, duckdb::DecimalType::GetScale(type)));
 }
 
+// Operands that need more than 38 digits between them would become DOUBLEs.
+void GuardRemainder(duckdb::ClientContext& context, BoundArguments& arguments) {
+  int whole_digits = 0;
+  uint8_t places = 0;
+  for (const auto& argument : arguments) {
+    uint8_t width = 0;
+    uint8_t scale = 0;
+    if (!argument->return_type.GetDecimalProperties(width, scale)) return;
+    whole_digits = std::max(whole_digits, width - scale);
+    places = std::max(places, scale);
+  }
+  if (places == 0 || whole_digits + places <= kDecimalDigitsMax) return;
+  for (auto& argument : arguments)
+    CastArgument(context, argument, duckdb::LogicalType::DECIMAL(kDecimalDigitsMax, places));
+}
+
+// The filler would be rounded to the places of the list.
+void GuardResizing(duckdb::ClientContext& context, BoundArguments& arguments) {
+  if (arguments.size() < 3) return;
+  arguments[0] = WithPlacesOf(context, std::move(arguments[0]), duckdb::LogicalType::LIST(arguments[2]->return_type));
+}
+
+// Each step's result would be rounded to the type of the list and the first value.
+void GuardReducing(duckdb::ClientContext& context, BoundArguments& arguments) {
+  arguments[0] = duckdb::BoundCastExpression::AddArrayCastToList(context, std::move(arguments[0]));
+  if (arguments[0]->return_type.id() != duckdb::LogicalTypeId::LIST ||
+      arguments[1]->GetExpressionClass() != duckdb::ExpressionClass::BOUND_LAMBDA)
+    return;
+  duckdb::LogicalType type = duckdb::ListType::GetChildType(arguments[0]->return_type);
+  if (arguments.size() == 3) type = duckdb::LogicalType::MaxLogicalType(context, type, arguments[2]->return_type);
+  auto& step = arguments[1]->Cast<duckdb::BoundLambdaExpression>().lambda_expr;
+  step = UnroundedCast(context, std::move(step), type, "cast the list to more places, or the lambda's result to these");
+}
+
 // %,.0f takes an integer to be unsigned.
 void GuardPrintf(duckdb::ClientContext& context, BoundArguments& arguments) {
   const std::string format = arguments.front()->IsFoldable() ? ConstantArgument(context, *arguments[0]).ToString() : "";
@@ -104,8 +140,14 @@ void RegisterFunctionGuards(duckdb::ExtensionLoader& loader) {
   loader.RegisterFunction(not_nan);
 
   using GuardedScalar = GuardedBind<duckdb::ScalarFunction, duckdb::ScalarFunctionInfo>;
-  GuardedScalar::Install(loader.GetFunction("round").functions.functions, GuardRounding);
-  GuardedScalar::Install(loader.GetFunction("printf").functions.functions, GuardPrintf);
+  const auto guard_scalar = [&](const char* name, ArgumentGuard guard) {
+    GuardedScalar::Install(loader.GetFunction(name).functions.functions, guard);
+  };
+  guard_scalar("round", GuardRounding);
+  guard_scalar("printf", GuardPrintf);
+  for (const char* name : {"%", "mod"}) guard_scalar(name, GuardRemainder);
+  for (const char* name : {"array_resize", "list_resize"}) guard_scalar(name, GuardResizing);
+  for (const char* name : {"array_reduce", "list_reduce", "reduce"}) guard_scalar(name, GuardReducing);
 
   duckdb::DatabaseInstance& database = loader.GetDatabaseInstance();
   const auto transaction = duckdb::CatalogTransaction::GetSystemTransaction(database);

@@ -8,6 +8,7 @@
 #include "base/core/decimal.h"
 #include "engine/query/extensions.h"
 #include "engine/query/text_casts.h"
+#include "engine/query/unrounded_decimals.h"
 #include "engine/sql/duckdb_faults.h"
 #include "engine/sql/plan_host.h"
 
@@ -123,18 +124,24 @@ void TextToDecimal(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*stat
   CastToDecimal<hugeint_t, /*MayRound=*/false>(arguments.data[0], result, arguments.size(), parameters);
 }
 
+template <bool MayRound>
+duckdb::cast_function_t CastToDecimalStoredAs(PhysicalType stored) {
+  switch (stored) {
+    case PhysicalType::INT16:
+      return CastToDecimal<int16_t, MayRound>;
+    case PhysicalType::INT32:
+      return CastToDecimal<int32_t, MayRound>;
+    case PhysicalType::INT64:
+      return CastToDecimal<int64_t, MayRound>;
+    default:
+      return CastToDecimal<hugeint_t, MayRound>;
+  }
+}
+
 duckdb::BoundCastInfo BindDecimalCast(duckdb::BindCastInput& /*input*/, const LogicalType& /*source*/,
                                       const LogicalType& target) {
-  switch (target.InternalType()) {
-    case PhysicalType::INT16:
-      return {CastToDecimal<int16_t>};
-    case PhysicalType::INT32:
-      return {CastToDecimal<int32_t>};
-    case PhysicalType::INT64:
-      return {CastToDecimal<int64_t>};
-    default:
-      return {CastToDecimal<hugeint_t>};
-  }
+  const PhysicalType stored = target.InternalType();
+  return {IsTypeOfComparedText(target) ? CastToDecimalStoredAs<false>(stored) : CastToDecimalStoredAs<true>(stored)};
 }
 
 // The quotient has 12 places, and up to 10 more than the dividend where that leaves room for its whole digits: a unit

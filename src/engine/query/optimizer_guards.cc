@@ -22,6 +22,7 @@
 #include <duckdb/planner/operator/logical_set_operation.hpp>
 
 #include "engine/query/extensions.h"
+#include "engine/query/unrounded_decimals.h"
 
 namespace ingot {
 namespace {
@@ -143,6 +144,19 @@ void FenceVolatileGroups(duckdb::unique_ptr<duckdb::LogicalOperator>& step) {
   step = std::move(fence);
 }
 
+// The rows of a recursion's later steps are cast to the types of its first. AvoidFaults has put those casts in a
+// projection of their own, apart from any that were written.
+void KeepPlacesInRecursions(duckdb::ClientContext& context, duckdb::LogicalOperator& step) {
+  for (const auto& child : step.children) KeepPlacesInRecursions(context, *child);
+  if (step.type != LogicalOperatorType::LOGICAL_RECURSIVE_CTE) return;
+  for (duckdb::unique_ptr<duckdb::Expression>& column : step.children.back()->expressions) {
+    if (column->GetExpressionClass() != duckdb::ExpressionClass::BOUND_CAST) continue;
+    auto& cast = column->Cast<duckdb::BoundCastExpression>();
+    column = UnroundedCast(context, std::move(cast.child), cast.return_type,
+                           "cast it to more places in the recursive query's first SELECT, or to these in its second");
+  }
+}
+
 // One of DuckDB's rules for expressions, held to where it is right.
 class GuardedRule final : public duckdb::Rule {
  public:
@@ -221,6 +235,7 @@ void RegisterOptimizerGuards(duckdb::ExtensionLoader& loader) {
     HideCorrelatedInequalities(*plan, false);
     GatherNullsOfAsOfJoins(*plan);
     FenceVolatileGroups(plan);
+    KeepPlacesInRecursions(input.context, *plan);
   };
   extension.optimize_function = [](duckdb::OptimizerExtensionInput&,
                                    duckdb::unique_ptr<duckdb::LogicalOperator>& plan) {

@@ -6,7 +6,6 @@
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression_binder.hpp>
-#include <duckdb/planner/expression_iterator.hpp>
 
 #include <array>
 
@@ -398,8 +397,6 @@ class CallBinder {
     if (name_ == "refuse" && arguments_.size() == 2)
       RefuseFeature(ConstantOf(*arguments_[0]).ToString(), ConstantOf(*arguments_[1]).ToString());
     if (arguments_.size() == 2) TypeLiterals();
-    if (name_ == kAllPlaces && arguments_.size() == 1) return WithAllPlaces(std::move(arguments_[0]));
-    if (name_ == kRoomForPlaces && arguments_.size() == 1) return WithRoomForPlaces(std::move(arguments_[0]));
     if (name_ == kForJson && arguments_.size() == 1) {
       const LogicalType type = arguments_[0]->return_type;
       if (!DiffersInJson(type)) return std::move(arguments_[0]);
@@ -419,42 +416,6 @@ class CallBinder {
 
   BoundPtr Converted(BoundPtr value, const LogicalType& type) const {
     return duckdb::BoundCastExpression::AddCastToType(context_, std::move(value), type);
-  }
-
-  // Where the results of a choice need more than 38 digits between them, DuckDB gives up places: beside a sum, a
-  // quotient would be rounded to the sum's. A cast of the user's drops none, as kAsNumeric has rounded its operand.
-  BoundPtr WithAllPlaces(BoundPtr choice) const {
-    std::vector<BoundPtr*> results;
-    duckdb::ExpressionIterator::EnumerateChildren(*choice, [&](BoundPtr& part) {
-      if (part->return_type.id() == LogicalTypeId::DECIMAL) results.push_back(&part);
-    });
-    int places = 0;
-    for (BoundPtr* result : results) {
-      auto* cast = As<duckdb::BoundCastExpression>(**result);
-      if (cast == nullptr || PlacesOfType(cast->child->return_type) <= PlacesOfType(cast->return_type)) continue;
-      *result = std::exchange(cast->child, nullptr);
-      places = std::max(places, PlacesOfType((*result)->return_type));
-    }
-    if (places == 0) return choice;
-    const LogicalType type = LogicalType::DECIMAL(kDecimalDigitsMax, places);
-    for (BoundPtr* result : results) *result = Converted(std::move(*result), type);
-    auto* call = As<duckdb::BoundFunctionExpression>(*choice);
-    if (call == nullptr) {
-      choice->return_type = type;
-      return choice;
-    }
-    Expressions arguments;
-    for (BoundPtr& argument : call->children) arguments.push_back(Bound(std::move(argument)));
-    return BindParsed(Call(call->function.name, std::move(arguments)));
-  }
-
-  // Likewise beside a UNION, where the other side cannot be seen. It leaves room for any bigint.
-  BoundPtr WithRoomForPlaces(BoundPtr item) const {
-    constexpr int kWholeDigits = 19;
-    const LogicalType type = item->return_type;
-    if (type.id() != LogicalTypeId::DECIMAL || duckdb::DecimalType::GetWidth(type) <= kWholeDigits + PlacesOfType(type))
-      return item;
-    return Converted(std::move(item), LogicalType::DECIMAL(kWholeDigits + PlacesOfType(type), PlacesOfType(type)));
   }
 
   // NULL if it is not a constant.

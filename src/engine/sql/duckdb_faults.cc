@@ -3,6 +3,7 @@
 #include <duckdb/parser/expression/type_expression.hpp>
 
 #include "base/core/text.h"
+#include "engine/sql/decimal_faults.h"
 #include "engine/sql/tree.h"
 
 namespace ingot {
@@ -103,6 +104,19 @@ bool IsFirstOfDescending(const duckdb::ParsedExpression& expression) {
   return call.order_bys->orders.front().type == duckdb::OrderType::DESCENDING && ConstantNumber(*fraction) == 0.0;
 }
 
+bool IsDecimalConstant(const ExpressionPtr& value) {
+  const auto* constant = As<duckdb::ConstantExpression>(*value);
+  return constant != nullptr && constant->value.type().id() == duckdb::LogicalTypeId::DECIMAL;
+}
+
+// In `text IN (1, 1.5)` the integer hides that text is compared, which would then be rounded to one place.
+bool HasLateDecimal(const duckdb::ParsedExpression& expression) {
+  const ExpressionType type = expression.GetExpressionType();
+  if (type != ExpressionType::COMPARE_IN && type != ExpressionType::COMPARE_NOT_IN) return false;
+  const auto items = std::span(expression.Cast<duckdb::OperatorExpression>().children).subspan(1);
+  return std::ranges::any_of(items, IsDecimalConstant) && !IsDecimalConstant(items.front());
+}
+
 void AvoidWindowFaults(duckdb::WindowExpression& window) {
   // A key that is given twice makes windows share partitions that differ.
   Expressions& keys = window.partitions;
@@ -110,6 +124,11 @@ void AvoidWindowFaults(duckdb::WindowExpression& window) {
     const bool is_repeated =
         std::any_of(keys.begin(), key, [&](const ExpressionPtr& earlier) { return earlier->Equals(**key); });
     key = is_repeated ? keys.erase(key) : key + 1;
+  }
+  // The default of lag or lead would be rounded to the places of the value.
+  if (window.default_expr && !window.children.empty()) {
+    ExpressionPtr& value = window.children.front();
+    value = Call(kWithPlacesOfFunction, ListOf(std::move(value), window.default_expr->Copy()));
   }
   // RANGE 0 PRECEDING misses the row's peers.
   for (const auto& [boundary, offset] :
@@ -147,7 +166,7 @@ void RequireDecimalDigits(const duckdb::LogicalType& type, std::optional<size_t>
 bool MayMeetFault(const duckdb::ParsedExpression& expression) {
   return expression.GetExpressionType() == ExpressionType::OPERATOR_TRY || IsStrptime(expression) ||
          IsWindow(expression) || IsCastWithoutDigits(expression) || IsRowNotIn(expression) ||
-         IsFirstOfDescending(expression);
+         IsFirstOfDescending(expression) || HasLateDecimal(expression);
 }
 
 void AvoidFaults(ExpressionPtr& expression) {
@@ -167,6 +186,9 @@ void AvoidFaults(ExpressionPtr& expression) {
     expression = Call(kFullYearFunction, ListOf(std::move(expression), Constant(duckdb::Value::BOOLEAN(gives_null))));
   } else if (IsRowNotIn(*expression)) {
     expression = FailingOnNull(std::move(expression));
+  } else if (HasLateDecimal(*expression)) {
+    const auto items = std::span(expression->Cast<duckdb::OperatorExpression>().children).subspan(1);
+    std::swap(items.front(), *std::ranges::find_if(items, IsDecimalConstant));
   } else if (auto* quantile = As<duckdb::FunctionExpression>(*expression)) {
     quantile->order_bys->orders.front().type = duckdb::OrderType::ASCENDING;
     quantile->children.front() = Constant(duckdb::Value::DOUBLE(1));
@@ -183,6 +205,29 @@ void AvoidFaults(const duckdb::JoinRef& join) {
     if (term.GetExpressionType() == ExpressionType::COMPARE_NOT_DISTINCT_FROM)
       FailAt(PositionOf(term.GetQueryLocation()), "an ASOF JOIN takes = here; coalesce both sides to match NULLs");
   });
+}
+
+// DuckDB casts the second SELECT to the types of the first, even if nothing recurs.
+void AvoidRecursionFaults(QueryPtr& query) {
+  auto& recursion = query->Cast<duckdb::RecursiveCTENode>();
+  bool recurs = !recursion.key_targets.empty();
+  DeepWalk{.on_table = [&](duckdb::TableRef& table) {
+    recurs |= table.type == duckdb::TableReferenceType::BASE_TABLE &&
+              EqualsIgnoringCase(table.Cast<duckdb::BaseTableRef>().table_name, recursion.ctename);
+  }}(*recursion.right);
+  if (recurs) {
+    // Those casts then stand by themselves, where the optimiser's guards find them.
+    recursion.right = SelectAllFrom(Subquery(std::move(recursion.right), "__ingot_step"));
+    return;
+  }
+  auto both = duckdb::make_uniq<duckdb::SetOperationNode>();
+  both->setop_type = duckdb::SetOperationType::UNION;
+  both->setop_all = recursion.union_all;
+  both->children.push_back(std::move(recursion.left));
+  both->children.push_back(std::move(recursion.right));
+  both->cte_map = std::move(recursion.cte_map);
+  both->modifiers = std::move(recursion.modifiers);
+  query = std::move(both);
 }
 
 }  // namespace ingot

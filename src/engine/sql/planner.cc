@@ -5,6 +5,7 @@
 #include "base/core/text.h"
 #include "engine/sql/allowed_functions.h"
 #include "engine/sql/clock_functions.h"
+#include "engine/sql/decimal_faults.h"
 #include "engine/sql/duckdb_faults.h"
 #include "engine/sql/guards.h"
 #include "engine/sql/json_operators.h"
@@ -110,6 +111,7 @@ Shape Planner::Plan(QueryPtr& query, Role role) {
     shape = PlanSetOperation(query->Cast<duckdb::SetOperationNode>(), role);
   } else {
     PlanRecursion(query->Cast<duckdb::RecursiveCTENode>());
+    AvoidRecursionFaults(query);
   }
   // The carried columns must be there, and last, where UNION BY NAME would not leave them.
   const bool by_name = is_set_operation && IsUnionByName(query->Cast<duckdb::SetOperationNode>());

@@ -84,9 +84,6 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
 constexpr auto kJsonMakers =
     std::to_array<std::string_view>({"array_to_json", "json_array", "json_build_object", "row_to_json", "to_json"});
 
-// Their numerics have 38 digits, of which few may be places.
-constexpr auto kWideCalls = std::to_array<std::string_view>({"ceil", "ceiling", "floor", "round", "sum", "trunc"});
-
 ExpressionPtr TypedCall(std::string_view name, Expressions arguments) {
   arguments.insert(arguments.begin(), Constant(Value(std::string(name))));
   return Call(kCallFunction, std::move(arguments));
@@ -165,14 +162,6 @@ void TypeComparedLiterals(const Operands& operands) {
     const std::optional<double> number = DecimalConstant(**operand);
     if (number && static_cast<float>(*number) != *number) WrapInCall(*operand, kLiteralLike, (**typed)->Copy());
   }
-}
-
-// `results` are those that `choice` chooses among.
-void KeepAllPlaces(ExpressionPtr& choice, const Operands& results) {
-  const auto is_varying = [](const ExpressionPtr* one) { return !IsConstant(*one); };
-  const auto may_have_places = [&](const ExpressionPtr* one) { return is_varying(one) || DecimalConstant(**one); };
-  if (std::ranges::any_of(results, is_varying) && std::ranges::count_if(results, may_have_places) > 1)
-    WrapInCall(choice, kAllPlaces);
 }
 
 // Empty unless it is a cast to a type that was written.
@@ -290,23 +279,7 @@ class Rewriter {
         divides_sums_(std::ranges::any_of(tokens, [](const Token& token) { return token.Is("/"); }) &&
                       std::ranges::any_of(tokens, [](const Token& token) { return token.Is("sum"); })),
         // In a write, only a division can tell a sum's types apart.
-        types_sums_(is_query || divides_sums_),
-        makes_numerics_(std::ranges::any_of(
-            tokens, [](const Token& token) { return token.Is("/") || token.Is("avg") || token.Is("sum"); })) {}
-
-  void LeaveRoomForPlaces(duckdb::QueryNode& query, bool keeps_names) const {
-    if (query.type != duckdb::QueryNodeType::SELECT_NODE) return;
-    auto& select = query.Cast<duckdb::SelectNode>();
-    for (ExpressionPtr& item : select.select_list) {
-      const auto* column = As<duckdb::ColumnRefExpression>(*item);
-      if (keeps_names && makes_numerics_ && column != nullptr && !item->HasAlias()) {
-        // What is no column of this query's own would refer to its alias.
-        if (select.from_table->type == duckdb::TableReferenceType::EMPTY_FROM || ReadsClock(*item)) continue;
-        item->SetAlias(column->GetColumnName());
-      }
-      LeaveRoomForPlaces(item);
-    }
-  }
+        types_sums_(is_query || divides_sums_) {}
 
   // The parts of a query that are not expressions. It comes first, as names are made from what was written.
   void Query(duckdb::QueryNode& query, bool names_columns = true) {
@@ -319,7 +292,6 @@ class Rewriter {
       for (const QueryPtr& side : query.Cast<duckdb::SetOperationNode>().children) {
         RefuseUntypedItems(*side);
         Query(*side, names_columns);
-        LeaveRoomForPlaces(*side, /*keeps_names=*/true);
       }
     } else if (query.type == duckdb::QueryNodeType::RECURSIVE_CTE_NODE) {
       Query(*query.Cast<duckdb::RecursiveCTENode>().left);
@@ -337,10 +309,6 @@ class Rewriter {
     if (ref.type == duckdb::TableReferenceType::SUBQUERY) Query(*ref.Cast<duckdb::SubqueryRef>().subquery->node);
     if (ref.type == duckdb::TableReferenceType::SHOW_REF && ref.Cast<duckdb::ShowRef>().query)
       Query(*ref.Cast<duckdb::ShowRef>().query);
-    if (ref.type == duckdb::TableReferenceType::EXPRESSION_LIST) {
-      for (ExpressionPtr& item : ref.Cast<duckdb::ExpressionListRef>().values | std::views::join)
-        LeaveRoomForPlaces(item);
-    }
     if (ref.type != duckdb::TableReferenceType::TABLE_FUNCTION) return;
     ExpressionPtr& call = ref.Cast<duckdb::TableFunctionRef>().function;
     FunctionExpression* series = CallNamed(*call, "generate_series");
@@ -376,9 +344,7 @@ class Rewriter {
         auto& choice = expression->Cast<duckdb::CaseExpression>();
         Operands results = {&choice.else_expr};
         for (duckdb::CaseCheck& check : choice.case_checks) results.push_back(&check.then_expr);
-        TypeLiteralsAmong(results);
-        if (!spelling_.TokensAt(choice).empty()) KeepAllPlaces(expression, results);
-        return;
+        return TypeLiteralsAmong(results);
       }
       case OPERATOR:
         return Operation(expression);
@@ -392,16 +358,6 @@ class Rewriter {
   }
 
  private:
-  // For an item of a query whose values get one type with those of another.
-  void LeaveRoomForPlaces(ExpressionPtr& item) const {
-    const auto may_be_wide = [&](const ParsedExpression& part) {
-      if (const auto* call = As<FunctionExpression>(part))
-        return std::ranges::contains(kWideCalls, call->function_name);
-      return makes_numerics_ && As<duckdb::ColumnRefExpression>(part) != nullptr;
-    };
-    if (Contains(*item, may_be_wide) && !Contains(*item, IsStar)) WrapInCall(item, kRoomForPlaces);
-  }
-
   // The parser gives one name to ~ and SIMILAR TO, and one to extract and date_part.
   std::string OperationOf(const FunctionExpression& call, const ParsedExpression& written) const {
     if (call.function_name == "regexp_full_match") {
@@ -427,8 +383,6 @@ class Rewriter {
       if (MayHaveRule(call)) Supplant(expression, TypedCall(name, std::move(call.children)));
     } else if (name == "nullif") {
       TypeComparedLiterals(OperandsOf(call));
-    } else if (name == "greatest" || name == "least") {
-      KeepAllPlaces(expression, OperandsOf(call));
     } else if (name == "array_agg") {
       WrapInCall(expression, kFlatArray);
     } else if (name == "array_to_string" && !call.children.empty()) {
@@ -575,7 +529,6 @@ class Rewriter {
     } else if (type == OPERATOR_COALESCE || type == ARRAY_CONSTRUCTOR) {
       const bool may_nest = type == ARRAY_CONSTRUCTOR && !std::ranges::all_of(operands, IsConstant);
       TypeLiteralsAmong(OperandsOf(*expression));
-      KeepAllPlaces(expression, OperandsOf(*expression));
       if (may_nest) WrapInCall(expression, kFlatArray);
     } else if (type == ARRAY_EXTRACT && MayBeNegative(*operands[1])) {
       Supplant(expression, TypedCall(kSubscript, std::move(operands)));
@@ -628,7 +581,6 @@ class Rewriter {
   Spelling spelling_;
   bool divides_sums_;  // Or may.
   bool types_sums_;
-  bool makes_numerics_;  // So that a column may be a wide one, or stand beside one of many places.
 };
 
 // Its parser drops their lengths and precisions.
@@ -715,8 +667,6 @@ void RewriteStatement(duckdb::SQLStatement& statement, std::span<const Token> to
     auto* subquery = As<duckdb::SubqueryExpression>(*expression);
     if (subquery == nullptr) return;
     rewriter.Query(*subquery->subquery->node, /*names_columns=*/!subquery->subquery->node->modifiers.empty());
-    if (subquery->child && ArrayOfAny(*subquery) == nullptr)
-      rewriter.LeaveRoomForPlaces(*subquery->subquery->node, /*keeps_names=*/false);
   };
   walk({.on_expression = name_subquery, .on_table = [&](duckdb::TableRef& ref) { rewriter.Table(ref); }});
   RewriteTop(statement, rewriter);
