@@ -11,7 +11,7 @@ REFUSED = {
     "FROM 'private.csv'": "there is no table named private.csv",
     "FROM private.csv": "there is no table named private.csv",
     "SELECT (SELECT content FROM system.main.READ_TEXT('private.csv'))": "there is no table function named read_text",
-    "SELECT 1 ORDER BY 1 LIMIT (SELECT count(*) FROM read_csv_auto('private.csv'))": "no table function named read_csv_auto",
+    "SELECT 1 ORDER BY 1 LIMIT (SELECT count(*) FROM read_text('private.csv'))": "no table function named read_text",
     "FROM range((SELECT count(*) FROM read_csv_auto('private.csv')))": "there is no table function named read_csv_auto",
     "SUMMARIZE FROM read_csv_auto('private.csv')": "there is no table function named read_csv_auto",
     "FROM query('FROM read_csv_auto(''private.csv'')')": "there is no table function named query",

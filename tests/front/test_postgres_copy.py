@@ -101,7 +101,7 @@ def test_what_is_refused_leaves_the_session_usable(server: Server, lake: Lake) -
         for what, data, state, text in REFUSED:
             with refused(state, text):
                 copy(db, what, data)
-        with pytest.raises(KeyError), db.cursor().copy("COPY t FROM STDIN") as stream:  # noqa: PT012
+        with pytest.raises(KeyError), db.cursor().copy("COPY t FROM STDIN") as stream:
             stream.write_row((1, "a", 1))
             raise KeyError
         assert db.execute(ROWS).fetchall() == []

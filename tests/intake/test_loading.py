@@ -10,7 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from buckets import make_public_bucket, put
+from faults.clock import Clock
 from harness import Lake
+from local_cluster.servers import Minio
 from pipelines import IN_WINDOW, answers, triggered
 from provenance import ask, places, tids_of, why, why_one
 from serving import Serve, create_token
@@ -242,7 +245,8 @@ def test_why_leads_from_an_invoice_to_the_line_of_the_price_list(lake: Lake) -> 
     )
     log = f"INSERT INTO seen SELECT sku, unit_price FROM prices WHERE {IN_WINDOW}"
     lake.sql(
-        f"""{PRICES}; CREATE TABLE uses (sku VARCHAR, n INTEGER); CREATE TABLE charges (sku VARCHAR, amount DECIMAL(12,2));
+        f"""{PRICES}; CREATE TABLE uses (sku VARCHAR, n INTEGER);
+            CREATE TABLE charges (sku VARCHAR, amount DECIMAL(12,2));
             CREATE TABLE seen (sku VARCHAR, unit_price DECIMAL(12,2));
             CREATE MATERIALIZED VIEW listed AS SELECT sku, unit_price FROM prices;
             CREATE MATERIALIZED VIEW invoice AS
@@ -331,6 +335,19 @@ def test_any_text_comes_back_with_its_line(lake: Lake) -> None:
         assert lake.run("restore", f"loads.{table}", "list.csv").stdout == written.getvalue().encode()
 
 
+def test_why_names_a_line_that_has_expired(lake: Lake, clock: Clock) -> None:
+    lake.sql(PRICES)
+    load(lake, "prices", HEADER + 'cpu,"two\nlines",1\ndisk,Disk,2\n')
+    lake.run("table", "retention", "set", "loads.prices", "1d")
+    maintain(lake, clock.ahead(days=2))
+    answer = why_one(lake, "prices", "sku = 'disk'")
+    assert (answer["exact"], places(answer), answer["sources"][0]["entry"]) == (
+        False,
+        [(lake.folder / "list.csv", 4)],
+        None,
+    )
+
+
 def test_through_a_server_within_a_tokens_rights(lake: Lake, serve: Serve) -> None:
     lake.sql(PRICES + "; CREATE TABLE other (sku VARCHAR)")
     reader, writer = create_token(lake, "read"), create_token(lake, "write", "--table", "prices")
@@ -341,6 +358,16 @@ def test_through_a_server_within_a_tokens_rights(lake: Lake, serve: Serve) -> No
     assert load(lake, "prices", content, *remote, writer) == (2, 0, 0, 0)
     assert lake.rows(SHOWN) == ROWS
     assert lake.run("restore", "loads.prices", "list.csv").stdout == content
+
+
+def test_files_in_a_bucket(lake: Lake, minio: Minio) -> None:
+    lake.env |= minio.env
+    bucket = "price-lists"
+    make_public_bucket(minio, bucket)
+    put(minio, f"s3://{bucket}/prices.csv", GERMAN)
+    lake.sql(PRICES)
+    lake.run("load", "prices", f"s3://{bucket}/prices.csv")
+    assert answers(lake, SHOWN, f"SELECT sku FROM READ_CSV('s3://{bucket}/*.csv')") == [ROWS, ["cpu", "disk"]]
 
 
 def test_posted_csv(lake: Lake, serve: Serve) -> None:

@@ -7,7 +7,6 @@
 
 #include "base/core/text.h"
 #include "base/json/strings.h"
-#include "engine/formats/request_rows.h"
 #include "engine/query/csv_records.h"
 #include "storage/files/detect_layout.h"
 #include "storage/files/record_reader.h"
@@ -21,7 +20,9 @@ constexpr size_t kHeaderLinesMax = 100;
 constexpr size_t kFaultsShownMax = 10;
 constexpr size_t kNoColumn = SIZE_MAX;
 
-int64_t RowBytesMax(const EngineOptions& options) { return RequestRowBytesMax(options.MemoryLimitBytes() / 2); }
+int64_t RowBytesMax(const EngineOptions& options) {
+  return std::clamp<int64_t>(options.MemoryLimitBytes() / 2, 2 * kRequestBytesMax, kRequestRowBytesMax);
+}
 
 // What is left of a column's name when its case and its spacing do not count.
 std::string Folded(std::string_view name) {
@@ -262,12 +263,14 @@ class SheetReader {
     sheet_.lines_above_header = header.line - 1;
     const int64_t title_cells_max = target_.empty() ? 1 : std::max<int64_t>(1, (FilledCells(header) + 1) / 2);
     // A data frame of one column is saved with a header such as ",price".
-    const bool may_be_header = target_.empty() && record.cells.size() == 2 && header.cells.size() == 2 && !IsFilled(record.cells.front());
+    const bool may_be_header =
+        target_.empty() && record.cells.size() == 2 && header.cells.size() == 2 && !IsFilled(record.cells.front());
     if (IsComment(record) || (FilledCells(record) <= title_cells_max && !may_be_header)) return;
-    faults_.Add(record.line,
-                std::format("it looks like a part of the table, but stands above the header in line {}; {}", header.line,
-                            target_.empty() ? options_.Spelled("skip", "N") + " takes the line after N as the header"
-                                            : "move it below, or remove it"));
+    faults_.Add(
+        record.line,
+        std::format("it looks like a part of the table, but stands above the header in line {}; {}", header.line,
+                    target_.empty() ? options_.Spelled("skip", "N") + " takes the line after N as the header"
+                                    : "move it below, or remove it"));
   }
 
   // Empty if it has the header's shape.

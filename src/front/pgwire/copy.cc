@@ -144,7 +144,8 @@ class CopyReader {
       sheet_.columns.push_back({column.name});
       // The port sends some lists as JSON, but PostgreSQL's clients write them all as arrays.
       const bool is_list = column.type.ends_with("[]");
-      types_.push_back({Type::For(is_list ? column.type.substr(0, column.type.size() - 2) : column.type).scalar, is_list});
+      types_.push_back(
+          {Type::For(is_list ? column.type.substr(0, column.type.size() - 2) : column.type).scalar, is_list});
     }
   }
 
@@ -182,7 +183,8 @@ class CopyReader {
   }
 
   void RequireNewline(int64_t line) const {
-    if (lines_[line - 1].eol == "\r") RefuseLine(kBadCopyData, line, "a carriage return needs quotes in csv, and is \\r in text");
+    if (lines_[line - 1].eol == "\r")
+      RefuseLine(kBadCopyData, line, "a carriage return needs quotes in csv, and is \\r in text");
   }
 
   CopiedValues ValuesOfText(int64_t line) const {
@@ -191,7 +193,8 @@ class CopyReader {
     CopiedValues values;
     for (size_t begin = 0, end = 0; end <= text.size(); ++end) {
       if (end < text.size() && text[end] == '\\') {
-        if (++end == text.size() || text[end] == '.')
+        ++end;
+        if (end == text.size() || text[end] == '.')
           RefuseLine(kBadCopyData, line, "a backslash stands before a point or the line's end; write it twice");
       } else if (end == text.size() || text[end] == copy_.delimiter.front()) {
         const std::string_view cell = text.substr(begin, end - begin);

@@ -53,8 +53,10 @@ struct LoadVerb final : Verb {
   }
 
   void ReadFile(int64_t bytes_max) {
-    if (std::filesystem::is_regular_file(request.table) && path != "-" && !IsBucketUrl(path) && !std::filesystem::exists(path))
-      Fail(ErrorKind::kUsage, "{} is a file, and not a table; the table comes first: ingot load TABLE FILE", request.table);
+    if (std::filesystem::is_regular_file(request.table) && path != "-" && !IsBucketUrl(path) &&
+        !std::filesystem::exists(path))
+      Fail(ErrorKind::kUsage, "{} is a file, and not a table; the table comes first: ingot load TABLE FILE",
+           request.table);
     request.shown_name = source_name.value_or(path == "-" ? "standard input" : path);
     request.source = source_name                        ? *source_name
                      : path == "-" || IsBucketUrl(path) ? path
