@@ -12,7 +12,7 @@ from bench.otlp.clients import HttpClient
 from bench.process import BenchmarkError
 from bench.usage import Usage
 
-ROUNDS, TURNS, QUERIES_PER_TURN = 6, 20, 50
+ROUNDS, TURNS, QUERIES_PER_TURN = 6, 100, 10
 ROWS = 1000
 RATIO_MAX = 1.05
 FLAGS = {"on": (), "off": ("--no-query-log",)}
@@ -41,16 +41,16 @@ def measure_round(template: Lake, folder: Path, sql: str, expected: int) -> dict
             served[name] = stack.enter_context(warm.served(lake, *flags))
             turn_seconds(served[name][1], sql, expected)
         cpu_before = {name: process.cpu_seconds(server.pid) for name, (server, _) in served.items()}
-        wall = dict.fromkeys(FLAGS, 0.0)
+        wall: dict[str, list[float]] = {name: [] for name in FLAGS}
         for turn in range(TURNS):
             for name in sorted(FLAGS, reverse=turn % 2 == 0):
-                wall[name] += turn_seconds(served[name][1], sql, expected)
+                wall[name].append(turn_seconds(served[name][1], sql, expected))
         time.sleep(STORING_SECONDS)
         count = TURNS * QUERIES_PER_TURN
         usages = {}
         for name, (server, client) in served.items():
             cpu = process.cpu_seconds(server.pid) - cpu_before[name]
-            usages[name] = Usage(cpu / count, wall[name] / count, process.peak_rss_bytes(server.pid))
+            usages[name] = Usage(cpu / count, median(wall[name]) / QUERIES_PER_TURN, process.peak_rss_bytes(server.pid))
             (logged,) = client.query("SELECT count(*) AS n FROM system.query_log WHERE rows = 1")
             if logged["n"] != (count + QUERIES_PER_TURN if name == "on" else 0):
                 raise BenchmarkError(f"with the log {name}, it has {logged['n']} entries")

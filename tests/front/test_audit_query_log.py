@@ -1,6 +1,7 @@
 """system.query_log has each statement that came over the network, and shows it only to those who may see it."""
 
 import sqlite3
+import time
 from contextlib import closing
 from typing import Any
 
@@ -34,6 +35,11 @@ def through(server: Server, lake: Lake, *words: str, status: int = 0) -> Result:
     return ingot("--server", server.url, *words, cwd=lake.folder, status=status)
 
 
+def cpu_seconds(server: Server) -> float:
+    """By the clock that clock_getcpuclockid names."""
+    return time.clock_gettime(~server.process.pid << 3 | 2)
+
+
 def catalog_bytes(lake: Lake) -> bytes:
     return b"".join(path.read_bytes() for path in lake.path.glob("catalog.sqlite*"))
 
@@ -49,6 +55,19 @@ def test_an_entry_has_its_caller_tables_rows_time_and_cost(lake: Lake, server: S
 
     lake.sql("UPDATE system.rates SET usd = CASE WHEN resource = 'bytes_read' THEN 1e9 ELSE 0 END")
     assert logged(server, "cost_usd") == [(pytest.approx(entry["bytes_read"]),)]
+
+
+def test_a_logged_query_uses_the_cache_and_is_charged_for_all_threads(lake: Lake, server: Server) -> None:
+    lake.sql("CREATE TABLE big AS SELECT range AS n FROM range(1000000)")
+    for _ in range(4):
+        server.sql("SELECT sum(n) FROM big")
+    (first,), *_, (last,) = logged(server, "object_reads")
+    assert first > last == 0
+
+    before = cpu_seconds(server)
+    server.sql("SELECT max(md5(md5(CAST(n AS VARCHAR)))) FROM big")
+    used = cpu_seconds(server) - before
+    assert logged(server, "cpu_seconds", "sql LIKE '%md5%'") == [(pytest.approx(used, rel=0.25),)]
 
 
 def test_each_statement_of_a_script_has_an_entry(server: Server) -> None:

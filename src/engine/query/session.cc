@@ -13,6 +13,7 @@
 #include "engine/query/query_watch.h"
 #include "engine/sql/tree.h"
 #include "storage/auth/audit.h"
+#include "storage/auth/audit_account.h"
 #include "storage/auth/callers.h"
 #include "storage/catalog/links.h"
 #include "storage/catalog/system_tables.h"
@@ -30,6 +31,17 @@ struct SessionState final : duckdb::ClientContextState {
   explicit SessionState(Session& session) : session(session) {}
 
   Session& session;
+};
+
+// Charges a request for DuckDB's threads. Scans does that for a run, which also reads past the caches.
+struct RequestCharging final : duckdb::ClientContextState {
+  static constexpr auto kKey = "ingot_request";
+
+  void OnTaskStart(duckdb::ClientContext& /*context*/) override { meters.emplace_back(account); }
+  void OnTaskStop(duckdb::ClientContext& /*context*/) override { meters.pop_back(); }
+
+  static inline thread_local std::list<Meter> meters;
+  std::shared_ptr<Meter::Account> account;  // May be null.
 };
 
 template <typename Call>
@@ -69,6 +81,7 @@ Session::Session(Engine& engine, Snapshot snapshot, TailReader read_tail)
   scans_->uncommitted = snapshot_.uncommitted;
   context().registered_state->Insert(Scans::kKey, scans_);
   context().registered_state->Insert(kStateKey, duckdb::make_shared_ptr<SessionState>(*this));
+  context().registered_state->Insert(RequestCharging::kKey, duckdb::make_shared_ptr<RequestCharging>());
   context().config.enable_optimizer = engine.options().optimizes;
   if (Cancellation* cancellation = engine.cancellation()) {
     cancellation->FailIfCancelled();
@@ -300,7 +313,10 @@ StartQuery Session::Starter(duckdb::unique_ptr<duckdb::SQLStatement>& statement)
 }
 
 void Session::Execute(const std::function<void()>& execute) {
-  scans_->account = Meter::OfThisThread();
+  const std::shared_ptr<Meter::Account> account = Meter::OfThisThread();
+  const bool is_of_request = audit::IsAccountOfRequest(account);
+  scans_->account = is_of_request ? nullptr : account;
+  context().registered_state->Get<RequestCharging>(RequestCharging::kKey)->account = is_of_request ? account : nullptr;
   try {
     Watched(context(), engine_.cancellation(), [&] { Translating(execute); });
   } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include "base/core/clock.h"
 #include "base/core/error.h"
 #include "base/core/text.h"
+#include "storage/auth/audit_account.h"
 
 namespace ingot::audit {
 namespace {
@@ -27,6 +28,7 @@ class Request {
 
   Recorder& recorder() { return recorder_; }
   LoggedQuery& entry() { return entry_; }
+  const std::shared_ptr<Meter::Account>& account() const { return account_; }
 
   void Expect(const std::vector<std::string_view>& statements, const std::string& arguments) {
     // Checking has named the tables of them all.
@@ -67,6 +69,7 @@ class Request {
   LoggedQuery entry_;
   std::map<size_t, std::string> unended_;  // By their places in the script.
   Meter meter_;
+  std::shared_ptr<Meter::Account> account_ = Meter::OfThisThread();
   Usage counted_;
   int64_t started_micros_ = SteadyMicros();
 };
@@ -155,6 +158,10 @@ void NoteFailure(const std::exception& error) {
 }
 
 LoggedQuery* Entry() { return current != nullptr ? &current->entry() : nullptr; }
+
+bool IsAccountOfRequest(const std::shared_ptr<Meter::Account>& account) {
+  return current != nullptr && current->account() == account;
+}
 
 void FlushLog() {
   if (current != nullptr) current->recorder().Flush();
