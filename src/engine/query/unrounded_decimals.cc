@@ -25,13 +25,23 @@ Function* DuckDbsOwn(const char* symbol) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, symbol));  // NOLINT(cppcoreguidelines-pro-type-reinterpret-cast)
 }
 
-// Goes with the type of a quoted constant that spells a number. DuckDB takes it for no information at all.
-struct QuotedNumber final : duckdb::ExtraTypeInfo {
-  explicit QuotedNumber(const WrittenNumber& number)
-      : ExtraTypeInfo(duckdb::ExtraTypeInfoType::GENERIC_TYPE_INFO), places(number.places()) {}
+// Notes on a type, which DuckDB takes for no information at all. It finds a common type pair by pair, so in
+// `text IN (1, 1.5)` the integer type has to pass them on to the DECIMAL.
+struct ComparedWithText final : duckdb::ExtraTypeInfo {
+  ComparedWithText() : ExtraTypeInfo(duckdb::ExtraTypeInfoType::GENERIC_TYPE_INFO) {}
+};
+
+struct QuotedFraction final : duckdb::ExtraTypeInfo {
+  explicit QuotedFraction(int64_t places)
+      : ExtraTypeInfo(duckdb::ExtraTypeInfoType::GENERIC_TYPE_INFO), places(places) {}
 
   int64_t places;
 };
+
+int64_t PlacesToKeep(const LogicalType& type) {
+  if (const auto* quoted = dynamic_cast<const QuotedFraction*>(type.AuxInfo().get())) return quoted->places;
+  return type.id() == LogicalTypeId::DECIMAL && type.AuxInfo() ? DecimalType::GetScale(type) : 0;
+}
 
 // Null unless it is a list, an array or a map.
 const LogicalType* ItemTypeOf(const LogicalType& type) {
@@ -42,8 +52,10 @@ const LogicalType* ItemTypeOf(const LogicalType& type) {
 // `common`, in which each number has at least the places of its counterpart in `side`.
 LogicalType KeepingPlaces(const LogicalType& common, const LogicalType& side) {
   using enum LogicalTypeId;
-  if (common.IsIntegral() && !common.HasAlias() && side.id() == DECIMAL && DecimalType::GetScale(side) > 0)
-    return LogicalType::ForceMaxLogicalType(common, side);
+  if (common.IsIntegral() && !common.HasAlias() && PlacesToKeep(side) > PlacesToKeep(common)) {
+    if (side.id() == DECIMAL) return LogicalType::ForceMaxLogicalType(common, side);
+    return {common.id(), duckdb::make_shared_ptr<QuotedFraction>(PlacesToKeep(side))};
+  }
   if ((common.id() != DECIMAL && !common.IsNested()) || common == side) return common;
   if (ItemTypeOf(common) != nullptr && ItemTypeOf(side) != nullptr) {
     const LogicalType item = KeepingPlaces(*ItemTypeOf(common), *ItemTypeOf(side));
@@ -51,9 +63,7 @@ LogicalType KeepingPlaces(const LogicalType& common, const LogicalType& side) {
     return common.id() == MAP ? LogicalType::MAP(item) : LogicalType::LIST(item);
   }
   if (common.id() == DECIMAL && common.AuxInfo()) {
-    const auto* quoted = dynamic_cast<const QuotedNumber*>(side.AuxInfo().get());
-    int64_t places = quoted != nullptr ? quoted->places : 0;
-    if (side.id() == DECIMAL && side.AuxInfo()) places = DecimalType::GetScale(side);
+    const int64_t places = PlacesToKeep(side);
     const int64_t gained = places - DecimalType::GetScale(common);
     if (gained <= 0) return common;
     const auto capped = [](int64_t digits) {
@@ -199,11 +209,15 @@ bool BoundComparisonExpression::TryBindComparison(ClientContext& context, const 
   static auto* const kOwn = ingot::DuckDbsOwn<decltype(TryBindComparison)>(
       "_ZN6duckdb25BoundComparisonExpression17TryBindComparisonERNS_13ClientContextERKNS_11LogicalTypeES5_RS3_NS_"
       "14ExpressionTypeE");
-  // The left one has the mark if text came earlier in an IN or a BETWEEN.
   const bool has_text = left_type.id() == LogicalTypeId::VARCHAR || right_type.id() == LogicalTypeId::VARCHAR ||
-                        ingot::IsTypeOfComparedText(left_type);
-  if (!kOwn(context, left_type, right_type, result_type, comparison_type)) return false;
-  if (has_text && result_type.id() == LogicalTypeId::DECIMAL) result_type = ingot::TypeOfComparedText(result_type);
+                        ingot::IsTypeOfComparedText(left_type) ||
+                        dynamic_cast<const ingot::ComparedWithText*>(left_type.AuxInfo().get()) != nullptr;
+  LogicalType common;
+  if (!kOwn(context, left_type, right_type, common, comparison_type)) return false;
+  result_type = ingot::KeepingPlaces(common, left_type);
+  if (has_text && common.id() == LogicalTypeId::DECIMAL) result_type = ingot::TypeOfComparedText(result_type);
+  if (has_text && common.IsIntegral())
+    result_type = LogicalType(common.id(), make_shared_ptr<ingot::ComparedWithText>());
   return true;
 }
 
@@ -214,8 +228,8 @@ LogicalType ExpressionBinder::GetExpressionReturnType(const Expression& expr) {
   if (type.id() != LogicalTypeId::STRING_LITERAL) return type;
   const Value& text = expr.Cast<BoundConstantExpression>().value;
   const auto number = text.IsNull() ? std::nullopt : ingot::WrittenNumber::Parse(StringValue::Get(text));
-  if (!number) return type;
-  return {LogicalTypeId::STRING_LITERAL, make_shared_ptr<ingot::QuotedNumber>(*number)};
+  if (!number || number->places() == 0) return type;
+  return {LogicalTypeId::STRING_LITERAL, make_shared_ptr<ingot::QuotedFraction>(number->places())};
 }
 
 }  // namespace duckdb

@@ -104,19 +104,6 @@ bool IsFirstOfDescending(const duckdb::ParsedExpression& expression) {
   return call.order_bys->orders.front().type == duckdb::OrderType::DESCENDING && ConstantNumber(*fraction) == 0.0;
 }
 
-bool IsDecimalConstant(const ExpressionPtr& value) {
-  const auto* constant = As<duckdb::ConstantExpression>(*value);
-  return constant != nullptr && constant->value.type().id() == duckdb::LogicalTypeId::DECIMAL;
-}
-
-// In `text IN (1, 1.5)` the integer hides that text is compared, which would then be rounded to one place.
-bool HasLateDecimal(const duckdb::ParsedExpression& expression) {
-  const ExpressionType type = expression.GetExpressionType();
-  if (type != ExpressionType::COMPARE_IN && type != ExpressionType::COMPARE_NOT_IN) return false;
-  const auto items = std::span(expression.Cast<duckdb::OperatorExpression>().children).subspan(1);
-  return std::ranges::any_of(items, IsDecimalConstant) && !IsDecimalConstant(items.front());
-}
-
 void AvoidWindowFaults(duckdb::WindowExpression& window) {
   // A key that is given twice makes windows share partitions that differ.
   Expressions& keys = window.partitions;
@@ -166,7 +153,7 @@ void RequireDecimalDigits(const duckdb::LogicalType& type, std::optional<size_t>
 bool MayMeetFault(const duckdb::ParsedExpression& expression) {
   return expression.GetExpressionType() == ExpressionType::OPERATOR_TRY || IsStrptime(expression) ||
          IsWindow(expression) || IsCastWithoutDigits(expression) || IsRowNotIn(expression) ||
-         IsFirstOfDescending(expression) || HasLateDecimal(expression);
+         IsFirstOfDescending(expression);
 }
 
 void AvoidFaults(ExpressionPtr& expression) {
@@ -186,9 +173,6 @@ void AvoidFaults(ExpressionPtr& expression) {
     expression = Call(kFullYearFunction, ListOf(std::move(expression), Constant(duckdb::Value::BOOLEAN(gives_null))));
   } else if (IsRowNotIn(*expression)) {
     expression = FailingOnNull(std::move(expression));
-  } else if (HasLateDecimal(*expression)) {
-    const auto items = std::span(expression->Cast<duckdb::OperatorExpression>().children).subspan(1);
-    std::swap(items.front(), *std::ranges::find_if(items, IsDecimalConstant));
   } else if (auto* quantile = As<duckdb::FunctionExpression>(*expression)) {
     quantile->order_bys->orders.front().type = duckdb::OrderType::ASCENDING;
     quantile->children.front() = Constant(duckdb::Value::DOUBLE(1));
