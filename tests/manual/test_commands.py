@@ -33,7 +33,7 @@ type Test = Callable[..., None]
 
 JOBS_EXAMPLE = REPOSITORY / "examples" / "jobs"
 MEASURES = [DOLLARS, SIZE, r"\d+\.\d+%", r"\b\d+\.\d{1,3}\b(?= )"]
-RUN_DETAILS = [CLOCK, DURATION, DOLLARS, r"land, version \S+"]
+RUN_DETAILS = [CLOCK, DURATION, DOLLARS, r"(?<=by user )\S+", r"land, version \S+"]
 MAKE_CERTIFICATE = next(step.text for step in PAGES["docs/access.md"].steps if step.text.startswith("openssl"))
 
 _with_own_test: set[str] = set()

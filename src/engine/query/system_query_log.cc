@@ -47,8 +47,7 @@ void NoteEarliestStart(duckdb::ClientContext& context, duckdb::LogicalGet& /*get
   int64_t& since_ms = bound->Cast<BoundQueryLog>().since_ms;
   const auto note = [&](const duckdb::Expression& compared, const duckdb::Expression& least) {
     // As for a comparison with now(). The zone is UTC, so the number stays the same.
-    const bool is_zoned =
-        compared.type == OPERATOR_CAST && compared.return_type == duckdb::LogicalType::TIMESTAMP_TZ;
+    const bool is_zoned = compared.type == OPERATOR_CAST && compared.return_type == duckdb::LogicalType::TIMESTAMP_TZ;
     const duckdb::Expression& column = is_zoned ? *compared.Cast<duckdb::BoundCastExpression>().child : compared;
     duckdb::Value time;
     if (column.type == BOUND_COLUMN_REF && column.return_type == duckdb::LogicalType::TIMESTAMP && least.IsFoldable() &&
