@@ -216,16 +216,16 @@ def test_a_row_that_was_written_by_hand_goes_with_its_versions_and_its_sql(lake:
     assert answers(lake, "SELECT name FROM letters ORDER BY cents") == [["new", "bob"]]
 
 
-def latest(table: str, key: str) -> str:
+def latest(table: str, key: str, cents: str) -> str:
     merge = f"""MERGE INTO {table} t USING (FROM events WHERE {IN_WINDOW}) s ON t.key = s.{key}
-                 WHEN MATCHED THEN UPDATE SET name = s.name, cents = t.cents + s.cents
+                 WHEN MATCHED THEN UPDATE SET name = s.name, cents = {cents}
                  WHEN NOT MATCHED THEN INSERT VALUES (s.{key}, s.name, s.cents)"""
     return f"CREATE TABLE {table} (key VARCHAR PRIMARY KEY, name VARCHAR, cents INT);" + triggered(table, "events", merge)
 
 
 @pytest.mark.parametrize(("table", "where"), [("raw", IS_ANNS), ("people", f"key = '{ANNS_EMAIL}'")])
 def test_a_key_goes_only_if_all_its_lines_do(lake: Lake, table: str, where: str) -> None:
-    lake.sql(BILLING + latest("people", "email") + latest("accounts", "account"))
+    lake.sql(BILLING + latest("people", "email", "s.cents") + latest("accounts", "account", "t.cents + s.cents"))
     for line in [event("acme", ANN, 1), event("acme", "bob", 20), event("acme", ANN, 300)]:
         lake.land_lines("raw", [line])
     erase(lake, table, where)

@@ -148,6 +148,7 @@ def test_it_looks_through_a_table_that_was_filled_by_hand(books: Lake) -> None:
         (("x", "invoices", "--where", "month < strftime(now(), '%Y-%m')"), 1, "the same rows for ever"),
         (("x", "invoices", "--where", "account IN (SELECT account FROM events)"), 1, "the same rows for ever"),
         (("x", "invoices", "--where", "mnth = 1"), 1, "mnth"),
+        (("x", "invoices", "--where", "ingest_ms > 0"), 1, "cannot go by ingest_ms"),
         (("x", "plain"), 1, "is a plain view"),
     ],
 )
@@ -268,6 +269,43 @@ def test_export_withholds_what_is_also_anothers(lake: Lake, kind: str, own: str,
     assert files["lines/raw.txt"] == f'[{{"a":"{mine}","n":1}}]\n'
     assert "1 line is withheld" in files["README.txt"]
     assert not any(theirs in text for name, text in files.items() if name.startswith(("lines/", "sql/", "rows")))
+
+
+def test_export_tells_customers_apart_behind_a_lookup(lake: Lake) -> None:
+    lake.sql(
+        """CREATE BRONZE TABLE raw; CREATE TABLE customers (id INT PRIMARY KEY, name VARCHAR);
+           INSERT INTO customers VALUES (1, 'acme-eu'), (2, 'acme'), (3, 'n');
+           CREATE MATERIALIZED VIEW uses AS SELECT CAST(part->>'id' AS INT) AS id, CAST(part->>'n' AS INT) AS n
+               FROM (SELECT unnest(CAST(entry AS JSON[])) AS part FROM raw);
+           CREATE MATERIALIZED VIEW bills AS SELECT id, name, sum(n * CASE WHEN id = 2 THEN 1 /* secret */ ELSE 3 END) AS due
+               FROM uses JOIN customers USING (id) GROUP BY ALL"""
+    )
+    own = '[{"id":1,"n":1,"as":"acme-eu"}]'
+    lake.land_lines("raw", [own, '[{"id":1,"n":2},{"id":2,"n":77}]', '[{"id":3,"n":1}]'])
+    seal(lake, "bills", "bills")
+    for folder, where in [("by_name", "name = 'acme-eu'"), ("by_id", "id = 1")]:
+        files = exported(lake, folder, "bills", "--where", where)
+        assert files["lines/raw.txt"] == own + "\n"
+        assert not any("secret" in text for text in files.values())
+    assert not any("id = 2" in text for text in files.values())
+
+
+def test_diff_and_plain_views_go_by_the_definitions_of_the_seal(lake: Lake) -> None:
+    lake.sql(
+        """CREATE TABLE uses (account VARCHAR PRIMARY KEY, month VARCHAR, cents INT); INSERT INTO uses VALUES ('a', '03', 1);
+           CREATE VIEW doubled AS SELECT cents * 2 FROM uses"""
+    )
+    seal(lake, "march", "uses", "--where", "month = '03'")
+    lake.sql(
+        """CREATE OR REPLACE VIEW doubled AS SELECT cents * 200 FROM uses; ALTER TABLE uses RENAME COLUMN month TO period;
+           ALTER TABLE uses ADD COLUMN month VARCHAR; UPDATE uses SET cents = 5"""
+    )
+    assert answers(lake, "SELECT change, delta_cents FROM DIFF(uses, 'march')", "FROM doubled VERSION AS OF 'march'") == [
+        [("changed", 4)],
+        [2],
+    ]
+    lake.sql("DROP VIEW doubled; ALTER TABLE uses DROP COLUMN cents")
+    assert "no longer has its column cents" in lake.fails("FROM DIFF(uses, 'march')")
 
 
 def test_through_a_server_with_its_scopes(books: Lake, serve: Serve) -> None:

@@ -61,6 +61,7 @@ class FormFinder {
     if (has_key_ && !accumulates_ && !adds_rows_) form_.bypassed.clear();
     if ((accumulates_ || adds_rows_) && !form_.reads_target && !form_.reads_clock && !flows_.names_commit())
       form_.repeated = rows_.whole;
+    form_.accumulates = accumulates_;
     if (!flows_.hides_changes()) form_.takes_updates = form_.takes_deletes = true;
     form_.needs_each_tick = flows_.reads_rows() && (uses_tick_ || form_.appends_aggregates ||
                                                     (!form_.uses_window && (accumulates_ || appends_)));

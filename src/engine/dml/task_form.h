@@ -31,6 +31,7 @@ struct TaskForm {
   std::string per_window;
   bool is_row_for_row = false;  // An INSERT whose rows each keep the origin of a row of the window.
   bool appends_aggregates = false;
+  bool accumulates = false;  // An update adds to what the key had.
   // Whether it stays right when a row of a keyed table comes into its window again, and when one leaves the table.
   bool takes_updates = true;
   bool takes_deletes = true;

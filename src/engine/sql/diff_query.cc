@@ -112,16 +112,26 @@ std::vector<std::string> NaturalKeyOf(PlanHost& host, const DiffSide& side) {
   return key;
 }
 
-// A seal keeps the amounts of rows that have been erased from the table. They call for no adjustment.
+// Its rows within the other side's seal, in the columns c0, c1 and so on. A seal keeps the amounts of rows that have
+// been erased from the table, and they call for no adjustment.
 std::string SideSql(PlanHost& host, const std::string& name, const DiffSide& side, const DiffSide& other,
-                    const std::vector<std::string>& values, int sign) {
+                    const std::vector<DiffColumn>& columns, bool is_before) {
+  std::vector<std::string> renamed(kSystemColumnNames.begin(), kSystemColumnNames.end());
+  std::vector<std::string> values;
+  for (const auto& [place, column] : std::views::enumerate(columns)) {
+    // The seal's condition has the names of its own time.
+    const std::string alias = QuoteName((is_before ? column.after : column.before)->name);
+    renamed.push_back(std::format("{} AS {}", QuoteName((is_before ? column.before : column.after)->name), alias));
+    values.push_back(std::format("{} AS c{}", alias, place));
+  }
   std::vector<std::string> conditions = {"true"};
-  if (other.seal != nullptr && other.seal->table_id == other.table->id && !other.seal->filter.empty())
+  if (other.seal != nullptr && other.seal->table_id == other.table->id && !other.seal->filter.empty() &&
+      (!is_before || side.seal == nullptr))
     conditions.push_back(std::format("(\n{}\n)", other.seal->filter));
   if (const std::vector<std::string> tids = TidsOfErasures(host.database()); side.seal != nullptr && !tids.empty())
     conditions.push_back(std::format("last_tid NOT IN ({})", Join(tids | std::views::transform(QuoteString), ", ")));
-  return std::format("SELECT {}, {} AS side FROM {} {} WHERE {}", Join(values, ", "), sign, NameInSql(name), side.as_of,
-                     Join(conditions, " AND "));
+  return std::format("SELECT {}, {} AS side FROM (SELECT {} FROM {} {}) WHERE {}", Join(values, ", "),
+                     is_before ? -1 : 1, Join(renamed, ", "), NameInSql(name), side.as_of, Join(conditions, " AND "));
 }
 
 std::string DeltaSql(const Column& column, const std::string& name) {
@@ -132,8 +142,6 @@ std::string DeltaSql(const Column& column, const std::string& name) {
 // Equal rows cancel out. One that has gone and one that has come are a change if their key is theirs alone.
 std::string DiffSql(PlanHost& host, const std::string& name, const DiffSide& before, const DiffSide& after,
                     const std::vector<DiffColumn>& columns) {
-  std::vector<std::string> old_values;
-  std::vector<std::string> new_values;
   std::vector<std::string> keys;
   std::vector<std::string> shown_keys;
   std::vector<std::string> shown;
@@ -141,8 +149,6 @@ std::string DiffSql(PlanHost& host, const std::string& name, const DiffSide& bef
   for (const auto& [place, column] : std::views::enumerate(columns)) {
     const std::string alias = std::format("c{}", place);
     const std::string& title = column.after->name;
-    old_values.push_back(std::format("{} AS {}", QuoteName(column.before->name), alias));
-    new_values.push_back(std::format("{} AS {}", QuoteName(title), alias));
     if (column.is_key) {
       keys.push_back(alias);
       is_pair += std::format(" AND gone.{0} IS NOT DISTINCT FROM came.{0}", alias);
@@ -164,7 +170,7 @@ std::string DiffSql(PlanHost& host, const std::string& name, const DiffSide& bef
                                       FROM diff_counts WINDOW of_key AS ({2})))
          SELECT CASE WHEN gone.pair IS NULL THEN 'added' WHEN came.pair IS NULL THEN 'removed' ELSE 'changed' END AS change, {3}
            FROM (FROM diff_rows WHERE now < was) AS gone FULL JOIN (FROM diff_rows WHERE now > was) AS came ON {4})",
-      SideSql(host, name, before, after, old_values, -1), SideSql(host, name, after, before, new_values, 1),
+      SideSql(host, name, before, after, columns, true), SideSql(host, name, after, before, columns, false),
       keys.empty() ? "" : "PARTITION BY " + Join(keys, ", "), Join(shown, ", "), is_pair);
 }
 
@@ -208,6 +214,14 @@ void ExpandDiff(TableRefPtr& ref, PlanHost& host, const ExpressionVisitor& bind)
     const DiffSide before = SideOf(host, *name, moments[0]);
     const DiffSide after = SideOf(host, *name, moments[1]);
     std::vector<DiffColumn> columns = CommonColumns(*before.table, *after.table);
+    for (const Column& column : before.table->columns) {
+      if (!column.IsAmount() || column.IsHidden() || std::ranges::contains(columns, &column, &DiffColumn::before))
+        continue;
+      Fail(ErrorKind::kInvalid,
+           "{} no longer has its column {}, so a difference in that would not show; compare the two with a query of "
+           "your own",
+           *name, column.name);
+    }
     if (columns.empty()) Fail(ErrorKind::kInvalid, "{} has none of the columns that it had", *name);
     for (const std::string& wanted : key ? *key : NaturalKeyOf(host, after)) {
       const auto found = std::ranges::find(columns, after.table->FindColumn(StripBlanks(wanted)), &DiffColumn::after);

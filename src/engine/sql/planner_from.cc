@@ -30,6 +30,12 @@ std::optional<duckdb::Value> ValueOf(const duckdb::ParsedExpression& expression)
   return constant != nullptr ? std::optional(constant->value) : std::nullopt;
 }
 
+// A seal has the plain views of its time.
+const Definitions& DefinitionsOfView(const std::string& name, const ReadPoint& point, const Definitions& present) {
+  return point.seal != nullptr && point.seal->lake.definitions->views.contains(name) ? *point.seal->lake.definitions
+                                                                                     : present;
+}
+
 }  // namespace
 
 void Planner::PlanFrom(TableRefPtr& ref, FromScope& from) {
@@ -194,7 +200,8 @@ std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, cons
   }
   ReadPoint point = ReadPointOf(named);
   const bool is_sealed = point.seal != nullptr && point.seal->lake.definitions->tables.contains(name);
-  if (definitions.views.contains(name) && !is_sealed) return ExpandView(named, point, from.carries);
+  if (DefinitionsOfView(name, point, definitions).views.contains(name) && !is_sealed)
+    return ExpandView(named, point, from.carries);
 
   const Table& table = point.seal != nullptr ? SealedTableNamed(*point.seal, definitions, name)
                        : of_view != nullptr  ? *of_view
@@ -226,8 +233,9 @@ std::pair<TableRefPtr, Shape> Planner::ExpandView(const duckdb::BaseTableRef& na
   }
   if (scope_.views.size() == kViewDepthMax)
     Fail(ErrorKind::kLimit, "views are nested more than {} deep", kViewDepthMax);
-  const std::string& sql = host_.snapshot().definitions->views.at(name);
-  facts_.inputs.views[name] = HashOf(sql);
+  const Definitions& definitions = DefinitionsOfView(name, point, *host_.snapshot().definitions);
+  const std::string& sql = definitions.views.at(name);
+  if (&definitions == host_.snapshot().definitions.get()) facts_.inputs.views[name] = HashOf(sql);
 
   Scope outer = std::exchange(scope_, {.views = scope_.views, .view_point = point});
   scope_.views.push_back(name);

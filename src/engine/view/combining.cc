@@ -76,6 +76,20 @@ std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRo
       keys.empty() ? "" : std::format("GROUP BY {} HAVING {} <> 0", Join(keys, ", "), CombinedMeasure(stage, 0)));
 }
 
+std::string PartlyRecomputedSql(const Stage& stage, const HeldRows& combined, const HeldRows& again,
+                                bool has_removals) {
+  std::vector<std::string> items;
+  for (size_t place = 0; place < stage.key_count; ++place) items.push_back("counted." + ColumnName(place));
+  for (const auto& [place, measure] : std::views::enumerate(stage.measures)) {
+    const bool is_recomputed =
+        measure.kind == Kind::kOther || (has_removals && (measure.kind == Kind::kMin || measure.kind == Kind::kMax));
+    items.push_back(std::format("CASE WHEN {1} AND counted.tid IS NOT NULL THEN found.{0} ELSE counted.{0} END",
+                                MeasureName(place), is_recomputed));
+  }
+  return std::format("SELECT {}, counted.{}, NULL, NULL FROM {} AS counted LEFT JOIN {} AS found ON {}",
+                     Join(items, ", "), kClosedColumn, combined.sql, again.sql, SameKeySql(stage, "counted", "found"));
+}
+
 std::string SameKeySql(const Stage& stage, std::string_view left, std::string_view right) {
   std::vector<std::string> terms = {"true"};
   for (size_t place = 0; place < stage.key_count; ++place)

@@ -18,4 +18,8 @@ std::string SameKeySql(const Stage& stage, std::string_view left, std::string_vi
 // The names of a state's own columns.
 std::string ColumnsSql(const Stage& stage);
 
+// For groups that have lost rows to an erasure: what can be combined keeps their amounts, and the rest is of the rows
+// that are left, as `again` has it for the groups in doubt.
+std::string PartlyRecomputedSql(const Stage& stage, const HeldRows& combined, const HeldRows& again, bool has_removals);
+
 }  // namespace ingot

@@ -1,6 +1,7 @@
 #include "engine/view/combining.h"
 #include "engine/view/materialized_view.h"
 #include "engine/view/stage_queries.h"
+#include "storage/catalog/erasures.h"
 
 namespace ingot {
 namespace {
@@ -13,6 +14,14 @@ HeldRows ProvableOf(const Sources& sources, const Stage& stage, size_t place, De
   return rows.Collect(std::format(
       "SELECT {}, NULL, NULL FROM {} AS afresh ANTI JOIN {} AS stored ON {} AND (stored.m0 > afresh.m0 OR stored.{})",
       ColumnsSql(stage), afresh.sql, stored.sql, SameKeySql(stage, "afresh", "stored"), kClosedColumn));
+}
+
+// The view was made of the values that the marks stand for.
+bool ReadsMarks(Session& session, const Task& view, const std::map<int64_t, InputChange>& inputs) {
+  const int64_t derived_version = std::max(view.defined_ms, session.snapshot().StateOf(view.target_id).generation);
+  return std::ranges::any_of(std::views::keys(inputs), [&](int64_t table_id) {
+    return ErasedVersionOf(session.database(), table_id) >= derived_version && !HasErasedSince(session, view, table_id);
+  });
 }
 
 // It only bounds the versions of a group's rows, and stays when the oldest goes.
@@ -32,6 +41,8 @@ ViewProof ProveView(Engine& engine, const Snapshot& snapshot, const Task& view) 
   PassWithoutBadRows(engine, snapshot, view.options.rejects_bad_rows, [&](Session& session, bool guarded) {
     Sources sources(session, view, *plan, inputs, {.guarded = guarded});
     proof = {};
+    proof.is_partial = ReadsMarks(session, view, inputs);
+    if (proof.is_partial) return true;
     for (size_t place = 0; const Stage& stage : plan->stages) {
       DerivedRows rows(session, TableOf(snapshot, view, place), stage.key_count);
       const HeldRows stored = rows.AllStored();
@@ -41,7 +52,10 @@ ViewProof ProveView(Engine& engine, const Snapshot& snapshot, const Task& view) 
         proof.is_partial = true;
         if (!ExpiredInputOf(session, view, stage))
           proof.surplus_rows += std::ranges::count(rows.Partners(stored, afresh, false), -1);
-      } else if (ExpiredInputOf(session, view, stage)) {
+      } else if (!stage.is_grouped() && HasErasedInput(session, view, stage)) {
+        // A row may depend on those that are gone, until it is next computed.
+        proof.is_partial = true;
+      } else if (ExpiredInputOf(session, view, stage) || HasErasedInput(session, view, stage)) {
         // Later stages go on from the stored state.
         proof.is_partial = true;
         proof.missing_rows +=

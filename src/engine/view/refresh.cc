@@ -6,6 +6,7 @@
 #include "engine/view/combining.h"
 #include "engine/view/materialized_view.h"
 #include "engine/view/stage_queries.h"
+#include "storage/catalog/erasures.h"
 
 namespace ingot {
 namespace {
@@ -73,7 +74,9 @@ class RefreshPass {
     Delta delta = findings_.recomputes_all ? Delta() : DeltaOf(*stage().rows, sources_.changes(), session_);
     if (findings_.recomputes_all || !delta.obstacle.empty()) {
       // Only all the rows can tell which rejects are mended.
-      const auto has_expired = [&](const Stage& any) { return ExpiredInputOf(session_, view_, any).has_value(); };
+      const auto has_expired = [&](const Stage& any) {
+        return ExpiredInputOf(session_, view_, any) || HasErasedInput(session_, view_, any);
+      };
       const auto is_of_groups = [](const std::string& source) { return source.starts_with(kGroupsPrefix); };
       if (request_.has_rejects && !findings_.recomputes_all &&
           !std::ranges::all_of(SourcesOf(*stage().rows->Copy()), is_of_groups) &&
@@ -100,6 +103,14 @@ class RefreshPass {
            "erased; ingot "
            "rebuild {} --force accepts that",
            *expired, view_.name);
+    }
+    // A part that is always computed afresh cannot keep erased amounts. Any other must not lose them unasked.
+    if (findings_.recomputes_all && stage().is_grouped() && session_.snapshot().IsFilled(view_) &&
+        HasErasedInput(session_, view_, stage())) {
+      Fail(ErrorKind::kInvalid,
+           "it would have to be computed afresh, and lose the amounts of erased rows; ingot rebuild {} --force accepts "
+           "that",
+           NameInSql(view_.name));
     }
     Took(Strategy::kRecomputeAll);
     session_.engine().UseAllThreads();
@@ -146,8 +157,32 @@ class RefreshPass {
     return true;
   }
 
+  // What was made of a key's erased row is still counted, so the key cannot simply begin anew.
+  HeldRows WithoutErasedKeys(const HeldRows& added) {
+    if (!stage().ranking || added.size() == 0 || !HasErasedSince(session_, view_, rows().table().id)) return added;
+    const Tombstones erased(session_.database(), rows().table().id);
+    std::set<std::string> buckets;
+    for (duckdb::DataChunk& chunk : added.set->data->Chunks({OwnColumnsOf(rows().table()).size()})) {
+      for (const int64_t bucket : std::span(duckdb::FlatVector::GetData<int64_t>(chunk.data[0]), chunk.size())) {
+        if (erased.Has(bucket)) buckets.insert(std::to_string(bucket));
+      }
+    }
+    if (buckets.empty()) return added;
+    if (table_.is_append_only) {
+      return rows().Collect(std::format("SELECT {}, tid, origin_row FROM {} WHERE {} NOT IN ({})", ColumnsSql(stage()),
+                                        added.sql, kBucketColumn, Join(buckets, ", ")));
+    }
+    if (std::ranges::none_of(plan_.stages | std::views::drop(place_), &Stage::is_grouped) &&
+        session_.snapshot().definitions->TriggersBelow({table_.id}).empty())
+      return added;
+    Fail(ErrorKind::kInvalid,
+         "a row has come for a key whose row was erased, and the totals below would count both. Erase the new row too, "
+         "or derive them afresh without the erased amounts: ingot rebuild {} --force",
+         NameInSql(view_.name));
+  }
+
   bool ChangePartitions(Delta delta) {
-    const HeldRows added = Collect(std::move(delta.added));
+    const HeldRows added = WithoutErasedKeys(Collect(std::move(delta.added)));
     const HeldRows removed = Collect(std::move(delta.removed));
     if (HasNewFailures()) return false;
     if (added.size() == 0 && removed.size() == 0) return true;
@@ -194,18 +229,19 @@ class RefreshPass {
           std::format("(SELECT * REPLACE ({0} OR EXISTS (FROM {1} AS late WHERE {2}) AS {0}) FROM {3} AS old)",
                       kClosedColumn, closed_groups.sql, SameKeySql(stage(), "old", "late"), stored.sql);
     }
-    const HeldRows combined = rows().Collect(CombinedSql(
-        stage(), old_groups, added, removed, removed.size() == 0 || !ExpiredInputOf(session_, view_, stage())));
+    const bool has_all_input =
+        removed.size() == 0 || (!ExpiredInputOf(session_, view_, stage()) && !HasErasedInput(session_, view_, stage()));
+    const HeldRows combined = rows().Collect(CombinedSql(stage(), old_groups, added, removed, has_all_input));
     bool has_doubts = false;
     for (duckdb::DataChunk& chunk : combined.set->data->Chunks({stage().key_count, stage().types.size() + 1})) {
       const std::span counts(duckdb::FlatVector::GetData<int64_t>(chunk.data[0]), chunk.size());
       if (std::ranges::any_of(counts, [](int64_t count) { return count < 0; })) return StartOverWithAll();
       has_doubts |= duckdb::VectorOperations::HasNotNull(chunk.data[1], chunk.size());
     }
-    return has_doubts ? RecomputeGroups(stored, combined) : Replace(stored, combined);
+    return has_doubts ? RecomputeGroups(stored, combined, removed.size() > 0) : Replace(stored, combined);
   }
 
-  bool RecomputeGroups(const HeldRows& stored, const HeldRows& combined) {
+  bool RecomputeGroups(const HeldRows& stored, const HeldRows& combined, bool has_removals) {
     Took(Strategy::kRecomputeKeys);
     session_.engine().UseAllThreads();
     const auto materialize = [&](const std::string& sql) {
@@ -226,7 +262,10 @@ class RefreshPass {
                          ColumnsSql(stage()), combined.sql, again.sql)));
     }
     std::vector<std::vector<duckdb::Value>>& closed = findings_.closed_groups[place_];
-    if (!ExpiredInputOf(session_, view_, stage())) return StartOverWithAll();
+    if (!ExpiredInputOf(session_, view_, stage())) {
+      if (!HasErasedInput(session_, view_, stage())) return StartOverWithAll();
+      return Replace(stored, rows().Collect(PartlyRecomputedSql(stage(), combined, again, has_removals)));
+    }
     if (!closed.empty() || !view_.options.rejects_bad_rows) Fail(ErrorKind::kLimit, "{}", WhyLate());
     for (duckdb::DataChunk& chunk : lacking.set->data->Chunks()) {
       for (size_t row = 0; row < chunk.size(); ++row) {

@@ -50,21 +50,41 @@ std::string FirstRowsSql(const Sources& sources, const Stage& stage, size_t plac
 }
 
 bool HasOwnRowsExpired(Session& session, const Task& view) {
-  return session.snapshot().definitions->GetTable(view.target_id).is_append_only &&
-         session.snapshot().StateOf(view.target_id).expired_version > 0;
+  if (!session.snapshot().definitions->GetTable(view.target_id).is_append_only ||
+      session.snapshot().StateOf(view.target_id).expired_version == 0)
+    return false;
+  return std::ranges::any_of(LossesOf(session.database(), view.target_id),
+                             [](const Loss& loss) { return loss.cause == kRetention || loss.cause == kRepair; });
 }
 
 std::optional<std::string> ExpiredInputOf(Session& session, const Task& view, const Stage& stage) {
   for (const std::string& name : SourcesOf(*stage.rows->Copy())) {
     const Table* input = session.snapshot().definitions->FindTable(name);
-    if (input == nullptr || session.snapshot().StateOf(input->id).expired_version == 0) continue;
-    const auto is_since = [&](const Loss& loss) {
-      return loss.version > view.defined_ms &&
-             (loss.cause == kErasure || (loss.cause == kRetention && input->only_grows()));
-    };
+    if (input == nullptr || !input->only_grows() || session.snapshot().StateOf(input->id).expired_version == 0)
+      continue;
+    const auto is_since = [&](const Loss& loss) { return loss.cause == kRetention && loss.version > view.defined_ms; };
     if (std::ranges::any_of(LossesOf(session.database(), input->id), is_since)) return name;
   }
   return std::nullopt;
+}
+
+bool HasErasedSince(Session& session, const Task& view, int64_t table_id) {
+  const Snapshot& snapshot = session.snapshot();
+  if (snapshot.StateOf(table_id).expired_version == 0) return false;
+  // A generation's number is the version at which its rebuild began.
+  const int64_t derived_version = std::max(view.defined_ms, snapshot.StateOf(view.target_id).generation);
+  return std::ranges::any_of(LossesOf(session.database(), table_id), [&](const Loss& loss) {
+    return loss.cause == kErasure && loss.version >= derived_version;
+  });
+}
+
+bool HasErasedInput(Session& session, const Task& view, const Stage& stage) {
+  return std::ranges::any_of(SourcesOf(*stage.rows->Copy()), [&](const std::string& name) {
+    const Table* input = session.snapshot().definitions->FindTable(name);
+    const auto& states = session.snapshot().definitions->GetTable(view.target_id).states;
+    const auto is_erased = [&](const Table& table) { return HasErasedSince(session, view, table.id); };
+    return input != nullptr ? is_erased(*input) : std::ranges::any_of(states, is_erased);
+  });
 }
 
 std::map<int64_t, InputChange> InputsAt(const InputVersions& versions) {

@@ -23,6 +23,11 @@ bool HasOwnRowsExpired(Session& session, const Task& view);
 // The name of an input that a stage reads, and that has lost rows to expiry since the view was defined.
 std::optional<std::string> ExpiredInputOf(Session& session, const Task& view, const Stage& stage);
 
+// Whether an erasure has taken rows from a table since the view was last derived afresh.
+bool HasErasedSince(Session& session, const Task& view, int64_t table_id);
+// Likewise from an input that a stage reads.
+bool HasErasedInput(Session& session, const Task& view, const Stage& stage);
+
 // As if nothing had changed.
 std::map<int64_t, InputChange> InputsAt(const InputVersions& versions);
 

@@ -40,6 +40,15 @@ struct EraseVerb final : Verb {
       result.rows.push_back({"records of runs, rejects and queries", "0", std::to_string(report.records)});
     result.WriteTo(*command.Results());
     Console& terminal = command.terminal;
+    if (!report.values.empty()) {
+      constexpr size_t kShownValuesMax = 10;
+      const auto quote = [](const std::string& value) { return std::format("'{}'", Abbreviate(value, 100)); };
+      terminal.Note(std::format(
+          "marks stand for {}{}",
+          Join(report.values | std::views::take(kShownValuesMax) | std::views::transform(quote), ", "),
+          report.values.size() > kShownValuesMax ? std::format(" and {} more", report.values.size() - kShownValuesMax)
+                                                 : ""));
+    }
     if (request.dry_run) {
       terminal.Note("this was a dry run, and nothing was changed");
     } else if (report.obstacle) {

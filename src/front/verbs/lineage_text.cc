@@ -63,7 +63,10 @@ PointInPast PointNamed(Database& database, const std::string& text) {
   try {
     return {AsOf(text)};
   } catch (const Error&) {
-    Fail(ErrorKind::kUsage, "'{}' is not a seal's name, a version or a time such as 10m or 2026-03-01T12:00:00Z", text);
+    Fail(ErrorKind::kUsage,
+         "'{}' is not a seal's name, a version or a time such as 10m or 2026-03-01T12:00:00Z; ingot seal list shows "
+         "the seals",
+         text);
   }
 }
 

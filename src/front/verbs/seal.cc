@@ -104,7 +104,8 @@ struct SealListVerb final : Verb {
   void Run(const Command& command) override {
     command.Open(IfMissing::kFail)
         .Sql(
-            "SELECT seal, table_name, condition, rows, created, caller, len(open_items) AS open_items, digest FROM "
+            "SELECT seal, table_name, condition, rows, created, caller, len(open_items) AS open_items, has_erasures, "
+            "digest FROM "
             "system.seals",
             {}, *command.Results());
   }
@@ -116,10 +117,13 @@ struct SealVerifyVerb final : SealVerb {
     const Snapshot keeps_objects = lake.catalog().Pin();
     const Seal seal = GetSeal(lake.database(), name);
     const auto [segments, bytes, faults] = VerifySeal(lake.engine(), seal, command.terminal);
-    if (faults > 0) return;
+    if (faults > 0) Fail(ErrorKind::kCorrupt, "the seal {} is broken, with {}", seal.name, Count(faults, "fault"));
     if (seal.present_digest != seal.digest)
-      command.terminal.Note(std::format(
-          "an erasure has taken values out of its rows, and left their amounts; it was sealed with {}", seal.digest));
+      command.terminal.Note(std::format("an erasure has {}; it was sealed with {}",
+                                        seal.table().holds_lines()
+                                            ? std::format("removed some of its {}", Count(seal.rows, "line"))
+                                            : "taken values out of its rows, and left their amounts",
+                                        seal.digest));
     command.Conclude(
         std::format("{} is intact: {} and {} ({}) of evidence, with the SHA-256 digest {}", seal.name,
                     Count(seal.rows, "row"), Count(segments, "segment"), ByteSize(bytes), seal.present_digest),
@@ -222,8 +226,7 @@ void AddSealVerbs(VerbList& verbs) {
   verbs.Add<SealVerifyVerb>({.name = "seal verify",
                              .help = "Check a seal's digest and its evidence",
                              .scope = TokenScope::kRead,
-                             .has_route = true,
-                             .is_endless = true});
+                             .has_route = true});
   verbs.Add<SealExportVerb>({.name = "seal export",
                              .help = "Write one customer's sealed rows, raw lines and SQL as plain files",
                              .scope = TokenScope::kRead,

@@ -7,6 +7,7 @@
 #include "front/verbs/lineage_text.h"
 #include "front/verbs/row_filter.h"
 #include "refine/lineage/why.h"
+#include "storage/catalog/erasures.h"
 
 namespace ingot {
 namespace {
@@ -38,7 +39,9 @@ class TreeWriter {
         ++left_out;
         continue;
       }
-      const std::string entry = source->entry.value_or("(expired)");
+      const std::string entry = source->entry                                                 ? *source->entry
+                                : TidsOfErasures(runs_.engine().catalog().database()).empty() ? "(expired)"
+                                                                                              : "(expired or erased)";
       WriteLine(command_, std::format("  {} {}:{}  {}", source->table, source->source, source->line,
                                       shown_max_ == SIZE_MAX ? entry : Abbreviate(entry, 160)));
     }

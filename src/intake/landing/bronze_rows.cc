@@ -12,12 +12,13 @@ constexpr size_t kBatchRows = 8192;
 
 }  // namespace
 
-BronzeRows::BronzeRows(std::string_view source, int64_t source_version, int64_t expected_bytes)
-    : source_(RepeatedText(source, 1)), source_version_(RepeatedBigint(source_version, 1)) {
+BronzeRows::BronzeRows(std::string_view source, int64_t source_version, int64_t expected_bytes, std::string tid)
+    : tid_(std::move(tid)), source_(RepeatedText(source, 1)), source_version_(RepeatedBigint(source_version, 1)) {
   entry_.Reserve(0, std::min<size_t>(expected_bytes, kBatchBytes + kBatchBytes / 16));
 }
 
-void BronzeRows::Add(const Record& record, std::optional<std::string_view> raw) {
+void BronzeRows::Add(const Record& record, std::optional<std::string_view> raw, int64_t number) {
+  origin_rows_.AppendNumber(number);
   line_.AppendNumber(record.line);
   entry_.AppendBytes(record.text);
   if (raw) {
@@ -40,9 +41,10 @@ Batch BronzeRows::Take() {
                             return std::ranges::equal(eol.BytesAt(row), eol.BytesAt(0),
                                                       [](char left, char right) { return left == right; });
                           });
-  Batch batch = BatchOf({Repeated(source_, rows), line_.Finish(), entry_.Finish(),
-                         raw_.rows() > 0 ? raw_.Finish() : NullArray(kBlobType, rows), Repeated(source_version_, rows),
-                         ends_alike ? RepeatedText(eol.BytesAt(0), rows) : eol});
+  Batch batch =
+      BatchOf({Repeated(source_, rows), line_.Finish(), entry_.Finish(),
+               raw_.rows() > 0 ? raw_.Finish() : NullArray(kBlobType, rows), Repeated(source_version_, rows),
+               ends_alike ? RepeatedText(eol.BytesAt(0), rows) : eol, RepeatedText(tid_, rows), origin_rows_.Finish()});
   // Room for a full batch and its last line, so that growing seldom copies.
   if (was_full) entry_.Reserve(rows + rows / 8, kBatchBytes + kBatchBytes / 16);
   return batch;

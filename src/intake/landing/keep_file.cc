@@ -56,14 +56,7 @@ void KeepFile(Database& database, Run& run, const Snapshot& snapshot, const Tabl
   SourceMove move = {
       {.table_id = table.id, .name = file.name, .source_version = latest ? latest->source_version + 1 : 1}};
   TableWriter writer(run, table, snapshot.StateOf(table.id).generation);
-  BronzeRows rows(file.name, move.source.source_version, std::ssize(file.bytes));
-  ArrayBuilder origin_rows(kBigintType);
-  const auto write_batch = [&] {
-    std::vector<Array> columns = *rows.Take();
-    columns.push_back(RepeatedText(run.tid(), origin_rows.rows()));
-    columns.push_back(origin_rows.Finish());
-    writer.Append(BatchOf(std::move(columns)));
-  };
+  BronzeRows rows(file.name, move.source.source_version, std::ssize(file.bytes), run.tid());
   const bool has_plain_lines = HasPlainLines(file.layout);
   std::string kept_bytes;
   ForEachKeptRow(file, move, [&](const JoinedRecords& row) {
@@ -71,11 +64,10 @@ void KeepFile(Database& database, Run& run, const Snapshot& snapshot, const Tabl
     if (!left_out.empty()) kept_bytes.append(row.raw).append(has_plain_lines ? row.eol : "");
     const bool needs_raw = !has_plain_lines || row.raw != row.text;
     rows.Add({.line = row.line, .text = row.text, .eol = row.eol},
-             needs_raw ? std::optional<std::string_view>(row.raw) : std::nullopt);
-    origin_rows.AppendNumber(row.number);
-    if (rows.IsFull()) write_batch();
+             needs_raw ? std::optional<std::string_view>(row.raw) : std::nullopt, row.number);
+    if (rows.IsFull()) writer.Append(rows.Take());
   });
-  write_batch();
+  writer.Append(rows.Take());
   // The source describes what can be restored.
   if (!left_out.empty()) {
     move.source.bytes = std::ssize(kept_bytes);

@@ -162,6 +162,8 @@ void Remark(Reporter& reporter, const std::string& source, const LandedFile& lan
   }
   for (const std::string& warning : landed.format_warnings.Warnings(landed.layout))
     reporter.Warn(std::format("{} {}", source, warning));
+  if (landed.erased_lines > 0)
+    reporter.Warn(std::format("{}: left out {} that had been erased", source, Count(landed.erased_lines, "line")));
   if (landed.wanted_layout) {
     reporter.Warn(std::format("{} began to be landed with {}, and keeps that; {} --replace lands it again", source,
                               AsOptions(landed.layout), AsOptions(*landed.wanted_layout)));

@@ -11,6 +11,7 @@
 
 #include "intake/landing/bronze_rows.h"
 #include "intake/landing/new_records.h"
+#include "storage/catalog/erasures.h"
 #include "storage/files/record_reader.h"
 #include "storage/writer/table_writer.h"
 
@@ -108,7 +109,7 @@ class Landing {
                                            [&](Run& run) { Write(run, move); });
       move.part.version = version;
     }
-    landed_.lines = move.part.lines;
+    landed_.lines = move.part.lines - landed_.erased_lines;
     landed_.bytes = move.source.bytes - bytes_before;
     if (Replaces() && !options_.dry_run) landed_.pending_move = move;
     return landed_;
@@ -214,13 +215,17 @@ class Landing {
     const Snapshot snapshot = services_.catalog.Pin();
     TableWriter writer(run, snapshot.definitions->GetTable(table_.id), snapshot.StateOf(table_.id).generation);
     const int64_t bytes_before = move.source.bytes;
-    BronzeRows rows(move.source.name, move.source.source_version, std::max<int64_t>(0, file_.size() - bytes_before));
+    BronzeRows rows(move.source.name, move.source.source_version, std::max<int64_t>(0, file_.size() - bytes_before),
+                    run.tid());
+    const Tombstones erased(database_, table_.id);
+    int64_t erased_lines = 0;
     const std::string end_before = file_.HashOfEnd();
     NewRecords records(attempt_.context.is_watched ? file_.LinesNearEndOf(move.source) : file_.Lines(), move.source,
                        move.part);
     const int64_t first_offset = records.file_offset();
     records.Read([&](const Record& record, std::optional<std::string_view> raw) {
-      rows.Add(record, raw);
+      if (!erased.empty() && erased.Has(Tombstones::OfLine(record.text))) return void(++erased_lines);
+      rows.Add(record, raw, move.part.lines);
       landed_.format_warnings.Notice(record);
       if (!rows.IsFull()) return;
       writer.Append(rows.Take());
@@ -241,6 +246,8 @@ class Landing {
     } else {
       commit.source = move;
     }
+    if (erased_lines > 0) commit.edits.emplace_back(LeaveOutErased{table_.id, erased_lines});
+    landed_.erased_lines = erased_lines;
     commit.totals.rows_in = move.part.lines;
     commit.totals.bytes_read = file_.size() - (attempt_.context.is_watched ? first_offset : 0);
     for (const std::string& warning : landed_.format_warnings.Warnings(landed_.layout))

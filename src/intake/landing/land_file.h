@@ -48,6 +48,7 @@ struct LandedFile {
   std::optional<SourceMove> pending_move;
   Layout layout;
   std::optional<Layout> wanted_layout;  // If that is another, as the file began to be landed in `layout`.
+  int64_t erased_lines = 0;             // That it left out.
   FormatWarnings format_warnings;
 };
 

@@ -153,7 +153,7 @@ class RecordScrubber {
 
 void ForEachQuotedPiece(Database& database, const std::function<void(const std::string&)>& visit) {
   const auto read = [&](const std::string& text) {
-    std::ranges::for_each(QuotedPieces(text, '\''), visit);
+    std::ranges::for_each(QuotedInSql(text), visit);
     return text;
   };
   ScrubCode(database, [&](const std::string& /*hash*/, const std::string& sql) { return read(sql); });

@@ -10,109 +10,120 @@
 namespace ingot {
 namespace {
 
-// Other than the keys of JSON, and without the wildcards at the ends of a pattern.
-std::vector<std::string> ConstantsOf(const std::string& condition) {
-  std::vector<std::string> constants;
+// A text of an erased row: a cell, or a string within one that has JSON or a list.
+struct ErasedText {
+  std::string text;
+  std::string name;  // Of its column or its key, in lower case.
+  bool is_of_table;  // That is erased from.
+};
+
+// What it may refer to columns and keys by.
+std::set<std::string> NamesIn(const std::string& condition) {
+  std::set<std::string> names;
   bool is_key = false;
-  for (const Token& token : Tokenize({condition})) {
-    if (token.kind == TokenKind::kString && !is_key) {
-      std::string text = token.Unquoted();
-      text.erase(text.find_last_not_of('%') + 1).erase(0, text.find_first_not_of('%'));
-      if (!text.starts_with('$')) constants.push_back(std::move(text));
+  const std::vector<Token> tokens = Tokenize({condition});
+  for (const auto& [place, token] : std::views::enumerate(tokens)) {
+    const bool has_arrow =
+        std::cmp_less(place + 1, tokens.size()) && (tokens[place + 1].Is("->") || tokens[place + 1].Is("->>"));
+    if (!has_arrow && (token.IsName() || (is_key && token.kind == TokenKind::kString))) {
+      const std::string name = Lower(token.Unquoted());
+      names.insert(is_key ? name.substr(name.rfind('.') + 1) : name);
     }
     is_key = token.Is("->") || token.Is("->>");
   }
-  return constants;
+  return names;
+}
+
+// SQL makes these of dates, in anyone's row.
+bool IsOfCalendar(const std::string& text) {
+  constexpr std::string_view kWords =
+      " january february march april may june july august september october november december monday tuesday wednesday "
+      "thursday friday saturday sunday ";
+  return kWords.contains(" " + Lower(text) + (text.size() == 3 ? "" : " "));
 }
 
 class ValueFinder {
  public:
-  ValueFinder(RunLog& runs, const std::deque<Holding>& holdings, const TableSources& sources, const Erasure& erasure,
-              const DoomedRows& doomed)
-      : runs_(runs), holdings_(holdings), sources_(sources), erasure_(erasure), doomed_(doomed) {}
+  ValueFinder(const ErasureScope& scope, const DoomedRows& doomed) : scope_(scope), doomed_(doomed) {}
 
   ErasedValues Find() && {
-    for (const std::string& value : ConstantsOf(erasure_.secret.value().condition)) {
-      const std::optional<std::string> place = IsInErasedRows(value) ? Consider(value) : std::nullopt;
-      if (place)
-        values_.warnings.push_back(std::format("'{}' is also in {}, so it stays there, and in totals and records",
-                                               Abbreviate(value, 100), *place));
+    const std::vector<ErasedText> texts = ErasedTexts();
+    for (const std::string& value : scope_.Constants()) {
+      const auto has_it = [&, one = Scrubber({value}, "")](const ErasedText& erased) {
+        return erased.text == value || one.IsIn(erased.text);
+      };
+      if (std::ranges::any_of(texts, has_it)) ConsiderNamed(value);
+    }
+    for (const std::set<std::string> names = NamesIn(scope_.condition());
+         const auto& [text, name, is_of_table] : texts) {
+      if (is_of_table && names.contains(name)) ConsiderNamed(text);
     }
     values_.named = values_.all.size();
+    RequireNoOthersInExpired(texts);
 
-    const Definitions& definitions = *runs_.snapshot().definitions;
-    const bool is_kept_by_hand =
-        !definitions.GetTable(erasure_.table_id).IsLanding() &&
-        !std::ranges::contains(std::views::values(definitions.tasks), erasure_.table_id, &Task::target_id);
+    const auto table =
+        std::ranges::find(scope_.holdings, scope_.erasure.table_id, [](const Holding& one) { return one.table.id; });
+    const bool is_kept_by_hand = scope_.IsKeptByHand(table->table) && !table->table.IsLanding();
     std::unordered_set<std::string> pieces;
-    ForEachErasedText([&](const Holding& holding, const Column& column, const std::string& text) {
-      if (is_kept_by_hand && holding.table.id == erasure_.table_id &&
-          (column.type == "VARCHAR" || column.type == "UUID"))
-        Consider(text);
+    for (const auto& [text, name, is_of_table] : texts) {
+      if (is_kept_by_hand && is_of_table && !IsOfCalendar(text)) Consider(text);
       pieces.insert(text);
-      for (std::string& piece : QuotedPieces(text, '"')) pieces.insert(std::move(piece));
-    });
+    }
     ConsiderCopies(pieces);
     values_.of_tables = values_.all.size();
 
-    ForEachQuotedPiece(runs_.engine().catalog().database(), [&](const std::string& piece) {
+    ForEachQuotedPiece(scope_.engine().catalog().database(), [&](const std::string& piece) {
       if (pieces.contains(piece)) Consider(piece);
     });
     return std::move(values_);
   }
 
  private:
-  // A total's label may be that of rows which have expired, so it stays unless the condition names it.
-  void ConsiderCopies(const std::unordered_set<std::string>& pieces) {
-    std::map<std::string, std::string> labels;  // Each with its place.
-    for (const auto& [holding, rows] : std::views::zip(holdings_, doomed_.rows)) {
-      const Table& table = holding.table;
-      const bool may_have_totals = !table.only_grows() || rows.empty();
-      if (!holding.is_live() || !doomed_.table_ids.contains(table.id) || table.kind == TableKind::kState ||
-          !may_have_totals)
-        continue;
-      for (const Column& column : table.columns) {
-        if (column.type != "VARCHAR") continue;
-        const bool is_label = !table.has_key() || table.is_derived() || std::ranges::contains(table.key, column.name);
-        for (const std::string& text : holding.TextsAmong(runs_.engine(), column, pieces)) {
-          const std::vector<int64_t> ids =
-              holding.Match(runs_.engine(), QuoteName(column.name) + " = " + QuoteString(text), rows.size() + 1);
-          if (std::ranges::all_of(ids, [&](int64_t id) { return rows.contains(id); })) continue;
-          is_label ? void(labels.try_emplace(text, table.name + "." + column.name)) : void(Consider(text));
-        }
-      }
-    }
-    std::set<std::string> warned;
-    for (const auto& [text, place] : labels) {
-      if (!Scrubber::CanFind(text) || considered_.contains(Lower(text)) || warned.contains(place) || WhereItStays(text))
-        continue;
-      warned.insert(place);
-      values_.warnings.push_back(std::format(
-          "{} keeps '{}', which only the erased rows had. A total loses only the values that the condition names",
-          place, Abbreviate(text, 100)));
-    }
-  }
-
-  void ForEachErasedText(const std::function<void(const Holding&, const Column&, const std::string&)>& visit) const {
-    for (const auto& [holding, rows] : std::views::zip(holdings_, doomed_.rows)) {
+  std::vector<ErasedText> ErasedTexts() const {
+    std::vector<ErasedText> texts;
+    for (const auto& [holding, rows] : std::views::zip(scope_.holdings, doomed_.rows)) {
+      const bool is_of_table = holding.table.id == scope_.erasure.table_id;
       for (const FoundRow& row : std::views::values(rows)) {
         for (const auto& [column, cell] : std::views::zip(holding.table.columns, row.cells)) {
-          const bool is_text =
-              column.type.contains("VARCHAR") || column.type.contains("JSON") || column.type.contains("UUID");
-          if (cell && is_text && (!holding.table.holds_lines() || column.id == kEntryField))
-            visit(holding, column, *cell);
+          if (!cell || !HoldsText(holding.table, column)) continue;
+          texts.push_back({*cell, holding.table.holds_lines() ? "" : Lower(column.name), is_of_table});
+          for (const auto& [key, text] : StringsOfJson(*cell).value_or(std::multimap<std::string, std::string>()))
+            texts.push_back({text, Lower(key), is_of_table});
         }
       }
     }
+    return texts;
   }
 
-  bool IsInErasedRows(const std::string& value) const {
-    const Scrubber one({value}, "");
-    bool is_found = false;
-    ForEachErasedText([&](const Holding& /*holding*/, const Column& /*column*/, const std::string& text) {
-      is_found = is_found || one.IsIn(text);
-    });
-    return is_found;
+  // In "account = 'acme' AND email = …", only other rows can show that the account is not the person's.
+  void RequireNoOthersInExpired(const std::vector<ErasedText>& texts) const {
+    std::set<std::string> names;
+    for (const auto& [text, name, is_of_table] : texts) {
+      if (is_of_table && !name.empty() && std::ranges::contains(values_.all, text)) names.insert(name);
+    }
+    if (names.size() < 2 || values_.all.size() < 2 ||
+        std::ranges::none_of(Tokenize({scope_.condition()}), [](const Token& token) { return token.Is("and"); }) ||
+        !std::ranges::contains(LossesOf(scope_.engine().catalog().database(), scope_.erasure.table_id), kRetention,
+                               &Loss::cause))
+      return;
+    Fail(ErrorKind::kInvalid,
+         "nothing was erased, as totals would lose the values of {}, which rows that have expired may have had for "
+         "others. "
+         "Name only what is the person's own",
+         Join(names, " and "));
+  }
+
+  // Once for each place.
+  void Warn(const std::string& place, std::string warning) {
+    if (warned_.insert(place).second) values_.warnings.push_back(std::move(warning));
+  }
+
+  void ConsiderNamed(const std::string& value) {
+    if (!Scrubber::CanFind(value) && !value.empty() && !std::ranges::all_of(value, IsDigit))
+      Warn("", std::format("'{}' is too short to be looked for, so it stays in totals and records", value));
+    if (const std::optional<std::string> place = Consider(value))
+      Warn(*place, std::format("'{}' is also in {}, so it stays there, and in totals and records",
+                               Abbreviate(value, 100), *place));
   }
 
   // Takes it as a value, or else says where it stays.
@@ -123,44 +134,83 @@ class ValueFinder {
     return place;
   }
 
+  // A total's label may be that of rows which have expired, so it stays unless the condition names it.
+  void ConsiderCopies(const std::unordered_set<std::string>& pieces) {
+    std::map<std::string, std::string> labels;  // Each with its place.
+    for (const auto& [holding, rows] : std::views::zip(scope_.holdings, doomed_.rows)) {
+      const Table& table = holding.table;
+      const bool may_have_totals =
+          table.has_key() ? !table.is_append_only && table.kind != TableKind::kState : rows.empty();
+      if (!holding.is_live() || !doomed_.table_ids.contains(table.id) || !may_have_totals) continue;
+      for (const Column& column : table.columns) {
+        if (column.type != "VARCHAR") continue;
+        const bool is_label = !table.has_key() || table.is_derived() || std::ranges::contains(table.key, column.name);
+        for (const std::string& text : holding.TextsAmong(scope_.engine(), column, pieces)) {
+          const std::string has_it = std::format("{} = {}", QuoteName(column.name), QuoteString(text));
+          if (std::ranges::all_of(holding.Match(scope_.engine(), has_it, rows.size() + 1),
+                                  [&](int64_t id) { return rows.contains(id); }))
+            continue;
+          is_label ? void(labels.try_emplace(text, table.name + "." + column.name)) : void(Consider(text));
+        }
+      }
+    }
+    for (const auto& [text, place] : labels) {
+      if (!Scrubber::CanFind(text) || considered_.contains(Lower(text)) || warned_.contains(place) ||
+          WhereItStays(text))
+        continue;
+      Warn(place,
+           std::format(
+               "{} keeps '{}', which only the erased rows had. A total loses only the values that the condition names",
+               place, Abbreviate(text, 100)));
+    }
+  }
+
   std::optional<std::string> WhereItStays(const std::string& value) const {
     const Scrubber one({value}, "");
-    const Definitions& definitions = *runs_.snapshot().definitions;
+    const Definitions& definitions = *scope_.runs.snapshot().definitions;
     for (const Task& task : std::views::values(definitions.tasks)) {
       if (one.ScrubSql(task.sql) != task.sql) return "the SQL of " + task.Title();
     }
     for (const auto& [name, sql] : definitions.views) {
       if (one.ScrubSql(sql) != sql) return "the SQL of the view " + name;
     }
-    for (const auto& [holding, rows] : std::views::zip(holdings_, doomed_.rows)) {
-      const bool is_original = holding.table.id == erasure_.table_id || !sources_.IsMadeFromOthers(holding.table.id);
-      if (!is_original || KeepsFilesOf(holding.table, erasure_.table_id, sources_)) continue;
-      const std::vector<int64_t> ids = holding.MatchValues(runs_.engine(), {&value, 1}, rows.size() + 1);
-      if (!std::ranges::all_of(ids, [&](int64_t id) { return rows.contains(id); }))
-        return "other rows of " + holding.Title();
+    const auto has_it = [&](const FoundRow& row) {
+      return std::ranges::any_of(row.cells,
+                                 [&](const std::optional<std::string>& cell) { return cell && one.IsIn(*cell); });
+    };
+    for (const auto& [holding, rows] : std::views::zip(scope_.holdings, doomed_.rows)) {
+      const bool is_original =
+          holding.table.id == scope_.erasure.table_id || !scope_.sources.IsMadeFromOthers(holding.table.id);
+      if (!is_original || HasOnlyCopies(scope_, holding.table)) continue;
+      // The index also finds it within longer names, so the first few rows need not settle it.
+      for (const size_t count : {rows.size() + 1, kErasedRowsMax}) {
+        std::vector<int64_t> ids = holding.MatchValues(scope_.engine(), {&value, 1}, count);
+        const bool is_all = ids.size() < count;
+        std::erase_if(ids, [&](int64_t id) { return rows.contains(id); });
+        if (std::ranges::any_of(std::views::values(holding.Read(scope_.engine(), {.ids = ids})), has_it))
+          return "other rows of " + holding.Title();
+        if (is_all) break;
+      }
     }
     return std::nullopt;
   }
 
-  RunLog& runs_;
-  const std::deque<Holding>& holdings_;
-  const TableSources& sources_;
-  const Erasure& erasure_;
+  const ErasureScope& scope_;
   const DoomedRows& doomed_;
   std::unordered_set<std::string> considered_;
+  std::set<std::string> warned_;
   ErasedValues values_;
 };
 
 }  // namespace
 
-bool KeepsFilesOf(const Table& table, int64_t loaded_id, const TableSources& sources) {
-  return table.id != loaded_id && table.holds_lines() && table.name.starts_with("loads.") &&
-         sources.IsMadeFrom(loaded_id, table.id);
+bool HasOnlyCopies(const ErasureScope& scope, const Table& table) {
+  return table.id != scope.erasure.table_id && KeepsLoadedFiles(table) &&
+         scope.sources.IsMadeFrom(scope.erasure.table_id, table.id);
 }
 
-ErasedValues FindErasedValues(RunLog& runs, const std::deque<Holding>& holdings, const TableSources& sources,
-                              const Erasure& erasure, const DoomedRows& doomed) {
-  return ValueFinder(runs, holdings, sources, erasure, doomed).Find();
+ErasedValues FindErasedValues(const ErasureScope& scope, const DoomedRows& doomed) {
+  return ValueFinder(scope, doomed).Find();
 }
 
 }  // namespace ingot

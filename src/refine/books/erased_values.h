@@ -5,8 +5,8 @@
 namespace ingot {
 
 // The texts of the erased rows that stand for the person, and so must also go from what stays. Such a value is one that
-// the condition names, a cell of a table that is kept by hand, one that has been copied beside another's key, or one
-// that a statement on record quotes. And no original row that stays has it, nor any definition.
+// the condition names or looks at, a cell of a table that is kept by hand, one that has been copied beside another's
+// key, or one that a statement on record quotes. And no original row that stays has it, nor any definition.
 struct ErasedValues {
   std::vector<std::string> all;
   // The first so many are to go from all tables that are made from others, and these from those below the erased rows.
@@ -15,10 +15,9 @@ struct ErasedValues {
   std::vector<std::string> warnings;  // Of the values that stay.
 };
 
-// Whether a table holds the files that have been loaded into another. Their lines are only copies of its rows.
-bool KeepsFilesOf(const Table& table, int64_t loaded_id, const TableSources& sources);
+// Whether a table's lines are only copies of the rows of the one that is erased from.
+bool HasOnlyCopies(const ErasureScope& scope, const Table& table);
 
-ErasedValues FindErasedValues(RunLog& runs, const std::deque<Holding>& holdings, const TableSources& sources,
-                              const Erasure& erasure, const DoomedRows& doomed);
+ErasedValues FindErasedValues(const ErasureScope& scope, const DoomedRows& doomed);
 
 }  // namespace ingot

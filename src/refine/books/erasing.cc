@@ -8,6 +8,7 @@
 #include "intake/stream/stream_upkeep.h"
 #include "refine/books/sealing.h"
 #include "scale/iceberg/metadata_lease.h"
+#include "storage/catalog/definition_rows.h"
 #include "storage/catalog/nodes.h"
 #include "storage/catalog/staging.h"
 
@@ -15,6 +16,21 @@ namespace ingot {
 namespace {
 
 constexpr auto kErasureLock = "erasure";
+
+// It may have been deleted, or be in a seal alone.
+Table TableToEraseFrom(Catalog& catalog, const std::string& name) {
+  const std::shared_ptr<const Definitions> definitions = catalog.Pin().definitions;
+  if (definitions->views.contains(name) || name.starts_with("system."))
+    Fail(ErrorKind::kInvalid, "{} holds no rows of its own; erase them in the table that they come from", name);
+  if (definitions->tables.contains(name)) return definitions->GetTable(name);
+  for (const DeletedTable& deleted : DeletedTables(catalog.database()) | std::views::reverse) {
+    if (deleted.table.name == name) return deleted.table;
+  }
+  for (const Seal& seal : AllSeals(catalog.database()) | std::views::reverse) {
+    if (const Table* table = seal.lake.definitions->FindTable(name)) return *table;
+  }
+  return definitions->GetTable(name);
+}
 
 class Eraser {
  public:
@@ -68,7 +84,7 @@ class Eraser {
 
   ErasureReport Attempt(const Erasure& erasure, bool dry_run) {
     std::optional<RunLog> runs(std::in_place, engine_);
-    const std::string table = runs->snapshot().definitions->GetTable(erasure.table_id).name;
+    const std::string table = runs->TableName(erasure.table_id);
     const TableSources sources(*runs);
     const std::set<int64_t> related = sources.Below(sources.Above({erasure.table_id}));
     // The tasks wait, so that they make no more copies.
@@ -81,7 +97,9 @@ class Eraser {
     const ErasurePlan plan(*runs, sources, erasure);
     // First, as only the rows can tell what to look for there.
     const ErasureReport report = {erasure.id, plan.Counts(),
-                                  ScrubRecords(services_, engine_, erasure.id, plan.Clues(), dry_run)};
+                                  ScrubRecords(services_, engine_, erasure.id, plan.Clues(), dry_run),
+                                  plan.ReplacedValues()};
+    const std::vector<std::string> warnings = plan.Warnings();
     if (!dry_run) {
       const RunStart start = {.kind = RunKind::kErase,
                               .instance = {{"table", table}, {"erasure", std::to_string(erasure.id)}}};
@@ -89,7 +107,7 @@ class Eraser {
         run.commit().edits.emplace_back(EraseRows{std::make_shared<const ErasedRows>(plan.Write(related, run))});
       });
     }
-    for (const std::string& warning : plan.warnings()) reporter_.Warn(warning);
+    for (const std::string& warning : warnings) reporter_.Warn(warning);
     return report;
   }
 
@@ -135,7 +153,7 @@ class Eraser {
 
 ErasureReport Erase(const RunServices& services, Engine& engine, Reporter& reporter, const ErasureRequest& request) {
   Catalog& catalog = services.catalog;
-  const Table table = catalog.Pin().definitions->GetTable(request.table);
+  const Table table = TableToEraseFrom(catalog, request.table);
   Eraser eraser(services, engine, reporter);
   if (request.dry_run) {
     const Erasure trial = {.table_id = table.id,

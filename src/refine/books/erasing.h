@@ -16,6 +16,7 @@ struct ErasureReport {
   int64_t id = 0;
   std::vector<ErasedCounts> counts;
   int64_t records = 0;
+  std::vector<std::string> values;      // That marks stand for in rows.
   std::optional<std::string> obstacle;  // If it has not finished: what it waits for.
 };
 

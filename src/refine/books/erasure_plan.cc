@@ -6,21 +6,32 @@
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
 #include "engine/sql/tokenizer.h"
+#include "engine/view/materialized_view.h"
 
 namespace ingot {
 namespace {
 
-void AddTombstones(const Table& table, const FoundRows& rows, std::set<int64_t>& tombstones) {
-  for (const FoundRow& row : std::views::values(rows)) {
-    if (table.holds_lines()) {
-      const std::string& entry = row.cells[table.PlaceOf("entry")].value();
-      if (Scrubber::CanFind(entry)) tombstones.insert(Tombstones::OfLine(entry));
-    } else if (table.has_key() && !table.is_derived()) {
-      std::vector<std::optional<std::string_view>> key;
-      for (const std::string& name : table.key) key.emplace_back(row.cells[table.PlaceOf(name)]);
-      tombstones.insert(Tombstones::OfKey(key));
-    }
+// A state's is the hash of its key that it has anyway.
+std::optional<int64_t> TombstoneOf(const Holding& holding, const FoundRow& row) {
+  const Table& table = holding.table;
+  if (table.holds_lines()) {
+    const std::string& entry = row.cells[table.PlaceOf("entry")].value();
+    return Scrubber::CanFind(entry) ? std::optional(Tombstones::OfLine(entry)) : std::nullopt;
   }
+  const TextResult::Cells key = holding.IdentityOf(row);
+  if (table.kind == TableKind::kState) return std::stoll(key.front().value());
+  if (!table.has_key() || table.is_derived()) return std::nullopt;
+  return Tombstones::OfKey(std::vector<std::optional<std::string_view>>(key.begin(), key.end()));
+}
+
+// As `entry->>'cents'` gives it. A telephone number is longer, or begins with a zero.
+bool ReadsAsAmount(std::string_view text) {
+  constexpr size_t kWholeDigitsMax = 8;
+  if (text.starts_with('-')) text.remove_prefix(1);
+  const std::string_view whole = text.substr(0, text.find('.'));
+  return std::ranges::all_of(whole, IsDigit) &&
+         std::ranges::all_of(text.substr(std::min(text.size(), whole.size() + 1)), IsDigit) &&
+         whole.size() <= kWholeDigitsMax && (whole.size() == 1 || !whole.starts_with('0'));
 }
 
 // A seal may hold the same rows as the table, or those of another generation.
@@ -40,8 +51,8 @@ ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasur
       erasure_(erasure),
       seals_(AllSeals(engine_.catalog().database())),
       holdings_(AllHoldings(engine_.catalog().database(), runs.snapshot(), seals_)),
-      doomed_(FindDoomedRows(runs, holdings_, sources, erasure)),
-      values_(FindErasedValues(runs, holdings_, sources, erasure, doomed_)),
+      doomed_(FindDoomedRows(scope_)),
+      values_(FindErasedValues(scope_, doomed_)),
       scrubber_(values_.all, MarkOf(erasure.id)),
       changes_(holdings_.size()) {
   size_t rows = 0;
@@ -57,19 +68,29 @@ ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasur
 }
 
 std::vector<std::string> ErasurePlan::ValuesFor(const Table& table) const {
-  const bool is_near = KeepsFilesOf(table, erasure_.table_id, sources_) || doomed_.table_ids.contains(table.id);
+  const bool is_near = HasOnlyCopies(scope_, table) || doomed_.table_ids.contains(table.id);
   return values_.all | std::views::take(is_near ? values_.of_tables : values_.named) | std::ranges::to<std::vector>();
 }
 
 void ErasurePlan::FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes) {
-  const int64_t table_id = holding.table.id;
-  const bool is_copy = KeepsFilesOf(holding.table, erasure_.table_id, sources_);
-  if (!is_copy && !sources_.IsMadeFromOthers(table_id)) return;
-  std::vector<int64_t> ids = holding.MatchValues(engine_, ValuesFor(holding.table), kErasedRowsMax + 2);
+  const bool has_copies = HasOnlyCopies(scope_, holding.table);
+  if (!has_copies && !sources_.IsMadeFromOthers(holding.table.id)) return;
+  const std::vector<std::string> values = ValuesFor(holding.table);
+  const auto has_one = [scrubber = Scrubber(values, "")](const std::optional<std::string>& cell) {
+    return cell && scrubber.IsIn(*cell);
+  };
+  std::vector<int64_t> ids = holding.MatchValues(engine_, values, kErasedRowsMax + 2);
   std::erase_if(ids, [&](int64_t id) { return doomed.contains(id); });
   for (auto& [id, row] : holding.Read(engine_, {.ids = std::move(ids)})) {
-    const bool goes = is_copy || (holding.table.only_grows() && doomed_.shared_origins.contains(row.origin));
-    (goes ? doomed : changes.scrubbed).emplace(id, std::move(row));
+    if (std::ranges::any_of(row.cells, has_one)) {
+      (has_copies ? doomed : changes.scrubbed).emplace(id, std::move(row));
+      continue;
+    }
+    for (const std::string& value : changes.longer_name.empty() ? values : std::vector<std::string>()) {
+      const auto cell =
+          std::ranges::find_if(row.cells, [&](const auto& one) { return one && Lower(*one).contains(Lower(value)); });
+      if (cell != row.cells.end()) changes.longer_name = **cell;
+    }
   }
 }
 
@@ -84,7 +105,7 @@ void ErasurePlan::Blank(const Holding& holding, Changes& changes) {
     std::map<std::string, bool> is_common;
     for (const auto& [id, row] : changes.blanked) {
       const std::optional<std::string>& cell = row.cells[place];
-      if (!cell) continue;
+      if (!cell || ReadsAsAmount(*cell)) continue;
       std::optional<std::string> text;
       if (column.type == "VARCHAR") {
         const auto [known, is_new] = is_common.try_emplace(*cell);
@@ -143,15 +164,74 @@ std::vector<ErasedCounts> ErasurePlan::Counts() const {
   return counts;
 }
 
+std::vector<std::string> ErasurePlan::Warnings() const {
+  std::vector<std::string> warnings = values_.warnings;
+  std::ranges::copy(doomed_.warnings, std::back_inserter(warnings));
+  for (const auto& [holding, doomed, changes] : std::views::zip(holdings_, doomed_.rows, changes_)) {
+    if (!holding.is_live() || holding.table.kind == TableKind::kState) continue;
+    if (!changes.longer_name.empty()) {
+      warnings.push_back(std::format("{} keeps '{}', as a value that is only a part of a name may be another's",
+                                     holding.Title(), Abbreviate(changes.longer_name, 100)));
+    }
+    const auto is_outlived = [&](int64_t id) { return doomed_.outlived_ids.contains(id); };
+    if (holding.table.id == erasure_.table_id && std::ranges::any_of(std::views::keys(doomed), is_outlived)) {
+      warnings.push_back(
+          std::format("some keys of {} match only in old versions, and keep their later rows. If those are the "
+                      "person's too, erase by the key",
+                      holding.Title()));
+    }
+    for (const std::string& value :
+         holding.table.holds_lines() && !doomed.empty() ? values_.all : std::vector<std::string>()) {
+      if (std::ranges::all_of(
+              holding.Match(engine_, std::format("has_term(source, {})", QuoteString(value)), doomed.size() + 1),
+              [&](int64_t id) { return doomed.contains(id); }))
+        continue;
+      warnings.push_back(std::format("{} keeps '{}' in the source of lines that do not match", holding.Title(),
+                                     Abbreviate(value, 100)));
+    }
+    if (std::ranges::any_of(std::views::values(changes.scrubbed), std::bind_front(&ErasurePlan::WasTypedIn, this))) {
+      warnings.push_back(
+          std::format("{} has rows that were typed in with such a value, and keep their other cells. If those are the "
+                      "person's too, erase them by their mark",
+                      holding.Title()));
+    }
+    if (doomed_.table_ids.contains(holding.table.id) && sources_.Recomputes(holding.table.id)) {
+      warnings.push_back(
+          std::format("{} reads old rows again, so {} loses the erased amounts when it next does; a materialized view "
+                      "would keep them",
+                      scope_.TaskOf(holding.table.id)->Title(), holding.Title()));
+    }
+    const Task* view = holding.table.is_derived() && doomed_.table_ids.contains(holding.table.id)
+                           ? scope_.TaskOf(holding.table.id)
+                           : nullptr;
+    if (view == nullptr || holding.table.is_append_only) continue;
+    const auto is_afresh = [&](const ViewStep& step) {
+      return step.on_insert == Strategy::kRecomputeAll && runs_.snapshot().definitions->tables.contains(step.source);
+    };
+    if (std::ranges::any_of(DesignView(engine_, runs_.snapshot(), {view->sql}, view->revision).steps, is_afresh))
+      warnings.push_back(
+          std::format("{} is computed afresh at each refresh, so it cannot keep the erased amounts", view->Title()));
+  }
+  return warnings;
+}
+
+std::vector<std::string> ErasurePlan::ReplacedValues() const {
+  const bool replaces = std::ranges::any_of(changes_, [](const Changes& changes) { return !changes.scrubbed.empty(); });
+  return values_.all | std::views::take(replaces ? values_.of_tables : 0) | std::ranges::to<std::vector>();
+}
+
+bool ErasurePlan::WasTypedIn(const FoundRow& row) const {
+  const RunRecord* run = row.origin.first == row.last_tid ? runs_.Find(row.last_tid) : nullptr;
+  const auto is_other = [&](const TableInput& input) { return input.table_id != row.table_id; };
+  return run != nullptr && run->kind() == RunKind::kSql && std::ranges::none_of(run->inputs().tables, is_other);
+}
+
 RecordClues ErasurePlan::Clues() const {
   RecordClues clues = {.values = scrubber_,
                        .rejecting_tids = RunsRejecting(engine_.catalog().database(), doomed_.origins)};
   for (const FoundRows& doomed : doomed_.rows) {
     for (const FoundRow& row : std::views::values(doomed)) {
-      const RunRecord* run = row.origin.first == row.last_tid ? runs_.Find(row.last_tid) : nullptr;
-      const auto is_other = [&](const TableInput& input) { return input.table_id != row.table_id; };
-      if (run == nullptr || run->kind() != RunKind::kSql || std::ranges::any_of(run->inputs().tables, is_other))
-        continue;
+      if (!WasTypedIn(row)) continue;
       for (const std::optional<std::string>& cell : row.cells) {
         if (cell) clues.inserted_cells[row.last_tid].insert(*cell);
       }
@@ -186,7 +266,11 @@ ErasedRows ErasurePlan::Write(const std::set<int64_t>& table_ids, Run& run) cons
     erased.secret->table_ids.insert(table.id);
     ErasedRows::OfTable& of_table = erased.tables[table.id];
     AddCounts(doomed, of_table.rows);
-    AddTombstones(table, doomed, of_table.tombstones);
+    for (const FoundRow& row : std::views::values(doomed)) {
+      const std::optional<int64_t> hash =
+          doomed_.outlived_ids.contains(row.id) ? std::nullopt : TombstoneOf(holding, row);
+      if (hash) of_table.tombstones.insert(*hash);
+    }
     erased.row_count += holding.is_live() ? std::ssize(doomed) : 0;
     of_table.has_lost_live_rows |= holding.is_live() && !doomed.empty();
 

@@ -21,7 +21,9 @@ class ErasurePlan {
   static std::string MarkOf(int64_t erasure_id) { return std::format("erased-{}-", erasure_id); }
 
   std::vector<ErasedCounts> Counts() const;
-  const std::vector<std::string>& warnings() const { return values_.warnings; }
+  std::vector<std::string> Warnings() const;
+  // Those that it replaces in rows.
+  std::vector<std::string> ReplacedValues() const;
   RecordClues Clues() const;
 
   // Writes the new segments, and gives what is to be committed. `table_ids` are those that may get copies meanwhile.
@@ -31,12 +33,14 @@ class ErasurePlan {
   struct Changes {
     FoundRows scrubbed;
     FoundRows blanked;                  // Sealed rows that would have gone, and keep their amounts.
+    std::string longer_name;            // A text that stays although a value is a part of it.
     std::map<int64_t, RowEdits> edits;  // By segment.
   };
 
   // Those that are to go from a table.
   std::vector<std::string> ValuesFor(const Table& table) const;
   void FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes);
+  bool WasTypedIn(const FoundRow& row) const;
   void Blank(const Holding& holding, Changes& changes);
   ErasedRows::ChangedSeal ChangeOfSeal(const Holding& holding, const Changes& changes, const Scrubber& values) const;
 
@@ -46,6 +50,7 @@ class ErasurePlan {
   const Erasure& erasure_;
   std::vector<Seal> seals_;
   std::deque<Holding> holdings_;
+  ErasureScope scope_{runs_, holdings_, sources_, erasure_};
   DoomedRows doomed_;
   ErasedValues values_;
   Scrubber scrubber_;

@@ -40,7 +40,13 @@ class HoldingList {
   std::deque<Holding> Take() && { return std::move(holdings_); }
 
  private:
-  void Add(const Table& table, TableState state, const Seal* seal, bool is_present) {
+  void Add(Table table, TableState state, const Seal* seal, bool is_present) {
+    for (const PastName& past : table.past_names | std::views::reverse) {
+      if (past.column.id != 0 && !table.is_derived() &&
+          !std::ranges::contains(table.columns, past.column.id, &Column::id))
+        table.columns.push_back(
+            {past.column.id, std::format("{} (dropped, {})", past.column.name, past.column.id), past.column.type});
+    }
     // A condition may read other tables, which stay as they are now.
     auto definitions =
         std::make_shared<Definitions>(table.kind == TableKind::kState ? Definitions() : *snapshot_.definitions);
@@ -86,9 +92,7 @@ std::vector<int64_t> Holding::MatchValues(Engine& engine, std::span<const std::s
   constexpr size_t kValuesInQueryMax = 50;
   std::set<int64_t> ids;
   for (const Column& column : table.columns) {
-    const bool has_text =
-        column.type.contains("VARCHAR") || column.type.contains("JSON") || column.type.contains("UUID");
-    if (!has_text || (table.holds_lines() && column.id != kEntryField)) continue;
+    if (!HoldsText(table, column)) continue;
     for (const auto some : std::views::chunk(values, kValuesInQueryMax)) {
       const auto test = [&](const std::string& value) {
         return std::format("has_term({}, {})", QuoteName(column.name), QuoteString(value));
@@ -126,6 +130,12 @@ FoundRows Holding::Read(Engine& engine, const RowChoice& choice) const {
   return rows;
 }
 
+TextResult::Cells Holding::IdentityOf(const FoundRow& row) const {
+  if (!table.has_key()) return {std::to_string(row.id)};
+  return table.key | std::views::transform([&](const std::string& name) { return row.cells[table.PlaceOf(name)]; }) |
+         std::ranges::to<std::vector>();
+}
+
 std::string Holding::Title() const {
   std::string title = NameOfOwner(table.name);
   if (table.kind == TableKind::kState) title += " (its state)";
@@ -150,6 +160,13 @@ std::deque<Holding> AllHoldings(Database& database, const Snapshot& snapshot, co
   for (const Seal& seal : seals) list.AddAllOf(seal.lake, &seal);
   return std::move(list).Take();
 }
+
+bool HoldsText(const Table& table, const Column& column) {
+  if (table.holds_lines()) return column.id == kEntryField;
+  return column.type.contains("VARCHAR") || column.type.contains("JSON") || column.type.contains("UUID");
+}
+
+bool KeepsLoadedFiles(const Table& table) { return table.holds_lines() && table.name.starts_with("loads."); }
 
 int64_t PlaceOfRow(int64_t row_id) { return static_cast<uint32_t>(row_id); }
 

@@ -23,7 +23,7 @@ using FoundRows = std::map<int64_t, FoundRow>;  // By id.
 // One place in which a table's rows are stored: its present generation, one that is kept for `why`, or a seal's copy of
 // either. All of them count here, be they old versions, retracted lines or rows of a deleted table.
 struct Holding {
-  Table table;
+  Table table;  // With the columns that have been dropped, which older segments still have.
   Generation generation;
   Snapshot snapshot;  // It reads the table from here.
   std::map<int64_t, Segment> segments;
@@ -44,12 +44,21 @@ struct Holding {
 
   FoundRows Read(Engine& engine, const RowChoice& choice) const;
 
+  // Of its rows, the cells that say which key one has. For a table without a key, something that no other row has.
+  TextResult::Cells IdentityOf(const FoundRow& row) const;
+
   // For people.
   std::string Title() const;
 };
 
 // The live ones come first. They refer to `seals`.
 std::deque<Holding> AllHoldings(Database& database, const Snapshot& snapshot, const std::vector<Seal>& seals);
+
+// Whether its values have text, at any depth.
+bool HoldsText(const Table& table, const Column& column);
+
+// Whether a table holds the files that have been loaded into another.
+bool KeepsLoadedFiles(const Table& table);
 
 // A row's place in its segment.
 int64_t PlaceOfRow(int64_t row_id);

@@ -1,5 +1,8 @@
 #include "refine/books/scrubber.h"
 
+#include <absl/strings/str_replace.h>
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <format>
 #include <ranges>
@@ -16,16 +19,23 @@ namespace {
 
 constexpr size_t kValueBytesMin = 3;
 
-// Scripts whose characters take three bytes mostly put no blanks between words.
+// Beyond ASCII, all but the blocks of signs and punctuation.
 bool IsOfWord(std::string_view text, size_t at) {
   while (at > 0 && IsUtf8Continuation(text[at])) --at;
   const auto first = static_cast<unsigned char>(text[at]);
-  return absl::ascii_isalnum(first) || first == '_' || (first >= 0xC3 && first < 0xE0);
+  const bool is_sign = first == 0xC2 || first == 0xE2 || first >= 0xEF || text.substr(at).starts_with("\xE3\x80");
+  return absl::ascii_isalnum(first) || first == '_' || (first >= 0x80 && !is_sign);
 }
 
-bool IsInsideWord(std::string_view text, size_t at) {
+bool IsOfName(std::string_view text, size_t at) {
+  const bool is_joint = std::string_view(".-+@").contains(text[at]) && at > 0 && at + 1 < text.size() &&
+                        IsOfWord(text, at - 1) && IsOfWord(text, at + 1);
+  return is_joint || IsOfWord(text, at);
+}
+
+bool IsInsideName(std::string_view text, size_t at) {
   const bool follows_escape = at >= 2 && text[at - 2] == '\\';
-  return at > 0 && at < text.size() && !follows_escape && IsOfWord(text, at - 1) && IsOfWord(text, at);
+  return at > 0 && at < text.size() && !follows_escape && IsOfName(text, at - 1) && IsOfName(text, at);
 }
 
 std::string WithoutQuotes(const std::string& quoted) { return quoted.substr(1, quoted.size() - 2); }
@@ -34,8 +44,9 @@ std::string WithoutQuotes(const std::string& quoted) { return quoted.substr(1, q
 
 Scrubber::Scrubber(const std::vector<std::string>& values, std::string prefix) : prefix_(std::move(prefix)) {
   for (size_t number = 1; const std::string& value : values) {
-    for (const std::string& text :
-         std::set{value, WithoutQuotes(QuoteString(value)), WithoutQuotes(JsonOfText(value))}) {
+    const std::string in_ascii = WithoutQuotes(nlohmann::json(value).dump(-1, ' ', /*ensure_ascii=*/true));
+    for (const std::string& text : std::set{value, WithoutQuotes(QuoteString(value)), WithoutQuotes(JsonOfText(value)),
+                                            in_ascii, absl::StrReplaceAll(in_ascii, {{"/", "\\/"}})}) {
       if (CanFind(value)) by_start_[Lower(text.substr(0, kValueBytesMin))].push_back({text, number});
     }
     ++number;
@@ -50,10 +61,10 @@ bool Scrubber::CanFind(std::string_view value) {
 }
 
 const Scrubber::Spelling* Scrubber::SpellingAt(std::string_view text, size_t at) const {
-  const auto alike = IsInsideWord(text, at) ? by_start_.end() : by_start_.find(Lower(text.substr(at, kValueBytesMin)));
+  const auto alike = IsInsideName(text, at) ? by_start_.end() : by_start_.find(Lower(text.substr(at, kValueBytesMin)));
   if (alike == by_start_.end()) return nullptr;
   const auto found = std::ranges::find_if(alike->second, [&](const Spelling& one) {
-    return EqualsIgnoringCase(text.substr(at, one.text.size()), one.text) && !IsInsideWord(text, at + one.text.size());
+    return EqualsIgnoringCase(text.substr(at, one.text.size()), one.text) && !IsInsideName(text, at + one.text.size());
   });
   return found == alike->second.end() ? nullptr : &*found;
 }
@@ -103,21 +114,29 @@ std::string Scrubber::ScrubSql(const std::string& sql) const {
   return scrubbed + Scrub(std::string_view(sql).substr(end));
 }
 
-std::vector<std::string> QuotedPieces(std::string_view text, char quote) {
+std::vector<std::string> QuotedInSql(std::string_view text) {
   std::vector<std::string> pieces;
-  for (size_t at = text.find(quote); at < text.size(); at = text.find(quote, at + 1)) {
+  for (size_t at = text.find('\''); at < text.size(); at = text.find('\'', at + 1)) {
     std::string piece;
-    for (++at; at < text.size(); piece += text[at++]) {
-      const bool escapes = text.substr(at + 1).starts_with(quote) && text[at] == (quote == '"' ? '\\' : quote);
-      if (escapes || (quote == '"' && text.substr(at).starts_with(R"(\\)"))) {
-        ++at;
-      } else if (text[at] == quote) {
-        break;
-      }
-    }
-    if (at < text.size() && (quote != '"' || !text.substr(at + 1).starts_with(':'))) pieces.push_back(std::move(piece));
+    for (++at; at < text.size() && (text[at] != '\'' || text.substr(at + 1).starts_with('\''));
+         at += text[at] == '\'' ? 2 : 1)
+      piece += text[at];
+    if (at < text.size()) pieces.push_back(std::move(piece));
   }
   return pieces;
+}
+
+std::optional<std::multimap<std::string, std::string>> StringsOfJson(std::string_view text) {
+  std::multimap<std::string, std::string> strings;
+  std::string key;
+  const auto note = [&](int /*depth*/, nlohmann::json::parse_event_t event, const nlohmann::json& parsed) {
+    if (event == nlohmann::json::parse_event_t::key) key = parsed;
+    if (event == nlohmann::json::parse_event_t::value && parsed.is_string()) strings.emplace(key, parsed);
+    return true;
+  };
+  const bool is_json = (text.starts_with('{') || text.starts_with('[')) &&
+                       !nlohmann::json::parse(text, note, /*allow_exceptions=*/false).is_discarded();
+  return is_json ? std::optional(std::move(strings)) : std::nullopt;
 }
 
 }  // namespace ingot

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -7,8 +9,9 @@
 
 namespace ingot {
 
-// Finds some values in text, and puts marks in their place. A value counts as whole words, in any ASCII case, and also
-// as SQL and JSON escape it. Values and spellings that differ get marks that differ, so keys stay apart.
+// Finds some values in text, and puts marks in their place. A value counts in any ASCII case, and also as SQL and JSON
+// escape it, but not as a part of a longer name: `ann@x.com` is not in `jo.ann@x.com`. Values and spellings that differ
+// get marks that differ, so keys stay apart.
 class Scrubber {
  public:
   // The marks are `prefix` and a number.
@@ -36,7 +39,10 @@ class Scrubber {
   std::unordered_map<std::string, std::vector<Spelling>> by_start_;
 };
 
-// What stands between each pair of some quotes, with their escapes undone. The keys of JSON are left out.
-std::vector<std::string> QuotedPieces(std::string_view text, char quote);
+// What stands between each pair of single quotes, in a text that need not be valid SQL.
+std::vector<std::string> QuotedInSql(std::string_view text);
+
+// Each with the last key before it. Nothing unless the text is an object or an array.
+std::optional<std::multimap<std::string, std::string>> StringsOfJson(std::string_view text);
 
 }  // namespace ingot

@@ -9,7 +9,7 @@
 #include "engine/query/query.h"
 #include "engine/query/stored_rows.h"
 #include "engine/sql/names.h"
-#include "refine/books/scrubber.h"
+#include "refine/books/other_customers.h"
 #include "refine/books/sealing.h"
 #include "refine/lineage/why.h"
 #include "storage/catalog/definition_rows.h"
@@ -29,25 +29,6 @@ sql/          the SQL that made the rows of them
 SHA256SUMS    checksums of these files; check them with: sha256sum -c SHA256SUMS
 {5})";
 
-// Of the text columns that the condition names: the values that only other rows have.
-std::vector<std::string> ValuesOfOthers(Engine& engine, const Snapshot& lake, const Table& table,
-                                        const std::string& condition) {
-  std::set<const Column*> columns;
-  for (const Token& token : Tokenize({condition})) {
-    const Column* column = token.IsName() ? table.FindColumn(token.Unquoted()) : nullptr;
-    if (column != nullptr && (column->type == "VARCHAR" || column->type == "UUID") && !table.IsLanding())
-      columns.insert(column);
-  }
-  std::vector<std::string> values;
-  for (const Column* column : columns) {
-    const std::string sql =
-        std::format("SELECT {0} FROM {1} WHERE {0} IS NOT NULL EXCEPT SELECT {0} FROM {1} WHERE (\n{2}\n)",
-                    QuoteName(column->name), NameInSql(table.name), condition);
-    ForEachRow(engine, lake, sql, [&](ResultRow row) { values.emplace_back(row[0].value()); });
-  }
-  return values;
-}
-
 class Exporter {
  public:
   Exporter(RunLog& runs, Seal seal, const std::string& condition, Reporter& reporter)
@@ -60,11 +41,14 @@ class Exporter {
         [&](const Explanation& explanation) { Add(explanation); });
     if (rows_.empty()) Fail(ErrorKind::kNotFound, "no row of the seal {} matches, so nothing was exported", seal_.name);
     std::ranges::sort(rows_, {}, &ExportedRow::cells);
-    const Scrubber others(ValuesOfOthers(runs_.engine(), runs_.snapshot(), seal_.table(), condition_), "withheld-");
+    const OtherCustomers others(runs_.engine(), runs_.snapshot(), seal_.table(), condition_);
     WithholdSharedLines(others);
     WriteRows();
     WriteLines();
     WriteSql(others);
+    if (seal_.present_digest != seal_.digest)
+      notes_.insert("an erasure has since taken values out of some rows of the seal, whose digest is now " +
+                    seal_.present_digest);
     for (const std::string& note : notes_) reporter_.Warn(note);
     files_["README.txt"] = std::format(kExportReadMe, seal_.table().name, seal_.name, FormatTime(seal_.lake.version),
                                        seal_.digest, Count(std::ssize(rows_), "row"),
@@ -88,6 +72,7 @@ class Exporter {
                                           std::ranges::to<std::vector>());
     for (const SourceRow* source : explanation.sources)
       lines_.try_emplace(row.lines.emplace_back(source->tid, source->origin_row), *source);
+    for (const StoredRow* stored : explanation.rows) used_[stored->table_id][stored->origin].insert(stored->id);
     for (const ChainLink& link : std::views::values(explanation.chain)) {
       chain_.insert(link.run);
       for (const std::string& gap : link.gaps)
@@ -95,29 +80,53 @@ class Exporter {
     }
   }
 
-  // A line is another's too if it names another, or has also given a row for which the condition does not hold.
-  void WithholdSharedLines(const Scrubber& others) {
+  void Withhold(const Origin& origin, const std::string& reason) {
+    constexpr size_t kReasonsShownMax = 3;
+    const auto line = lines_.find(origin);
+    if (line != lines_.end() && withheld_.insert(origin).second && withheld_.size() <= kReasonsShownMax)
+      reporter_.Warn(std::format("{}:{} is withheld, as it {}", line->second.source, line->second.line, reason));
+  }
+
+  // A line is another's too if it names another, or has also given a row that is not this customer's.
+  void WithholdSharedLines(const OtherCustomers& others) {
     for (const auto& [origin, line] : lines_) {
-      if (line.entry && (others.IsIn(*line.entry) || others.IsIn(line.source))) withheld_.insert(origin);
+      const std::optional<std::string> name =
+          others.NameIn(line.entry.value_or("")).or_else([&] { return others.NameIn(line.source); });
+      if (name) Withhold(origin, std::format("names '{}'", *name));
     }
-    if (lines_.empty()) return;
     for (const Table& table : std::views::values(runs_.snapshot().definitions->tables)) {
-      const std::string sql = std::format(
-          "SELECT tid, origin_row FROM {} WHERE tid BETWEEN {} AND {} AND (\n{}\n) IS NOT TRUE", NameInSql(table.name),
-          QuoteString(lines_.begin()->first.first), QuoteString(lines_.rbegin()->first.first), condition_);
-      try {
-        ForEachRow(runs_.engine(), runs_.snapshot(), sql, [&](ResultRow row) {
-          const Origin origin(row[0].value(), std::stoll(std::string(row[1].value())));
-          if (lines_.contains(origin)) withheld_.insert(origin);
-        });
-      } catch (const Error& error) {
-        // The table lacks the condition's columns, or has them in other types.
-        if (error.kind() != ErrorKind::kInvalid && error.kind() != ErrorKind::kData) throw;
-      }
+      if (lines_.empty() || table.IsLanding()) continue;
+      const std::string reason = "also gave other rows of " + table.name;
+      if (ForEachOrigin(table, std::format("({}) IS NOT TRUE", others.own_condition()),
+                        [&](const Origin& origin) { Withhold(origin, reason); }))
+        continue;
+      // Where nothing says whose a row is, only those that went into these are known to be the customer's.
+      std::map<Origin, size_t> counts;
+      ForEachOrigin(table, "true", [&](const Origin& origin) {
+        const auto used = used_[table.id].find(origin);
+        if (used != used_[table.id].end() && ++counts[origin] > used->second.size()) Withhold(origin, reason);
+      });
     }
     if (!withheld_.empty())
-      notes_.insert(std::format("{} withheld, as other rows than these are in them",
+      notes_.insert(std::format("{} withheld, for others are in them",
                                 Count(std::ssize(withheld_), "line") + (withheld_.size() == 1 ? " is" : " are")));
+  }
+
+  // Of at least the rows that stem from the lines. False if the table lacks the condition's columns, or has them in
+  // other types.
+  bool ForEachOrigin(const Table& table, const std::string& condition,
+                     const std::function<void(const Origin&)>& visit) {
+    const std::string sql =
+        std::format("SELECT tid, origin_row FROM {} WHERE tid BETWEEN {} AND {} AND {}", NameInSql(table.name),
+                    QuoteString(lines_.begin()->first.first), QuoteString(lines_.rbegin()->first.first), condition);
+    try {
+      ForEachRow(runs_.engine(), runs_.snapshot(), sql,
+                 [&](ResultRow row) { visit(Origin(row[0].value(), std::stoll(std::string(row[1].value())))); });
+      return true;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kInvalid && error.kind() != ErrorKind::kData) throw;
+      return false;
+    }
   }
 
   void WriteCsv(const std::string& path, const TextResult& table) {
@@ -156,18 +165,19 @@ class Exporter {
     }
   }
 
-  void WriteSql(const Scrubber& others) {
+  void WriteSql(const OtherCustomers& others) {
     constexpr size_t kShownHashBytes = 8;
     const auto add = [&](const std::string& name, const std::string& hash, const std::string& sql) {
       files_.try_emplace(std::format("sql/{}-{}.sql", name, hash.substr(0, kShownHashBytes)),
-                         others.ScrubSql(sql) + "\n");
+                         others.Anonymous(sql) + "\n");
     };
     for (const RunRecord* run : chain_) {
       const std::string& sql = run->Text(RunColumn::kSql);
       const auto is_other_table = [&](const TableInput& input) { return !run->outputs().contains(input.table_id); };
       if (sql.empty() || run->is_job()) continue;
       // A statement that brings its own values may have anyone's.
-      if (!run->is_task() && (others.IsIn(sql) || std::ranges::none_of(run->inputs().tables, is_other_table))) {
+      if (!run->is_task() &&
+          (!SameSql(others.Anonymous(sql), sql) || std::ranges::none_of(run->inputs().tables, is_other_table))) {
         notes_.insert("statements that were written by hand are withheld, as they may hold other rows than these");
         continue;
       }
@@ -184,6 +194,7 @@ class Exporter {
   std::vector<ResultColumn> columns_;
   std::vector<ExportedRow> rows_;
   std::map<Origin, SourceRow> lines_;
+  std::map<int64_t, std::map<Origin, std::set<int64_t>>> used_;  // The ids of the rows on the way, by table.
   std::set<Origin> withheld_;
   std::set<const RunRecord*> chain_;
   std::set<std::string> notes_;

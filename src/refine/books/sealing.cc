@@ -7,6 +7,7 @@
 #include "engine/query/query.h"
 #include "engine/sql/fixed_condition.h"
 #include "engine/sql/names.h"
+#include "engine/sql/tokenizer.h"
 #include "refine/books/table_sources.h"
 #include "refine/janitor/check.h"
 #include "storage/catalog/kept_generations.h"
@@ -19,7 +20,8 @@ void RequireFreeName(Database& database, const std::string& name) {
   constexpr size_t kSealNameBytesMax = 100;
   const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || std::string_view("-_.:").contains(c); };
   if (name.empty() || name.size() > kSealNameBytesMax || !std::ranges::all_of(name, is_allowed)) {
-    Fail(ErrorKind::kUsage, "a seal's name has up to {} letters, digits and any of - _ . :, as in invoices-2026-03",
+    Fail(ErrorKind::kUsage,
+         "a seal's name has up to {} ASCII letters, digits and any of - _ . :, as in invoices-2026-03",
          kSealNameBytesMax);
   }
   if (const std::optional<Seal> taken = FindSeal(database, name))
@@ -32,6 +34,17 @@ const Table& SealableTable(const Definitions& definitions, const std::string& na
          "{} is a plain view, which holds no rows; make it a materialized view, or seal a table that it reads", name);
   }
   return definitions.GetTable(name);
+}
+
+// A rebuild gives a row new ones, so DIFF would find it gone.
+void RequireLastingColumns(const Table& table, const std::string& condition) {
+  for (const Token& token : Tokenize({condition})) {
+    const std::string name = token.IsName() ? Lower(token.Unquoted()) : "";
+    if (!table.IsLanding() && (name == "ingest_ms" || name == "last_tid"))
+      Fail(ErrorKind::kInvalid,
+           "a seal of {} cannot go by {}, which a correction or a rebuild changes; use a column of its own", table.name,
+           name);
+  }
 }
 
 // With some tables alone, and the tasks that write them.
@@ -78,6 +91,7 @@ Seal MakeSeal(const RunServices& services, Engine& engine, const SealRequest& re
         .name = request.name, .condition = request.condition, .filter = request.condition, .caller = services.caller});
     RunLog runs(engine);
     const Table& table = SealableTable(*runs.snapshot().definitions, request.table);
+    RequireLastingColumns(table, request.condition);
     seal->table_id = table.id;
     seal->lake = runs.snapshot();
     WithoutPosition([&] { CheckQuery(engine, seal->lake, {SealedRowsSql(*seal)}); });
@@ -140,7 +154,7 @@ Verification VerifySeal(Engine& engine, const Seal& seal, Reporter& reporter) {
   Verification totals;
   const auto fault = [&](std::string_view what) {
     ++totals.faults;
-    reporter.Failure(std::format("the seal {} is broken: {}", seal.name, what));
+    reporter.Failure(what);
   };
   if (EvidenceDigestOf(database, seal.id) != seal.evidence_digest)
     fault("the catalog lists other evidence than was sealed");
@@ -159,7 +173,8 @@ Verification VerifySeal(Engine& engine, const Seal& seal, Reporter& reporter) {
                 ++totals.segments;
                 totals.bytes += object.bytes();
                 if (error)
-                  fault(std::format("of {}, {}; ingot repair can take it from a backup", object.table, error->what()));
+                  fault(std::format("in the evidence of {}, {}; ingot repair can take it from a backup", object.table,
+                                    error->what()));
               });
   if (totals.faults > 0) return totals;
   if (seal.present_digest.empty())

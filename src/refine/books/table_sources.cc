@@ -15,6 +15,10 @@ TableSources::TableSources(RunLog& runs) {
   });
   const Pipeline pipeline(runs.engine(), runs.snapshot());
   for (const TaskNode& node : pipeline.nodes()) {
+    if (node.form.accumulates && !node.task.is_view) accumulating_ids_.insert(node.task.target_id);
+    const auto is_read_again = [&](int64_t id) { return !node.form.uses_window || node.form.windowed.contains(id); };
+    if (!node.task.is_view && !node.form.is_row_for_row && std::ranges::any_of(node.form.lookups, is_read_again))
+      recomputing_ids_.insert(node.task.target_id);
     for (const int64_t source_id : node.Inputs()) Add(source_id, node.task.target_id);
     for (const Table& state : runs.snapshot().definitions->GetTable(node.task.target_id).states)
       Add(node.task.target_id, state.id);

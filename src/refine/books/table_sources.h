@@ -17,6 +17,12 @@ class TableSources {
   std::set<int64_t> Above(std::set<int64_t> table_ids) const { return Reached(sources_, std::move(table_ids)); }
   std::set<int64_t> Below(std::set<int64_t> table_ids) const { return Reached(targets_, std::move(table_ids)); }
 
+  bool Accumulates(int64_t table_id) const { return accumulating_ids_.contains(table_id); }
+  // Whether a task computes the table's rows again from the old rows of its trigger's table.
+  bool Recomputes(int64_t table_id) const { return recomputing_ids_.contains(table_id); }
+  bool HasSeveralSources(int64_t table_id) const {
+    return IsMadeFromOthers(table_id) && sources_.at(table_id).size() > 1;
+  }
   bool IsMadeFromOthers(int64_t table_id) const { return sources_.contains(table_id); }
   bool IsMadeFrom(int64_t table_id, int64_t source_id) const {
     return IsMadeFromOthers(table_id) && sources_.at(table_id).contains(source_id);
@@ -30,6 +36,8 @@ class TableSources {
 
   Edges sources_;
   Edges targets_;
+  std::set<int64_t> accumulating_ids_;  // Whose tasks add to the rows that they have.
+  std::set<int64_t> recomputing_ids_;
 };
 
 }  // namespace ingot

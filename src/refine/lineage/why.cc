@@ -74,6 +74,7 @@ class Ancestry {
     for (std::vector<int64_t> waiting = ids; !waiting.empty();) {
       const Node& node = nodes_.at(waiting.back());
       waiting.pop_back();
+      explanation.rows.push_back(&node.row);
       ChainLink& link = Link(explanation, node.row.last_tid);
       link.gaps.insert(node.gaps.begin(), node.gaps.end());
       if (node.source != nullptr) explanation.sources.push_back(node.source);

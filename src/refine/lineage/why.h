@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/core/reporter.h"
+#include "engine/query/stored_rows.h"
 #include "refine/lineage/run_log.h"
 
 namespace ingot {
@@ -25,7 +26,7 @@ struct SourceRow {
   std::string table;
   std::string source;
   int64_t line = 0;
-  std::optional<std::string> entry;  // Unless it has expired.
+  std::optional<std::string> entry;  // Unless it has expired or been erased.
   std::string tid;
   int64_t origin_row = 0;
 };
@@ -41,6 +42,7 @@ struct Explanation {
   std::set<std::string> last_tids;  // Where the chain ends.
   std::map<std::string, ChainLink> chain;
   std::set<std::string> view_gaps;
+  std::vector<const StoredRow*> rows;     // All that it is made of, and itself.
   std::vector<const SourceRow*> sources;  // In the order they were landed.
 
   bool IsExact() const;

@@ -5,6 +5,7 @@
 
 #include "base/core/time.h"
 #include "refine/task/task_request.h"
+#include "storage/catalog/erasures.h"
 #include "storage/catalog/kept_generations.h"
 
 namespace ingot {
@@ -266,9 +267,14 @@ void RebuildPlan::AddRisksOfExpiry(const Snapshot& snapshot, const TaskNode& nod
     const int64_t expired =
         std::min(snapshot.StateOf(input_id).expired_version, Replaces(input_id) ? KeptVersionOf(input_id) : INT64_MAX);
     const bool is_window = input_id == node.window_table_id() && !node.form.lookups.contains(input_id);
-    if (expired == 0) continue;
     const std::vector<Loss> losses = LossesOf(database_, input_id);
     const auto erasure = std::ranges::find(losses, kErasure, &Loss::cause);
+    if (const int64_t marked_at = ErasedVersionOf(database_, input_id);
+        erasure == losses.end() && !Replaces(input_id) && snapshot.StateOf(input_id).generation < marked_at &&
+        HasMadeTotalsOf(node, input_id, marked_at, marked_at))
+      risks.insert(
+          std::format("{} may change, as an erasure has put marks in the place of values of {}", target, input.name));
+    if (expired == 0) continue;
     if (erasure != losses.end() && HasMadeTotalsOf(node, input_id, expired, erasure->version))
       risks.insert(
           std::format("{} or the totals below it would change, as rows of {} have been erased", target, input.name));

@@ -99,6 +99,7 @@ Erasure RecordErasure(Database& database, const Table& table, const std::string&
 void ForgetErasure(Database& database, int64_t id) {
   database.Transaction(Access::kWrite,
                        [&] { database.Query("DELETE FROM erasures WHERE id = $1 AND tid IS NULL", {id}); });
+  database.Compact({"erasures"});
 }
 
 std::vector<Erasure> UnfinishedErasures(Database& database) {
@@ -143,6 +144,11 @@ bool FinishErasure(Database& database, int64_t id) {
     database.Query("UPDATE erasures SET finished_ms = $2 WHERE id = $1", {id, database.NowMs()});
   });
   return true;
+}
+
+int64_t ErasedVersionOf(Database& database, int64_t table_id) {
+  const std::vector<Row> rows = database.Query("SELECT erased_version FROM tables WHERE id = $1", {table_id});
+  return rows.empty() ? 0 : rows.front().Int(0);
 }
 
 int64_t CountErasedRows(Database& database, Generation generation, VersionRange versions, int64_t since_version) {

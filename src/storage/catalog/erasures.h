@@ -83,6 +83,9 @@ bool FinishErasure(Database& database, int64_t id);
 // How many rows of some versions of a table were erased, by commits after `since_version`.
 int64_t CountErasedRows(Database& database, Generation generation, VersionRange versions, int64_t since_version = 0);
 
+// Of the last erasure that removed or changed rows of a table, or zero.
+int64_t ErasedVersionOf(Database& database, int64_t table_id);
+
 // The tids of their commits, which the rows that they blanked in a seal have as `last_tid`.
 std::vector<std::string> TidsOfErasures(Database& database);
 

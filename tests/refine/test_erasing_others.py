@@ -1,0 +1,141 @@
+"""Erasure leaves other people's rows and amounts alone, and says what it leaves of the person."""
+
+import json
+
+import pytest
+
+from books import erase, seal, traces
+from harness import Lake
+from pipelines import IN_WINDOW, answers, triggered
+from rebuilding import expire_all
+
+FIELDS = "entry->>'id' AS id, entry->>'account' AS account, entry->>'email' AS email, CAST(entry->>'cents' AS INT) AS cents"
+EVENTS = f"CREATE BRONZE TABLE raw; CREATE MATERIALIZED VIEW events AS SELECT {FIELDS} FROM raw;"
+IS_ANN = "email = 'ann@x.com'"
+BY_ACCOUNT = "SELECT account, sum(cents) AS cents FROM events GROUP BY ALL"
+
+
+def event(id: str, email: str, cents: int, account: str = "acme", **more):
+    return {"id": id, "account": account, "email": email, "cents": cents, **more}
+
+
+USAGE = [event("e1", "ann@x.com", 100), event("e2", "bob@x.com", 30), event("e3", "ann@x.com", 5)]
+
+
+def view(name: str, query: str) -> str:
+    return f"CREATE MATERIALIZED VIEW {name} AS {query};"
+
+
+def warnings_of(lake: Lake, table: str, where: str) -> str:
+    return lake.run("erase", table, "--where", where).stderr
+
+
+def test_a_resend_is_not_billed_again(lake: Lake) -> None:
+    lake.sql("CREATE BRONZE TABLE raw;" + view("events", f"SELECT DISTINCT ON (id) {FIELDS} FROM raw") + view("t", BY_ACCOUNT))
+    lake.land_lines("raw", USAGE)
+    lake.land_lines("raw", USAGE[::-1])
+    erase(lake, "events", IS_ANN)
+    assert traces(lake, "ann@x.com") == set()
+    lake.land_lines("raw", [event("e1", "ann@x.com", 100, retry=2), event("e4", "bob@x.com", 1)])
+    assert lake.rows("FROM t") == [("acme", 136)]
+    lake.run("check", "--views")
+
+
+def test_views_go_on_for_the_others(lake: Lake) -> None:
+    middle = "SELECT account, median(cents) AS middle, max(cents) AS most, sum(cents) AS cents FROM events GROUP BY ALL"
+    top = "SELECT email, cents FROM events ORDER BY cents DESC LIMIT 2"
+    lake.sql(EVENTS + view("middle", middle) + view("top", top))
+    lake.land_lines("raw", USAGE)
+    assert "view top is computed afresh" in warnings_of(lake, "events", IS_ANN)
+    lake.run("check", "--views")
+    lake.land_lines("raw", [event("e4", "bob@x.com", 1)])
+    assert answers(lake, "SELECT most, cents FROM middle", "SELECT cents FROM top ORDER BY 1") == [[(100, 136)], [1, 30]]
+
+
+@pytest.mark.parametrize(("person", "other"), [("ann@x.com", "jo.ann@x.com"), ("user-1", "user-1-2"), ("Zoë Müller", "Zoë")])
+def test_a_longer_or_shorter_name_is_anothers(lake: Lake, person: str, other: str) -> None:
+    lake.sql(EVENTS + view("t", "SELECT email, sum(cents) AS cents FROM events GROUP BY ALL"))
+    lake.land_lines("raw", [json.dumps(event("e1", person, 100)), event("e2", other, 30)])
+    erase(lake, "raw", f"entry->>'email' = '{person}'")
+    assert lake.rows("FROM t ORDER BY cents") == [(other, 30), ("erased-1-1", 100)]
+
+
+def test_a_key_that_has_passed_to_another_stays(lake: Lake) -> None:
+    lake.sql("CREATE TABLE seats (id INT PRIMARY KEY, email VARCHAR); INSERT INTO seats VALUES (4, 'ann@x.com')")
+    lake.sql("UPDATE seats SET email = 'dan@x.com'")
+    assert "match only in old versions" in warnings_of(lake, "seats", IS_ANN)
+    assert (lake.rows("FROM seats"), traces(lake, "ann@x.com")) == ([(4, "dan@x.com")], set())
+
+
+def test_a_dropped_column_and_a_list_of_requests(lake: Lake) -> None:
+    lake.sql(EVENTS + "CREATE TABLE sent (email VARCHAR, cents INT)")
+    lake.land_lines("raw", USAGE)
+    lake.sql("INSERT INTO sent SELECT email, sum(cents) FROM events GROUP BY ALL; ALTER TABLE sent DROP COLUMN email")
+    erase(lake, "events", "regexp_matches(email, '^an+@')")
+    lake.run("erase", "events", "--where", IS_ANN, status=1)
+    assert (answers(lake, "FROM sent ORDER BY 1"), traces(lake, "ann@x.com")) == ([[30, 105]], set())
+
+
+def test_a_sealed_balance_keeps_its_account(lake: Lake) -> None:
+    add = f"""MERGE INTO balances t USING (SELECT account, cents FROM events WHERE {IN_WINDOW}) s ON t.account = s.account
+               WHEN MATCHED THEN UPDATE SET cents = t.cents + s.cents WHEN NOT MATCHED THEN INSERT VALUES (s.account, s.cents)"""
+    lake.sql(EVENTS + "CREATE TABLE balances (account VARCHAR PRIMARY KEY, cents BIGINT);" + triggered("add_up", "events", add))
+    for line in [*USAGE, event("e4", "ann@x.com", 7, "solo")]:
+        lake.land_lines("raw", [line])
+    seal(lake, "march", "balances")
+    erase(lake, "events", IS_ANN)
+    balances = [("acme", 135), ("solo", 7)]
+    assert answers(
+        lake, "FROM balances ORDER BY 1", "FROM balances VERSION AS OF 'march' ORDER BY 1", "FROM DIFF(balances, 'march')"
+    ) == [balances, balances, []]
+
+
+def test_what_is_everyones_stays(lake: Lake) -> None:
+    lake.sql(
+        EVENTS
+        + "CREATE TABLE plans (account VARCHAR PRIMARY KEY, quota INT); INSERT INTO plans VALUES ('acme', 10);"
+        + view("charges", "SELECT email, cents * quota AS cents FROM plans JOIN events USING (account)")
+        + "CREATE TABLE users (email VARCHAR PRIMARY KEY, quota INT); INSERT INTO users SELECT 'cy@x.com', quota FROM plans"
+    )
+    lake.land_lines("raw", USAGE)
+    assert "begins with plans" in lake.run("erase", "charges", "--where", IS_ANN, status=1).stderr
+    assert "plans keeps the rows that these were copied from" in warnings_of(lake, "users", "email = 'cy@x.com'")
+    assert answers(lake, "FROM plans", "FROM users") == [[("acme", 10)], []]
+
+
+def test_a_rebuild_below_a_marked_total_needs_force(lake: Lake) -> None:
+    lake.sql(
+        EVENTS
+        + view("by_user", "SELECT email, sum(cents) AS cents FROM events GROUP BY ALL")
+        + view("of_x", "SELECT sum(cents) AS cents FROM by_user WHERE email LIKE '%@x.com'")
+    )
+    lake.land_lines("raw", USAGE)
+    erase(lake, "events", IS_ANN)
+    lake.run("check", "--views")
+    assert "marks in the place of values of by_user" in lake.run("rebuild", "of_x", status=1).stderr
+    assert lake.value("FROM of_x") == 135
+
+
+def test_an_account_may_be_that_of_expired_rows(lake: Lake) -> None:
+    lake.sql(EVENTS + view("t", BY_ACCOUNT))
+    lake.land_lines("raw", USAGE[1:2])
+    expire_all(lake, "raw")
+    expire_all(lake, "events")
+    lake.land_lines("raw", USAGE[:1])
+    refusal = lake.run("erase", "events", "--where", f"account = 'acme' AND {IS_ANN}", status=1)
+    assert "Name only what is the person's own" in refusal.stderr
+    erase(lake, "events", IS_ANN)
+    assert lake.rows("FROM t") == [("acme", 130)]
+
+
+def test_it_warns_of_what_it_cannot_keep_or_take(lake: Lake) -> None:
+    again = f"""INSERT OR REPLACE INTO again SELECT account, sum(cents) FROM events
+                 WHERE account IN (SELECT account FROM events WHERE {IN_WINDOW}) GROUP BY ALL"""
+    lake.sql(EVENTS + "CREATE TABLE again (account VARCHAR PRIMARY KEY, cents BIGINT);" + triggered("total", "events", again))
+    path = lake.folder / "of ann@x.com"
+    path.write_text("".join(json.dumps(line) + "\n" for line in USAGE))
+    lake.land("raw", path)
+    lake.sql("CREATE TABLE notes AS SELECT email, id AS note FROM events; INSERT INTO notes VALUES ('ann@x.com', 'Elm St')")
+    warnings = warnings_of(lake, "events", IS_ANN)
+    for part in ["task total reads old rows again", "raw keeps 'ann@x.com' in the source", "notes has rows that were typed in"]:
+        assert part in warnings
