@@ -4,17 +4,24 @@ import json
 import sys
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from bench import process, report, workload
 from bench.lake import Lake
 from bench.paths import EXAMPLE_DIR
-from bench.process import BenchmarkError, Finished
+from bench.process import BenchmarkError
 from bench.scenarios.search import choose_needles
 
 SCALE = 10
 BRONZE, SILVER, GOLD = "raw_logs.stdout", "ops.stdout_log", "billing.invoices"
 ERASED_IDS = 5
 RATIO_MAX = 0.1
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    wall_seconds: float
+    written_mb: float
 
 
 def stored_files(lake: Lake) -> dict[Path, int]:
@@ -36,24 +43,25 @@ def seal(lake: Lake) -> bool:
     return copied == 0
 
 
-def rewrite(lake: Lake, table: str) -> tuple[Finished, int]:
+def rewrite(lake: Lake, table: str) -> Cost:
     """Copies its rows into a table of the same columns. That builds no index, and so is the cheapest rewrite."""
     before = sum(stored_files(lake).values())
     copying = lake.ingot("sql", f"CREATE TABLE copied AS SELECT * FROM {table}")
     written = sum(stored_files(lake).values()) - before
     lake.ingot("table", "delete", "copied", "--immediate")
     lake.ingot("maintain", "--grace", "0s")
-    return copying, written
+    return Cost(copying.cpu_seconds, copying.wall_seconds, written / 1e6)
 
 
-def erase(lake: Lake, insert_id: str) -> tuple[Finished, int]:
+def erase(lake: Lake, insert_id: str) -> Cost:
     before = stored_files(lake)
     erasing = lake.ingot("erase", SILVER, "--where", f"insert_id = '{insert_id}'", "--format", "json")
     removed = {row["place"]: row["removed"] for row in json.loads(erasing.stdout)}
     left = lake.integer(f"SELECT count(*) FROM {BRONZE} VERSION AS OF 'day' WHERE has_term(entry, '{insert_id}')")
     if (removed[BRONZE], removed[SILVER], left) != (1, 1, 0):
         raise BenchmarkError(f"erasing {insert_id} removed {removed}, and left {left} lines in the seal")
-    return erasing, sum(size for path, size in stored_files(lake).items() if path not in before)
+    written = sum(size for path, size in stored_files(lake).items() if path not in before)
+    return Cost(erasing.cpu_seconds, erasing.wall_seconds, written / 1e6)
 
 
 def compare_erasing(logs: Path, lake: Lake) -> bool:
@@ -62,20 +70,14 @@ def compare_erasing(logs: Path, lake: Lake) -> bool:
     if lake.row_count(SILVER) != rows - ERASED_IDS:
         raise BenchmarkError("erasing took other rows too")
     lake.ingot("seal", "verify", "day")
-    figures = {f"erase one id from both and the seal, median of {ERASED_IDS}": erasures}
-    figures |= {f"rewrite {table}": [rewrite(lake, table)] for table in (SILVER, BRONZE)}
-    medians = {
-        label: [
-            median(column) for column in zip(*((d.cpu_seconds, d.wall_seconds, b / 1e6) for d, b in done), strict=True)
-        ]
-        for label, done in figures.items()
-    }
+    erasing = Cost(*map(median, zip(*erasures, strict=True)))
+    rewrites = {f"rewrite {table}": rewrite(lake, table) for table in (SILVER, BRONZE)}
+    costs = {f"erase one id from both and the seal, median of {ERASED_IDS}": erasing} | rewrites
     report.print_table(
         ["whole command", "CPU s", "wall s", "MB written"],
-        [[label, *(f"{figure:.2f}" for figure in row)] for label, row in medians.items()],
+        [[label, *(f"{figure:.2f}" for figure in cost)] for label, cost in costs.items()],
     )
-    erasing, of_silver, _ = (row[0] for row in medians.values())
-    ratio = erasing / of_silver
+    ratio = erasing.cpu_seconds / rewrites[f"rewrite {SILVER}"].cpu_seconds
     report.print_verdict(
         f"Erasing took {ratio:.3f} of the CPU time of rewriting its table", f"under {RATIO_MAX}", ratio < RATIO_MAX
     )

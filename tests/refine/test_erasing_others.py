@@ -37,7 +37,7 @@ def test_a_resend_is_not_billed_again(lake: Lake) -> None:
     erase(lake, "events", IS_ANN)
     assert traces(lake, "ann@x.com") == set()
     lake.land_lines("raw", [event("e1", "ann@x.com", 100, retry=2), event("e4", "bob@x.com", 1)])
-    assert lake.rows("FROM t") == [("acme", 136)]
+    assert lake.rows("SELECT account, cents FROM t") == [("acme", 136)]
     lake.run("check", "--views")
 
 
@@ -57,14 +57,14 @@ def test_a_longer_or_shorter_name_is_anothers(lake: Lake, person: str, other: st
     lake.sql(EVENTS + view("t", "SELECT email, sum(cents) AS cents FROM events GROUP BY ALL"))
     lake.land_lines("raw", [json.dumps(event("e1", person, 100)), event("e2", other, 30)])
     erase(lake, "raw", f"entry->>'email' = '{person}'")
-    assert lake.rows("FROM t ORDER BY cents") == [(other, 30), ("erased-1-1", 100)]
+    assert lake.rows("SELECT email, cents FROM t ORDER BY cents") == [(other, 30), ("erased-1-1", 100)]
 
 
 def test_a_key_that_has_passed_to_another_stays(lake: Lake) -> None:
     lake.sql("CREATE TABLE seats (id INT PRIMARY KEY, email VARCHAR); INSERT INTO seats VALUES (4, 'ann@x.com')")
     lake.sql("UPDATE seats SET email = 'dan@x.com'")
     assert "match only in old versions" in warnings_of(lake, "seats", IS_ANN)
-    assert (lake.rows("FROM seats"), traces(lake, "ann@x.com")) == ([(4, "dan@x.com")], set())
+    assert (lake.rows("SELECT id, email FROM seats"), traces(lake, "ann@x.com")) == ([(4, "dan@x.com")], set())
 
 
 def test_a_dropped_column_and_a_list_of_requests(lake: Lake) -> None:
@@ -73,7 +73,7 @@ def test_a_dropped_column_and_a_list_of_requests(lake: Lake) -> None:
     lake.sql("INSERT INTO sent SELECT email, sum(cents) FROM events GROUP BY ALL; ALTER TABLE sent DROP COLUMN email")
     erase(lake, "events", "regexp_matches(email, '^an+@')")
     lake.run("erase", "events", "--where", IS_ANN, status=1)
-    assert (answers(lake, "FROM sent ORDER BY 1"), traces(lake, "ann@x.com")) == ([[30, 105]], set())
+    assert (answers(lake, "SELECT cents FROM sent ORDER BY 1"), traces(lake, "ann@x.com")) == ([[30, 105]], set())
 
 
 def test_a_sealed_balance_keeps_its_account(lake: Lake) -> None:
@@ -86,7 +86,7 @@ def test_a_sealed_balance_keeps_its_account(lake: Lake) -> None:
     erase(lake, "events", IS_ANN)
     balances = [("acme", 135), ("solo", 7)]
     assert answers(
-        lake, "FROM balances ORDER BY 1", "FROM balances VERSION AS OF 'march' ORDER BY 1", "FROM DIFF(balances, 'march')"
+        lake, "SELECT account, cents FROM balances ORDER BY 1", "SELECT account, cents FROM balances VERSION AS OF 'march' ORDER BY 1", "FROM DIFF(balances, 'march')"
     ) == [balances, balances, []]
 
 
@@ -100,7 +100,7 @@ def test_what_is_everyones_stays(lake: Lake) -> None:
     lake.land_lines("raw", USAGE)
     assert "begins with plans" in lake.run("erase", "charges", "--where", IS_ANN, status=1).stderr
     assert "plans keeps the rows that these were copied from" in warnings_of(lake, "users", "email = 'cy@x.com'")
-    assert answers(lake, "FROM plans", "FROM users") == [[("acme", 10)], []]
+    assert answers(lake, "SELECT account, quota FROM plans", "FROM users") == [[("acme", 10)], []]
 
 
 def test_a_rebuild_below_a_marked_total_needs_force(lake: Lake) -> None:
@@ -113,7 +113,7 @@ def test_a_rebuild_below_a_marked_total_needs_force(lake: Lake) -> None:
     erase(lake, "events", IS_ANN)
     lake.run("check", "--views")
     assert "marks in the place of values of by_user" in lake.run("rebuild", "of_x", status=1).stderr
-    assert lake.value("FROM of_x") == 135
+    assert lake.value("SELECT cents FROM of_x") == 135
 
 
 def test_an_account_may_be_that_of_expired_rows(lake: Lake) -> None:
@@ -125,12 +125,13 @@ def test_an_account_may_be_that_of_expired_rows(lake: Lake) -> None:
     refusal = lake.run("erase", "events", "--where", f"account = 'acme' AND {IS_ANN}", status=1)
     assert "Name only what is the person's own" in refusal.stderr
     erase(lake, "events", IS_ANN)
-    assert lake.rows("FROM t") == [("acme", 130)]
+    assert lake.rows("SELECT account, cents FROM t") == [("acme", 130)]
 
 
 def test_it_warns_of_what_it_cannot_keep_or_take(lake: Lake) -> None:
-    again = f"""INSERT OR REPLACE INTO again SELECT account, sum(cents) FROM events
-                 WHERE account IN (SELECT account FROM events WHERE {IN_WINDOW}) GROUP BY ALL"""
+    again = f"""MERGE INTO again t USING (SELECT account, sum(cents) AS cents FROM events
+                 WHERE account IN (SELECT account FROM events WHERE {IN_WINDOW}) GROUP BY ALL) s ON t.account = s.account
+                 WHEN MATCHED THEN UPDATE SET cents = s.cents WHEN NOT MATCHED THEN INSERT VALUES (s.account, s.cents)"""
     lake.sql(EVENTS + "CREATE TABLE again (account VARCHAR PRIMARY KEY, cents BIGINT);" + triggered("total", "events", again))
     path = lake.folder / "of ann@x.com"
     path.write_text("".join(json.dumps(line) + "\n" for line in USAGE))

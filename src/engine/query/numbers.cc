@@ -188,6 +188,28 @@ void DivideDecimals(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*sta
       });
 }
 
+// `//` counts the whole times that a divisor goes in, as it does for integers.
+duckdb::unique_ptr<duckdb::FunctionData> BindWholeDivision(
+    duckdb::ClientContext& /*context*/, duckdb::ScalarFunction& function,
+    duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>& arguments) {
+  uint8_t places = 0;
+  for (const auto& argument : arguments) {
+    if (argument->return_type.id() == duckdb::LogicalTypeId::DECIMAL)
+      places = std::max(places, duckdb::DecimalType::GetScale(argument->return_type));
+  }
+  std::ranges::fill(function.arguments, LogicalType::DECIMAL(kDecimalDigitsMax, places));
+  return nullptr;
+}
+
+void DivideWhole(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
+  duckdb::BinaryExecutor::Execute<hugeint_t, hugeint_t, hugeint_t>(
+      arguments.data[0], arguments.data[1], result, arguments.size(), [](hugeint_t dividend, hugeint_t divisor) {
+        if (divisor != 0) return dividend / divisor;
+        throw duckdb::OutOfRangeException(
+            std::string("a number is divided by zero; // nullif(divisor, 0) gives NULL instead"));
+      });
+}
+
 // With the width that avg() divides in, so that the two agree to the last bit.
 void Average(duckdb::DataChunk& arguments, duckdb::ExpressionState& /*state*/, duckdb::Vector& result) {
   const double scale = duckdb::Hugeint::Cast<double>(
@@ -225,6 +247,12 @@ void RegisterDecimalFunctions(duckdb::ExtensionLoader& loader) {
   duckdb::ScalarFunction division("/", {decimal, decimal}, decimal, DivideDecimals, BindDivision);
   division.SetFallible();
   loader.AddFunctionOverload(std::move(division));
+  for (const char* name : {"//", "divide"}) {
+    duckdb::ScalarFunction whole(name, {decimal, decimal}, LogicalType::DECIMAL(kDecimalDigitsMax, 0), DivideWhole,
+                                 BindWholeDivision);
+    whole.SetFallible();
+    loader.AddFunctionOverload(std::move(whole));
+  }
 
   duckdb::ScalarFunction cast(kToDecimalFunction, {LogicalType::ANY, LogicalType::BOOLEAN},
                               LogicalType::DECIMAL(kDecimalDigitsMax, kPlacesOfText), TextToDecimal);

@@ -20,13 +20,11 @@ constexpr auto kOutput = "output";     // A value as text, for concat.
 constexpr auto kIfExact = "if exact";  // An integer or a decimal as it is, and else a DOUBLE that is NULL.
 // A NULL: an INTEGER if the value has at most 32 bits, a DECIMAL if it is a real, and else a DOUBLE.
 constexpr auto kIfNarrow = "if narrow";
-constexpr auto kOutputs = "outputs";                // An array's items as text, less the NULLs.
-constexpr auto kForJson = "for json";               // A value with text for those parts that JSON has no type for.
-constexpr auto kAsNumeric = "as numeric";           // Made ready for a cast to numeric, whose places may follow.
-constexpr auto kAllPlaces = "all places";           // A CASE or the like that rounds none of its results.
-constexpr auto kRoomForPlaces = "room for places";  // A numeric that makes no other lose places in a UNION.
-constexpr auto kFlatArray = "flat array";           // An array, unless it has arrays.
-constexpr auto kKeyed = "keyed";                    // An arrow's value, unless a path is applied to a json.
+constexpr auto kOutputs = "outputs";       // An array's items as text, less the NULLs.
+constexpr auto kForJson = "for json";      // A value with text for those parts that JSON has no type for.
+constexpr auto kAsNumeric = "as numeric";  // Made ready for a cast to numeric, whose places may follow.
+constexpr auto kFlatArray = "flat array";  // An array, unless it has arrays.
+constexpr auto kKeyed = "keyed";           // An arrow's value, unless a path is applied to a json.
 
 // `walk` visits all parts of `statement`, whose locations are offsets in the text of `tokens`.
 void RewriteStatement(duckdb::SQLStatement& statement, std::span<const Token> tokens,

@@ -99,8 +99,7 @@ class RefreshPass {
     const std::optional<std::string> expired = ExpiredInputOf(session_, view_, stage());
     if (expired && session_.snapshot().IsFilled(view_)) {
       Fail(ErrorKind::kInvalid,
-           "it would have to be computed afresh, and lose what it made of the rows of {} that have expired or been "
-           "erased; ingot "
+           "it would have to be computed afresh, and lose what it made of the rows of {} that have expired; ingot "
            "rebuild {} --force accepts that",
            *expired, view_.name);
     }
@@ -168,7 +167,7 @@ class RefreshPass {
       }
     }
     if (buckets.empty()) return added;
-    if (table_.is_append_only) {
+    if (stage().drops_repeats) {
       return rows().Collect(std::format("SELECT {}, tid, origin_row FROM {} WHERE {} NOT IN ({})", ColumnsSql(stage()),
                                         added.sql, kBucketColumn, Join(buckets, ", ")));
     }

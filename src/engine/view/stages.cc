@@ -328,6 +328,9 @@ bool StageWindows(SelectNode& select, const Staging& staging) {
   }
   if (values.empty()) return false;
   Stage stage = {.part = "PARTITION BY " + Listed(values), .key_count = values.size()};
+  stage.drops_repeats = std::ranges::all_of(windows.front()->orders, [&](const duckdb::OrderByNode& order) {
+    return std::ranges::any_of(values, [&](const ExpressionPtr& key) { return key->Equals(*order.expression); });
+  });
   const ExpressionVisitor substitute = [&](ExpressionPtr& part) {
     if (part->IsWindow() || Contains(*part, IsUnnest)) return ForEachChild(*part, substitute);
     if (!part->IsScalar() && As<duckdb::LambdaExpression>(*part) == nullptr)

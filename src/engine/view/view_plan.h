@@ -45,6 +45,7 @@ struct Stage {
   size_t key_count = 0;                       // The first columns of its rows.
   std::vector<Measure> measures;              // If it groups its rows. The first counts them.
   ExpressionPtr ranking;                      // If it keeps only the row of each key for which this is 1.
+  bool drops_repeats = false;                 // No order of the query's tells a key's rows apart.
   std::vector<std::string> labels;            // What the query calls the columns of a state of partitions.
   duckdb::vector<duckdb::LogicalType> types;  // Of its table's own columns, as queries see them.
   Table table;
