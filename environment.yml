@@ -20,6 +20,7 @@ dependencies:
   - zlib=1.3.2
   - zstd=1.5.7
   - xxhash=0.8.3
+  - re2=2025.11.05
   - libutf8proc=2.11.3
   - libiconv=1.18
   - nlohmann_json=3.12.0

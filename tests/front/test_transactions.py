@@ -262,9 +262,7 @@ def test_a_task_takes_it_as_one_commit(bank: Lake) -> None:
         + triggered("tally", "moves", count, PER_COMMIT)
     )
     passing = "INSERT INTO accounts VALUES (3, 5); DELETE FROM accounts WHERE id = 3;"
-    bank.sql(
-        f"BEGIN; {transfer(30)} {passing} {transfer(5)} COMMIT; BEGIN; {transfer(1)} COMMIT", "--tasks", "none"
-    )
+    bank.sql(f"BEGIN; {transfer(30)} {passing} {transfer(5)} COMMIT; BEGIN; {transfer(1)} COMMIT", "--tasks", "none")
     maintain(bank)
     selects = (
         "SELECT n FROM sums",

@@ -220,7 +220,9 @@ def latest(table: str, key: str, cents: str) -> str:
     merge = f"""MERGE INTO {table} t USING (FROM events WHERE {IN_WINDOW}) s ON t.key = s.{key}
                  WHEN MATCHED THEN UPDATE SET name = s.name, cents = {cents}
                  WHEN NOT MATCHED THEN INSERT VALUES (s.{key}, s.name, s.cents)"""
-    return f"CREATE TABLE {table} (key VARCHAR PRIMARY KEY, name VARCHAR, cents INT);" + triggered(table, "events", merge)
+    return f"CREATE TABLE {table} (key VARCHAR PRIMARY KEY, name VARCHAR, cents INT);" + triggered(
+        table, "events", merge
+    )
 
 
 @pytest.mark.parametrize(("table", "where"), [("raw", IS_ANNS), ("people", f"key = '{ANNS_EMAIL}'")])
@@ -243,7 +245,9 @@ def test_the_other_records_of_a_line_stay(lake: Lake) -> None:
     )
     lake.land_lines("raw", [f'["{ANN}", "bob"]', '["cy"]'])
     erase(lake, "users", f"name = '{ANN}'")
-    assert answers(lake, "SELECT entry FROM raw", "SELECT name FROM users ORDER BY 1", "SELECT name FROM copy ORDER BY 1") == [
+    assert answers(
+        lake, "SELECT entry FROM raw", "SELECT name FROM users ORDER BY 1", "SELECT name FROM copy ORDER BY 1"
+    ) == [
         ['["cy"]'],
         ["bob", "cy"],
         ["bob", "cy"],
@@ -285,7 +289,10 @@ def test_totals_are_erased_where_they_come_from_or_once_that_has_gone(books: Lak
     erase(books, "by_user", where)
     erase(books, "invoices", "month = '2026-04'")
     books.land_lines("raw", [event("acme", "bob", 1, "2026-04")])
-    assert answers(books, "SELECT count(*) FROM by_user", "SELECT cents FROM invoices WHERE month = '2026-04'") == [[2], [1]]
+    assert answers(books, "SELECT count(*) FROM by_user", "SELECT cents FROM invoices WHERE month = '2026-04'") == [
+        [2],
+        [1],
+    ]
     assert_erased(books)
 
 

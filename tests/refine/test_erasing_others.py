@@ -9,7 +9,9 @@ from harness import Lake
 from pipelines import IN_WINDOW, answers, triggered
 from rebuilding import expire_all
 
-FIELDS = "entry->>'id' AS id, entry->>'account' AS account, entry->>'email' AS email, CAST(entry->>'cents' AS INT) AS cents"
+FIELDS = (
+    "entry->>'id' AS id, entry->>'account' AS account, entry->>'email' AS email, CAST(entry->>'cents' AS INT) AS cents"
+)
 EVENTS = f"CREATE BRONZE TABLE raw; CREATE MATERIALIZED VIEW events AS SELECT {FIELDS} FROM raw;"
 IS_ANN = "email = 'ann@x.com'"
 BY_ACCOUNT = "SELECT account, sum(cents) AS cents FROM events GROUP BY ALL"
@@ -31,7 +33,11 @@ def warnings_of(lake: Lake, table: str, where: str) -> str:
 
 
 def test_a_resend_is_not_billed_again(lake: Lake) -> None:
-    lake.sql("CREATE BRONZE TABLE raw;" + view("events", f"SELECT DISTINCT ON (id) {FIELDS} FROM raw") + view("t", BY_ACCOUNT))
+    lake.sql(
+        "CREATE BRONZE TABLE raw;"
+        + view("events", f"SELECT DISTINCT ON (id) {FIELDS} FROM raw")
+        + view("t", BY_ACCOUNT)
+    )
     lake.land_lines("raw", USAGE)
     lake.land_lines("raw", USAGE[::-1])
     erase(lake, "events", IS_ANN)
@@ -49,10 +55,15 @@ def test_views_go_on_for_the_others(lake: Lake) -> None:
     assert "view top is computed afresh" in warnings_of(lake, "events", IS_ANN)
     lake.run("check", "--views")
     lake.land_lines("raw", [event("e4", "bob@x.com", 1)])
-    assert answers(lake, "SELECT most, cents FROM middle", "SELECT cents FROM top ORDER BY 1") == [[(100, 136)], [1, 30]]
+    assert answers(lake, "SELECT most, cents FROM middle", "SELECT cents FROM top ORDER BY 1") == [
+        [(100, 136)],
+        [1, 30],
+    ]
 
 
-@pytest.mark.parametrize(("person", "other"), [("ann@x.com", "jo.ann@x.com"), ("user-1", "user-1-2"), ("Zoë Müller", "Zoë")])
+@pytest.mark.parametrize(
+    ("person", "other"), [("ann@x.com", "jo.ann@x.com"), ("user-1", "user-1-2"), ("Zoë Müller", "Zoë")]
+)
 def test_a_longer_or_shorter_name_is_anothers(lake: Lake, person: str, other: str) -> None:
     lake.sql(EVENTS + view("t", "SELECT email, sum(cents) AS cents FROM events GROUP BY ALL"))
     lake.land_lines("raw", [json.dumps(event("e1", person, 100)), event("e2", other, 30)])
@@ -77,16 +88,25 @@ def test_a_dropped_column_and_a_list_of_requests(lake: Lake) -> None:
 
 
 def test_a_sealed_balance_keeps_its_account(lake: Lake) -> None:
-    add = f"""MERGE INTO balances t USING (SELECT account, cents FROM events WHERE {IN_WINDOW}) s ON t.account = s.account
-               WHEN MATCHED THEN UPDATE SET cents = t.cents + s.cents WHEN NOT MATCHED THEN INSERT VALUES (s.account, s.cents)"""
-    lake.sql(EVENTS + "CREATE TABLE balances (account VARCHAR PRIMARY KEY, cents BIGINT);" + triggered("add_up", "events", add))
+    add = f"""MERGE INTO balances t USING (SELECT account, cents FROM events WHERE {IN_WINDOW}) s
+                 ON t.account = s.account
+               WHEN MATCHED THEN UPDATE SET cents = t.cents + s.cents
+               WHEN NOT MATCHED THEN INSERT VALUES (s.account, s.cents)"""
+    lake.sql(
+        EVENTS
+        + "CREATE TABLE balances (account VARCHAR PRIMARY KEY, cents BIGINT);"
+        + triggered("add_up", "events", add)
+    )
     for line in [*USAGE, event("e4", "ann@x.com", 7, "solo")]:
         lake.land_lines("raw", [line])
     seal(lake, "march", "balances")
     erase(lake, "events", IS_ANN)
     balances = [("acme", 135), ("solo", 7)]
     assert answers(
-        lake, "SELECT account, cents FROM balances ORDER BY 1", "SELECT account, cents FROM balances VERSION AS OF 'march' ORDER BY 1", "FROM DIFF(balances, 'march')"
+        lake,
+        "SELECT account, cents FROM balances ORDER BY 1",
+        "SELECT account, cents FROM balances VERSION AS OF 'march' ORDER BY 1",
+        "FROM DIFF(balances, 'march')",
     ) == [balances, balances, []]
 
 
@@ -95,7 +115,8 @@ def test_what_is_everyones_stays(lake: Lake) -> None:
         EVENTS
         + "CREATE TABLE plans (account VARCHAR PRIMARY KEY, quota INT); INSERT INTO plans VALUES ('acme', 10);"
         + view("charges", "SELECT email, cents * quota AS cents FROM plans JOIN events USING (account)")
-        + "CREATE TABLE users (email VARCHAR PRIMARY KEY, quota INT); INSERT INTO users SELECT 'cy@x.com', quota FROM plans"
+        + "CREATE TABLE users (email VARCHAR PRIMARY KEY, quota INT);"
+        + "INSERT INTO users SELECT 'cy@x.com', quota FROM plans"
     )
     lake.land_lines("raw", USAGE)
     assert "begins with plans" in lake.run("erase", "charges", "--where", IS_ANN, status=1).stderr
@@ -130,13 +151,23 @@ def test_an_account_may_be_that_of_expired_rows(lake: Lake) -> None:
 
 def test_it_warns_of_what_it_cannot_keep_or_take(lake: Lake) -> None:
     again = f"""MERGE INTO again t USING (SELECT account, sum(cents) AS cents FROM events
-                 WHERE account IN (SELECT account FROM events WHERE {IN_WINDOW}) GROUP BY ALL) s ON t.account = s.account
-                 WHEN MATCHED THEN UPDATE SET cents = s.cents WHEN NOT MATCHED THEN INSERT VALUES (s.account, s.cents)"""
-    lake.sql(EVENTS + "CREATE TABLE again (account VARCHAR PRIMARY KEY, cents BIGINT);" + triggered("total", "events", again))
+                 WHERE account IN (SELECT account FROM events WHERE {IN_WINDOW}) GROUP BY ALL) s
+                    ON t.account = s.account
+                 WHEN MATCHED THEN UPDATE SET cents = s.cents
+                 WHEN NOT MATCHED THEN INSERT VALUES (s.account, s.cents)"""
+    lake.sql(
+        EVENTS + "CREATE TABLE again (account VARCHAR PRIMARY KEY, cents BIGINT);" + triggered("total", "events", again)
+    )
     path = lake.folder / "of ann@x.com"
     path.write_text("".join(json.dumps(line) + "\n" for line in USAGE))
     lake.land("raw", path)
-    lake.sql("CREATE TABLE notes AS SELECT email, id AS note FROM events; INSERT INTO notes VALUES ('ann@x.com', 'Elm St')")
+    lake.sql(
+        "CREATE TABLE notes AS SELECT email, id AS note FROM events; INSERT INTO notes VALUES ('ann@x.com', 'Elm St')"
+    )
     warnings = warnings_of(lake, "events", IS_ANN)
-    for part in ["task total reads old rows again", "raw keeps 'ann@x.com' in the source", "notes has rows that were typed in"]:
+    for part in [
+        "task total reads old rows again",
+        "raw keeps 'ann@x.com' in the source",
+        "notes has rows that were typed in",
+    ]:
         assert part in warnings

@@ -47,7 +47,12 @@ def test_it_copies_nothing_and_its_digest_is_that_of_its_rows(books: Lake) -> No
     assert stored_objects(books) == before
     assert made["digest"] == hashlib.sha256(books.sql(SEALED, "--format", "ndjson").stdout).hexdigest()
     (listed,) = ask(books, "seal", "list")
-    assert (listed["seal"], listed["condition"], listed["rows"], listed["digest"]) == ("march", MARCH, 2, made["digest"])
+    assert (listed["seal"], listed["condition"], listed["rows"], listed["digest"]) == (
+        "march",
+        MARCH,
+        2,
+        made["digest"],
+    )
     assert_as_sealed(books)
 
 
@@ -213,7 +218,8 @@ def test_diff_of_other_tables(lake: Lake) -> None:
 
 def test_diff_knows_a_number_that_a_view_below_groups_by(books: Lake) -> None:
     books.sql(
-        """CREATE MATERIALIZED VIEW tiers AS SELECT account, cents // 100 AS tier, sum(cents) AS cents FROM events GROUP BY ALL;
+        """CREATE MATERIALIZED VIEW tiers AS
+               SELECT account, cents // 100 AS tier, sum(cents) AS cents FROM events GROUP BY ALL;
            CREATE MATERIALIZED VIEW due AS SELECT account, tier, cents * 2 AS cents FROM tiers"""
     )
     seal(books, "due", "due")
@@ -257,7 +263,8 @@ def test_export_withholds_what_is_also_anothers(lake: Lake, kind: str, own: str,
                   FROM (SELECT unnest(CAST(entry AS JSON[])) AS part FROM raw WHERE {IN_WINDOW})"""
     lake.sql(
         f"""CREATE BRONZE TABLE raw; CREATE TABLE uses (account {kind}, n INT);
-            CREATE TABLE rates (account {kind} PRIMARY KEY, rate INT); INSERT INTO rates VALUES ({own}, 2), ({other}, 77);
+            CREATE TABLE rates (account {kind} PRIMARY KEY, rate INT);
+            INSERT INTO rates VALUES ({own}, 2), ({other}, 77);
             CREATE MATERIALIZED VIEW bills AS
                 SELECT account, sum(n * rate) AS due FROM uses JOIN rates USING (account) GROUP BY ALL;"""
         + triggered("split", "raw", split)
@@ -277,7 +284,8 @@ def test_export_tells_customers_apart_behind_a_lookup(lake: Lake) -> None:
            INSERT INTO customers VALUES (1, 'acme-eu'), (2, 'acme'), (3, 'n');
            CREATE MATERIALIZED VIEW uses AS SELECT CAST(part->>'id' AS INT) AS id, CAST(part->>'n' AS INT) AS n
                FROM (SELECT unnest(CAST(entry AS JSON[])) AS part FROM raw);
-           CREATE MATERIALIZED VIEW bills AS SELECT id, name, sum(n * CASE WHEN id = 2 THEN 1 /* secret */ ELSE 3 END) AS due
+           CREATE MATERIALIZED VIEW bills AS
+               SELECT id, name, sum(n * CASE WHEN id = 2 THEN 1 /* secret */ ELSE 3 END) AS due
                FROM uses JOIN customers USING (id) GROUP BY ALL"""
     )
     own = '[{"id":1,"n":1,"as":"acme-eu"}]'
@@ -292,15 +300,19 @@ def test_export_tells_customers_apart_behind_a_lookup(lake: Lake) -> None:
 
 def test_diff_and_plain_views_go_by_the_definitions_of_the_seal(lake: Lake) -> None:
     lake.sql(
-        """CREATE TABLE uses (account VARCHAR PRIMARY KEY, month VARCHAR, cents INT); INSERT INTO uses VALUES ('a', '03', 1);
+        """CREATE TABLE uses (account VARCHAR PRIMARY KEY, month VARCHAR, cents INT);
+           INSERT INTO uses VALUES ('a', '03', 1);
            CREATE VIEW doubled AS SELECT cents * 2 FROM uses"""
     )
     seal(lake, "march", "uses", "--where", "month = '03'")
     lake.sql(
-        """CREATE OR REPLACE VIEW doubled AS SELECT cents * 200 FROM uses; ALTER TABLE uses RENAME COLUMN month TO period;
+        """CREATE OR REPLACE VIEW doubled AS SELECT cents * 200 FROM uses;
+           ALTER TABLE uses RENAME COLUMN month TO period;
            ALTER TABLE uses ADD COLUMN month VARCHAR; UPDATE uses SET cents = 5"""
     )
-    assert answers(lake, "SELECT change, delta_cents FROM DIFF(uses, 'march')", "FROM doubled VERSION AS OF 'march'") == [
+    assert answers(
+        lake, "SELECT change, delta_cents FROM DIFF(uses, 'march')", "FROM doubled VERSION AS OF 'march'"
+    ) == [
         [("changed", 4)],
         [2],
     ]

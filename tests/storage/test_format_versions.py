@@ -124,6 +124,15 @@ def test_since_version_6_it_has_transactions_and_views_in_postgresqls_dialect(ol
 
 
 @pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
+def test_since_version_6_it_has_seals_and_erasures(old: Lake) -> None:
+    old.run("seal", "verify", "first")
+    assert old.value("SELECT sum(cents) FROM dues VERSION AS OF 'first'") == 12
+    assert old.rows("SELECT name, delta_cents FROM DIFF(dues, 'first')") == [("yann", 2)]
+    old.run("load", "dues", "-", "--source-name", "dues.csv", input=b"name,cents\nzora,6\nyann,8\n")
+    assert old.rows("SELECT name, cents FROM dues") == [("yann", 8)]
+
+
+@pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
 @pytest.mark.parametrize("table", ["raw.timed", "raw.plain"])
 def test_since_version_6_it_has_shredded_lines_and_a_path_that_is_their_time(old: Lake, table: str) -> None:
     assert old.run("restore", table, "timed.log").stdout == (old.folder / "timed.log").read_bytes()

@@ -15,7 +15,8 @@ REFINE = f"""INSERT INTO events
              SELECT entry->>'account', entry->>'email', entry->>'name', CAST(entry->>'cents' AS INT), entry->>'month'
                FROM raw WHERE {IN_WINDOW} AND entry IS JSON OBJECT"""
 BY_USER = f"""MERGE INTO by_user t
-              USING (SELECT email, sum(cents) AS cents FROM events WHERE {IN_WINDOW} GROUP BY ALL) s ON t.email = s.email
+              USING (SELECT email, sum(cents) AS cents FROM events WHERE {IN_WINDOW} GROUP BY ALL) s
+                 ON t.email = s.email
                WHEN MATCHED THEN UPDATE SET cents = t.cents + s.cents
                WHEN NOT MATCHED THEN INSERT VALUES (s.email, s.cents)"""
 BILLING = (
@@ -32,7 +33,13 @@ INVOICES = "SELECT account, month, cents, users FROM invoices {} ORDER BY ALL"
 
 
 def event(account: str, user: str, cents: int | str, month: str = "2026-03") -> dict[str, Any]:
-    return {"account": account, "email": f"{user}@example.com", "name": f"{user[::-1]}son", "cents": cents, "month": month}
+    return {
+        "account": account,
+        "email": f"{user}@example.com",
+        "name": f"{user[::-1]}son",
+        "cents": cents,
+        "month": month,
+    }
 
 
 def seal(lake: Lake, name: str, table: str, *flags: Argument, status: int = 0) -> Result:

@@ -53,13 +53,14 @@ class Life {
         &Life::Land,     &Life::Land,     &Life::Land,      &Life::RunTask,   &Life::RunTask,
         &Life::Maintain, &Life::Maintain, &Life::Rebuild,   &Life::Retract,   &Life::ChangeTask,
         &Life::AddNotes, &Life::AddNotes, &Life::JumpClock, &Life::JumpClock, &Life::DeleteOrResurrect,
-        &Life::MakeSeal, &Life::Erase, &Life::Erase};
+        &Life::MakeSeal, &Life::Erase,    &Life::Erase};
     (this->*kActions.at(Below(kActions.size())))();
     clock_.Advance(Below(3));
     versions_.push_back(LakeVersion(lake().database()));
     for (const int64_t version : {versions_.back(), versions_[Below(std::ssize(versions_))]}) Compare(version);
     for (const auto& [name, tables] : seals_) {
-      for (const auto& [table, rows] : tables) EXPECT_EQ(ReadSealed(table, "VERSION AS OF '" + name + "'"), rows) << table << " in " << name;
+      for (const auto& [table, rows] : tables)
+        EXPECT_EQ(ReadSealed(table, "VERSION AS OF '" + name + "'"), rows) << table << " in " << name;
     }
     EXPECT_EQ(process_.failures(), Rows());
   }
@@ -217,7 +218,8 @@ class Life {
   }
 
   Loss LastLoss(const std::string& table, const char* cause) {
-    const std::vector<Loss> losses = LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable(table).id);
+    const std::vector<Loss> losses =
+        LossesOf(lake().database(), lake().catalog().Pin().definitions->GetTable(table).id);
     const auto last = std::ranges::find_last(losses, cause, &Loss::cause);
     return last.empty() ? Loss() : last.front();
   }
@@ -252,7 +254,8 @@ class Life {
     const Loss loss = LastLoss("silver", kErasure);
     model_.Erase(number, {loss.intact_version, loss.version});
     for (auto& [table, rows] : seals_ | std::views::values | std::views::join) {
-      if (table != "totals") std::erase_if(rows, [&](const std::string& row) { return row.starts_with(std::format("{} ", number)); });
+      if (table != "totals")
+        std::erase_if(rows, [&](const std::string& row) { return row.starts_with(std::format("{} ", number)); });
     }
   }
 

@@ -86,6 +86,13 @@ done
   BEGIN; UPDATE purses SET n = 3 WHERE id = 2; UPDATE purses SET n = n - (SELECT n FROM purses WHERE id = 2) WHERE id = 1; COMMIT;
   CREATE VIEW halves AS SELECT n / 2 AS half FROM purses WHERE id = 2 AS IN POSTGRESQL"
 
+# And a loaded file, a seal and an erasure.
+"$ingot" sql --tasks none "CREATE TABLE dues (name VARCHAR PRIMARY KEY, cents INTEGER)"
+printf 'name,cents\nzora,5\nyann,7\n' | "$ingot" load dues - --source-name dues.csv --tasks none
+"$ingot" seal create first dues
+"$ingot" erase dues --where "name = 'zora'"
+"$ingot" sql --tasks none "UPDATE dues SET cents = 9"
+
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
   "$ingot" serve --roles "$1" --http-port 0 --grpc-port 0 2>served &
