@@ -47,6 +47,20 @@ def test_a_resend_is_not_billed_again(lake: Lake) -> None:
     lake.run("check", "--views")
 
 
+def test_nor_is_it_by_a_task_that_skips_conflicts(lake: Lake) -> None:
+    refine = f"INSERT INTO events SELECT {FIELDS} FROM raw WHERE {IN_WINDOW} ON CONFLICT DO NOTHING"
+    lake.sql(
+        "CREATE BRONZE TABLE raw;"
+        "CREATE TABLE events (id VARCHAR PRIMARY KEY, account VARCHAR, email VARCHAR, cents INT);"
+        + triggered("refine", "raw", refine)
+        + view("t", BY_ACCOUNT)
+    )
+    lake.land_lines("raw", USAGE)
+    erase(lake, "events", IS_ANN)
+    lake.land_lines("raw", [event("e1", "ann@x.com", 100, retry=2), event("e4", "bob@x.com", 1)])
+    assert lake.rows("SELECT account, cents FROM t") == [("acme", 136)]
+
+
 def test_views_go_on_for_the_others(lake: Lake) -> None:
     middle = "SELECT account, median(cents) AS middle, max(cents) AS most, sum(cents) AS cents FROM events GROUP BY ALL"
     top = "SELECT email, cents FROM events ORDER BY cents DESC LIMIT 2"

@@ -20,6 +20,8 @@ Code CodeAt(const duckdb::Vector& flat, size_t row) {
 
 ChangeSink::ChangeSink(Session& session, const Table& target, Run* run, bool skips_conflicts, bool guarded)
     : session_(session), target_(target), columns_(target), skips_conflicts_(skips_conflicts), guarded_(guarded) {
+  if (skips_conflicts && target.has_key() && session.snapshot().StateOf(target.id).expired_version > 0)
+    erased_keys_.emplace(session.database(), target.id);
   if (run == nullptr) return;
   const Snapshot& snapshot = session.snapshot();
   writer_.emplace(*run, target, snapshot.StateOf(target.id).generation);
@@ -77,7 +79,8 @@ bool ChangeSink::Accept(duckdb::DataChunk& chunk, size_t row) {
         std::format("{}; the row is {}", chunk.GetValue(columns_.violation, row).ToString(), Show(chunk, row, false)));
     return false;
   }
-  const auto conflict = target_.has_key() ? CodeAt<KeyConflict>(chunk.data.back(), row) : KeyConflict::kNone;
+  auto conflict = target_.has_key() ? CodeAt<KeyConflict>(chunk.data.back(), row) : KeyConflict::kNone;
+  if (conflict == KeyConflict::kNone && HasErasedKey(chunk, row)) conflict = KeyConflict::kExists;
   if (conflict != KeyConflict::kNone && skips_conflicts_) {
     ++counts_.skipped;
     counts_.repeated += conflict == KeyConflict::kRepeated ? 1 : 0;
@@ -87,6 +90,14 @@ bool ChangeSink::Accept(duckdb::DataChunk& chunk, size_t row) {
     Refuse(chunk, row, std::format("the key {} of {} is written twice", Show(chunk, row, true), target_.name));
   }
   return conflict == KeyConflict::kNone;
+}
+
+bool ChangeSink::HasErasedKey(duckdb::DataChunk& chunk, size_t row) const {
+  if (!erased_keys_ || erased_keys_->empty()) return false;
+  std::vector<std::string> key;
+  key.reserve(target_.key.size());
+  for (const std::string& name : target_.key) key.push_back(chunk.GetValue(target_.PlaceOf(name), row).ToString());
+  return erased_keys_->Has(Tombstones::OfKey(std::vector<std::optional<std::string_view>>(key.begin(), key.end())));
 }
 
 void ChangeSink::Refuse(duckdb::DataChunk& chunk, size_t row, const std::string& violation) {

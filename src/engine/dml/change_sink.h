@@ -2,6 +2,7 @@
 
 #include "engine/dml/changes.h"
 #include "engine/dml/write.h"
+#include "storage/catalog/erasures.h"
 #include "storage/writer/table_writer.h"
 
 namespace ingot {
@@ -26,6 +27,7 @@ class ChangeSink {
 
  private:
   bool Accept(duckdb::DataChunk& chunk, size_t row);
+  bool HasErasedKey(duckdb::DataChunk& chunk, size_t row) const;
   void Refuse(duckdb::DataChunk& chunk, size_t row, const std::string& violation);
   std::string Show(duckdb::DataChunk& chunk, size_t row, bool key_only) const;
   std::function<void()> PrepareWriting(duckdb::DataChunk& chunk);
@@ -36,6 +38,7 @@ class ChangeSink {
   std::optional<TableWriter> writer_;
   bool skips_conflicts_;
   bool guarded_;
+  std::optional<Tombstones> erased_keys_;  // If it skips conflicts: the resend of an erased row is still a repeat.
   RowFailures violations_;
   RowCounts counts_;
 };

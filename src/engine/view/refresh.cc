@@ -278,9 +278,8 @@ class RefreshPass {
 
   std::string WhyLate() const {
     return std::format(
-        "its group of {} would have to be computed again, but some of the group's rows of {} have expired or been "
-        "erased",
-        view_.name, ExpiredInputOf(session_, view_, stage()).value());
+        "its group of {} would have to be computed again, but some of the group's rows of {} have expired", view_.name,
+        ExpiredInputOf(session_, view_, stage()).value());
   }
 
   void SetAsideAsLate(QueryPtr of_stage) {

@@ -23,7 +23,8 @@ ViewTotals CheckViews(Engine& engine, Reporter& reporter) {
       if (std::ranges::any_of(VersionsReadBy(snapshot, view), is_behind))
         reporter.Note(std::format("{} is behind, and is checked against the versions that it has read", view.name));
       if (proof.is_partial)
-        reporter.Note(std::format("{} is checked as far as its rows and its input have not expired", view.name));
+        reporter.Note(
+            std::format("{} is checked as far as its rows and its input have not expired or been erased", view.name));
       if (proof.missing_rows == 0 && proof.surplus_rows == 0) return;
       Fail(ErrorKind::kCorrupt,
            "it lacks {} of its query's, and has {} that its query does not give; ingot rebuild {} derives it again",
