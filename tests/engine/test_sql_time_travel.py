@@ -80,7 +80,7 @@ def test_a_view_reads_its_tables_as_of_its_version(module_lake: Lake, versions: 
 @pytest.mark.parametrize(
     ("source", "error"),
     [
-        ("t VERSION AS OF 'one'", "VERSION AS OF takes a number"),
+        ("t VERSION AS OF 'one'", "there is no seal named 'one'"),
         ("t TIMESTAMP AS OF 'yesterday'", "'yesterday' is not a time"),
         ("t VERSION AS OF :current_version", ":current_version has no value"),
     ],

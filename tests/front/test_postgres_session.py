@@ -17,7 +17,8 @@ def server(module_lake: Lake) -> Server:
     module_lake.sql(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER NOT NULL CHECK (n > 0)); INSERT INTO t VALUES (1, 1)"
     )
-    return Server(module_lake, *NEVER_PUBLISH)
+    # Without the role `tasks`, which could run a task before the session that is to hear its warning.
+    return Server(module_lake, "--roles", "ingest,nursery,query", *NEVER_PUBLISH)
 
 
 @pytest.fixture

@@ -155,6 +155,8 @@ def test_cost(reader: Reader, shop: Lake) -> None:
 def test_faults(reader: Reader) -> None:
     lake = reader.lake
     reader.transcript.varying += [r"\w[\w-]*\.parquet", r"ingest_ms \d+", CLOCK]
+    # The bit may fall in the footer, which is decoded before it can be checked.
+    reader.transcript.varying += [r"(?<=it is damaged: )[^;]+"]
     reader.shown_paths[str(lake.folder / "app.log")] = "/var/log/app.log"
     reader.shown_paths[str(lake.folder)] = reader.shown_paths.pop(str(lake.folder))
     lake.sql("CREATE BRONZE TABLE raw")

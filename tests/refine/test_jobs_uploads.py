@@ -185,7 +185,7 @@ def test_only_plain_and_keyed_tables_take_rows(server: Server, name: str) -> Non
 
 
 def test_another_format_or_an_unknown_option_is_refused(server: Server, table: str) -> None:
-    server.post(f"/api/v1/rows/{table}", "n\n1\n", {"Content-Type": "text/csv"}, status=400)
+    server.post(f"/api/v1/rows/{table}", "n\n1\n", {"Content-Type": "application/xml"}, status=400)
     assert "on_conflict" in upload(server, table, [{"n": 1}], on_conflict="merge", status=400).message
     assert "idempotency_ky" in upload(server, table, [{"n": 1}], idempotency_ky="k", status=400).message
 

@@ -31,9 +31,9 @@ std::optional<duckdb::Value> ValueOf(const duckdb::ParsedExpression& expression)
 }
 
 // A seal has the plain views of its time.
-const Definitions& DefinitionsOfView(const std::string& name, const ReadPoint& point, const Definitions& present) {
+const Definitions& DefinitionsOfView(const std::string& name, const ReadPoint& point, const Snapshot& present) {
   return point.seal != nullptr && point.seal->lake.definitions->views.contains(name) ? *point.seal->lake.definitions
-                                                                                     : present;
+                                                                                     : *present.definitions;
 }
 
 }  // namespace
@@ -200,7 +200,7 @@ std::pair<TableRefPtr, Shape> Planner::Resolve(duckdb::BaseTableRef& named, cons
   }
   ReadPoint point = ReadPointOf(named);
   const bool is_sealed = point.seal != nullptr && point.seal->lake.definitions->tables.contains(name);
-  if (DefinitionsOfView(name, point, definitions).views.contains(name) && !is_sealed)
+  if (DefinitionsOfView(name, point, host_.snapshot()).views.contains(name) && !is_sealed)
     return ExpandView(named, point, from.carries);
 
   const Table& table = point.seal != nullptr ? SealedTableNamed(*point.seal, definitions, name)
@@ -233,7 +233,7 @@ std::pair<TableRefPtr, Shape> Planner::ExpandView(const duckdb::BaseTableRef& na
   }
   if (scope_.views.size() == kViewDepthMax)
     Fail(ErrorKind::kLimit, "views are nested more than {} deep", kViewDepthMax);
-  const Definitions& definitions = DefinitionsOfView(name, point, *host_.snapshot().definitions);
+  const Definitions& definitions = DefinitionsOfView(name, point, host_.snapshot());
   const std::string& sql = definitions.views.at(name);
   if (&definitions == host_.snapshot().definitions.get()) facts_.inputs.views[name] = HashOf(sql);
 

@@ -79,6 +79,7 @@ std::string CombinedSql(const Stage& stage, const HeldRows& stored, const HeldRo
 std::string PartlyRecomputedSql(const Stage& stage, const HeldRows& combined, const HeldRows& again,
                                 bool has_removals) {
   std::vector<std::string> items;
+  items.reserve(stage.types.size());
   for (size_t place = 0; place < stage.key_count; ++place) items.push_back("counted." + ColumnName(place));
   for (const auto& [place, measure] : std::views::enumerate(stage.measures)) {
     const bool is_recomputed =

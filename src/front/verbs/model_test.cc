@@ -68,7 +68,7 @@ class Life {
   void End() {
     MaintainAndFollow(false);
     for (const Seal& seal : AllSeals(lake().database())) {
-      EXPECT_EQ(VerifySeal(lake().engine(), seal, lake().reporter()).faults, 0);
+      EXPECT_EQ(VerifySeal(lake().engine(), seal).faults, std::vector<std::string>());
       RemoveSeal(lake().services(), seal);
     }
     ingot::Maintain(lake(), 0);

@@ -116,8 +116,8 @@ struct SealVerifyVerb final : SealVerb {
     Lake lake = command.Open(IfMissing::kFail);
     const Snapshot keeps_objects = lake.catalog().Pin();
     const Seal seal = GetSeal(lake.database(), name);
-    const auto [segments, bytes, faults] = VerifySeal(lake.engine(), seal, command.terminal);
-    if (faults > 0) Fail(ErrorKind::kCorrupt, "the seal {} is broken, with {}", seal.name, Count(faults, "fault"));
+    const auto [segments, bytes, faults] = VerifySeal(lake.engine(), seal);
+    if (!faults.empty()) Fail(ErrorKind::kCorrupt, "the seal {} is broken: {}", seal.name, Join(faults, "\n  "));
     if (seal.present_digest != seal.digest)
       command.terminal.Note(std::format("an erasure has {}; it was sealed with {}",
                                         seal.table().holds_lines()

@@ -149,13 +149,10 @@ RowsDigest DigestOfRows(Engine& engine, const Seal& seal) {
   return {rows, digest.Finish()};
 }
 
-Verification VerifySeal(Engine& engine, const Seal& seal, Reporter& reporter) {
+Verification VerifySeal(Engine& engine, const Seal& seal) {
   Database& database = engine.catalog().database();
   Verification totals;
-  const auto fault = [&](std::string_view what) {
-    ++totals.faults;
-    reporter.Failure(what);
-  };
+  const auto fault = [&](std::string what) { totals.faults.push_back(std::move(what)); };
   if (EvidenceDigestOf(database, seal.id) != seal.evidence_digest)
     fault("the catalog lists other evidence than was sealed");
   std::vector<StoredTable> tables;
@@ -176,7 +173,7 @@ Verification VerifySeal(Engine& engine, const Seal& seal, Reporter& reporter) {
                   fault(std::format("in the evidence of {}, {}; ingot repair can take it from a backup", object.table,
                                     error->what()));
               });
-  if (totals.faults > 0) return totals;
+  if (!totals.faults.empty()) return totals;
   if (seal.present_digest.empty())
     Fail(ErrorKind::kBusy, "an erasure has yet to finish with it; ingot maintain does that");
   if (const std::string digest = DigestOfRows(engine, seal).digest; digest != seal.present_digest)

@@ -38,10 +38,10 @@ RowsDigest DigestOfRows(Engine& engine, const Seal& seal);
 struct Verification {
   int64_t segments = 0;
   int64_t bytes = 0;
-  int64_t faults = 0;
+  std::vector<std::string> faults;
 };
 
-// Reads all that the seal holds. Each fault is reported as a failure.
-Verification VerifySeal(Engine& engine, const Seal& seal, Reporter& reporter);
+// Reads all that the seal holds.
+Verification VerifySeal(Engine& engine, const Seal& seal);
 
 }  // namespace ingot

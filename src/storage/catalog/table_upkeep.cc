@@ -74,9 +74,10 @@ std::vector<StoredTable> StoredTables(Database& database) {
 void DetachCopy(Database& copy) {
   DiscardStaging(copy);
   copy.Transaction(Access::kWrite, [&] {
-    for (const char* sql : {"DELETE FROM segments WHERE state NOT IN ('live', 'sealed') AND (state <> 'retired' OR "
-                            "retired_ms IS NOT NULL)",
-                            "DELETE FROM published_objects", "DELETE FROM nodes", "DELETE FROM pins",
+    copy.Query(
+        "DELETE FROM segments WHERE state NOT IN ('live', 'sealed') AND (state <> 'retired' OR retired_ms IS NOT NULL)",
+        {});
+    for (const char* sql : {"DELETE FROM published_objects", "DELETE FROM nodes", "DELETE FROM pins",
                             "DELETE FROM iceberg_objects", "UPDATE lake SET node_secret = ''"})
       copy.Query(sql, {});
   });

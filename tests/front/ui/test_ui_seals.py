@@ -88,7 +88,7 @@ def test_verify_finds_damaged_evidence(tab: Tab, serve: Serve, lake: Lake) -> No
 
     flip_a_bit(evidence)
     tab.button("Verify").click()
-    expect(tab.page.get_by_role("alert")).to_contain_text("the seal march is broken: of raw")
+    expect(tab.page.get_by_role("alert")).to_contain_text("the seal march is broken: in the evidence of raw")
     expect(tab.page.get_by_text("It is intact")).to_have_count(0)
 
 

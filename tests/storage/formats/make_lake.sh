@@ -9,6 +9,13 @@ scratch=$(mktemp -d)
 trap 'rm -rf -- "$scratch"' EXIT
 cd "$scratch"
 
+# A loaded file, a seal and an erasure. They come first, as sealing runs the tasks that are due.
+"$ingot" sql --tasks none "CREATE TABLE dues (name VARCHAR PRIMARY KEY, cents INTEGER)"
+printf 'name,cents\nzora,5\nyann,7\n' | "$ingot" load dues - --source-name dues.csv --tasks none
+"$ingot" seal create first dues
+"$ingot" erase dues --where "name = 'zora'"
+"$ingot" sql --tasks none "UPDATE dues SET cents = 9"
+
 "$ingot" sql "
   CREATE BRONZE TABLE raw.app;
   CREATE TABLE silver (at_time TIMESTAMP, who VARCHAR NOT NULL, amount DECIMAL(12,2) CHECK (amount >= 0), tags VARCHAR[]);
@@ -85,13 +92,6 @@ done
 "$ingot" sql --tasks none "CREATE TABLE purses (id INTEGER PRIMARY KEY, n INTEGER); INSERT INTO purses VALUES (1, 7), (2, 0);
   BEGIN; UPDATE purses SET n = 3 WHERE id = 2; UPDATE purses SET n = n - (SELECT n FROM purses WHERE id = 2) WHERE id = 1; COMMIT;
   CREATE VIEW halves AS SELECT n / 2 AS half FROM purses WHERE id = 2 AS IN POSTGRESQL"
-
-# And a loaded file, a seal and an erasure.
-"$ingot" sql --tasks none "CREATE TABLE dues (name VARCHAR PRIMARY KEY, cents INTEGER)"
-printf 'name,cents\nzora,5\nyann,7\n' | "$ingot" load dues - --source-name dues.csv --tasks none
-"$ingot" seal create first dues
-"$ingot" erase dues --where "name = 'zora'"
-"$ingot" sql --tasks none "UPDATE dues SET cents = 9"
 
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
