@@ -95,6 +95,7 @@ foreach(line ${parts})
   target_compile_options(ingot_${name} PRIVATE ${${headers}_options})
   target_precompile_headers(ingot_${name} REUSE_FROM ${headers}_headers)
   set(earlier_part ingot_${name})
+  list(APPEND libraries_of_parts ${libraries})
 endforeach()
 
 # Their loops over bytes are worth vectorising.
@@ -138,18 +139,7 @@ if(INGOT_SANITIZER STREQUAL "tsan")
   target_link_libraries(ingot_tests PRIVATE duckdb_ordering)
 endif()
 
-# The other builds only tell clang-tidy of the fuzzers.
-file(GLOB fuzz_sources CONFIGURE_DEPENDS src/*/*/*_fuzz.cc)
-foreach(source ${fuzz_sources})
-  get_filename_component(fuzzer ${source} NAME_WE)
-  if(INGOT_SANITIZER STREQUAL "asan")
-    add_executable(${fuzzer} ${source})
-    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
-  else()
-    add_library(${fuzzer} OBJECT EXCLUDE_FROM_ALL ${source})
-  endif()
-  target_link_libraries(${fuzzer} PRIVATE ingot_support)
-endforeach()
+include(cmake/fuzzers.cmake)
 
 # What one part alone needs.
 file(GLOB part_scripts CONFIGURE_DEPENDS src/*/*/part.cmake)

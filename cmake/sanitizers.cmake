@@ -20,3 +20,6 @@ link_libraries(sanitizer_defaults)
 
 # Under ASan, Abseil's headers would lay a hash table out differently from its compiled library.
 add_compile_definitions(NDEBUG_SANITIZER)
+
+# A part's library can then be built without those before it, which a fuzzer may not need.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
