@@ -23,16 +23,21 @@ CREATE MATERIALIZED VIEW billing.usage AS
                               WHERE price.meter = event.meter AND day BETWEEN first_day AND coalesce(last_day, day))
                 THEN true ELSE error('no price holds on its day') END;
 
+-- Prices are joined to these totals and not to the events, so a correction also reaches events that have been erased.
+CREATE MATERIALIZED VIEW billing.daily AS
+    SELECT customer, month, day, meter, user_name, sum(quantity) AS total, max(quantity) AS peak
+      FROM billing.usage GROUP BY ALL;
+
 -- For each price, where the month's meter stood when the price began to hold, and when it ended.
 CREATE MATERIALIZED VIEW billing.readings AS
     SELECT customer, month, meter, first_day, tier, above, up_to, unit_price,
-           CASE meter WHEN 'requests' THEN sum(quantity) FILTER (day < first_day)
-                      WHEN 'storage_gb' THEN max(quantity) FILTER (day < first_day)
+           CASE meter WHEN 'requests' THEN sum(total) FILTER (day < first_day)
+                      WHEN 'storage_gb' THEN max(peak) FILTER (day < first_day)
                       WHEN 'users' THEN count(DISTINCT user_name) FILTER (day < first_day) END AS opening,
-           CASE meter WHEN 'requests' THEN sum(quantity)
-                      WHEN 'storage_gb' THEN max(quantity)
+           CASE meter WHEN 'requests' THEN sum(total)
+                      WHEN 'storage_gb' THEN max(peak)
                       WHEN 'users' THEN count(DISTINCT user_name) END AS closing
-      FROM billing.usage JOIN billing.prices USING (meter)
+      FROM billing.daily JOIN billing.prices USING (meter)
      WHERE last_day IS NULL OR day <= last_day
      GROUP BY customer, month, meter, first_day, tier, above, up_to, unit_price;
 

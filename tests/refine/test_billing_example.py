@@ -184,6 +184,20 @@ def test_the_export_gives_the_invoice_again_and_has_nothing_of_another_customer(
     assert [word for word in others if word in everything] == []
 
 
+def test_a_price_correction_reaches_the_events_of_an_erased_user(lake: Lake) -> None:
+    usage = lake.folder / "usage"
+    script("usage_events.py", usage)
+    set_up(lake)
+    lake.land("billing.raw", usage / "on_time")
+    lake.run("seal", "create", "march", "billing.invoice_lines", "--where", MARCH)
+    lake.run("erase", "billing.raw", "--where", "entry->>'user' = 'brio-3'")
+    corrected = lake.write("corrected.csv", PRICES.read_text().replace("7.50", "7.00"))
+    lake.run("load", "billing.prices", corrected)
+    expected = recomputed(corrected, usage / "on_time")
+    assert expected != recomputed(PRICES, usage / "on_time")
+    assert lines_in(selected(lake, f"FROM billing.invoice_lines WHERE {MARCH}")) == expected
+
+
 def test_an_event_that_cannot_be_billed_keeps_the_month_open(lake: Lake) -> None:
     set_up(lake)
     event = {"time": "2026-03-05T12:00:00Z", "customer": "acme", "meter": "requests", "quantity": 500}

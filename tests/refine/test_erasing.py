@@ -184,6 +184,17 @@ def test_no_trace_is_left_in_a_cluster(cluster_lake: ClusterLake) -> None:
     assert_sound(cluster)
 
 
+def test_postgresql_keeps_no_dead_row_or_sample(cluster_lake: ClusterLake) -> None:
+    cluster = fill(cluster_lake)
+    cluster.land_lines("raw", [event("acme", ANN, "many")])
+    cluster.psql("ANALYZE")
+    with psycopg.connect(cluster.catalog) as older:
+        older.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        assert "readers of the catalog" in cluster.run("erase", "raw", "--where", IS_ANNS, "--wait", "0s").stderr
+    wait_until(lambda: "finished erasure 1" in cluster.run("maintain").stderr)
+    assert_erased(cluster)
+
+
 CUSTOMERS = f"""CREATE TABLE customers (id INT PRIMARY KEY, name VARCHAR, country VARCHAR, salary INT);
                 CREATE TABLE orders (customer_id INT, cents INT);
                 INSERT INTO customers VALUES (1, '{ANN}', 'Norway', 987654), (2, 'bob', 'Norway', 5);

@@ -1,5 +1,6 @@
 """Erasure leaves other people's rows and amounts alone, and says what it leaves of the person."""
 
+import hashlib
 import json
 
 import pytest
@@ -28,8 +29,14 @@ def view(name: str, query: str) -> str:
     return f"CREATE MATERIALIZED VIEW {name} AS {query};"
 
 
-def warnings_of(lake: Lake, table: str, where: str) -> str:
-    return lake.run("erase", table, "--where", where).stderr
+def warnings_of(lake: Lake, table: str, where: str, *flags: str) -> str:
+    return lake.run("erase", table, "--where", where, *flags).stderr
+
+
+def refusal_of(lake: Lake, table: str, where: str) -> str:
+    refusal = lake.run("erase", table, "--where", where, status=1).stderr
+    assert lake.rows("FROM system.erasures") == []
+    return refusal
 
 
 def test_a_resend_is_not_billed_again(lake: Lake) -> None:
@@ -66,7 +73,8 @@ def test_views_go_on_for_the_others(lake: Lake) -> None:
     top = "SELECT email, cents FROM events ORDER BY cents DESC LIMIT 2"
     lake.sql(EVENTS + view("middle", middle) + view("top", top))
     lake.land_lines("raw", USAGE)
-    assert "view top is computed afresh" in warnings_of(lake, "events", IS_ANN)
+    assert "view top" not in refusal_of(lake, "events", IS_ANN)
+    assert "view middle computes totals again" in warnings_of(lake, "events", IS_ANN, "--force")
     lake.run("check", "--views")
     lake.land_lines("raw", [event("e4", "bob@x.com", 1)])
     assert answers(lake, "SELECT most, cents FROM middle", "SELECT cents FROM top ORDER BY 1") == [
@@ -178,10 +186,120 @@ def test_it_warns_of_what_it_cannot_keep_or_take(lake: Lake) -> None:
     lake.sql(
         "CREATE TABLE notes AS SELECT email, id AS note FROM events; INSERT INTO notes VALUES ('ann@x.com', 'Elm St')"
     )
-    warnings = warnings_of(lake, "events", IS_ANN)
+    assert "task total computes totals again from the old rows of events" in refusal_of(lake, "events", IS_ANN)
+    warnings = warnings_of(lake, "events", IS_ANN, "--force")
     for part in [
-        "task total reads old rows again",
+        "task total computes totals again",
         "raw keeps 'ann@x.com' in the source",
         "notes has rows that were typed in",
     ]:
         assert part in warnings
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT account, sum(cents) AS cents FROM events GROUP BY ROLLUP (account)",
+        "SELECT account, count(DISTINCT email) AS users, count(DISTINCT id) AS ids FROM events GROUP BY ALL",
+        "SELECT id, sum(cents) OVER (PARTITION BY account ORDER BY id) AS balance FROM events",
+        "SELECT id, cents / sum(cents) OVER () AS share FROM events",
+        "SELECT account, (SELECT sum(cents) FROM events e WHERE e.account = a.account) AS cents FROM accounts a",
+        "SELECT account, median(cents) AS cents FROM (SELECT DISTINCT ON (id) * FROM events) GROUP BY ALL",
+    ],
+)
+def test_a_total_that_cannot_keep_its_amounts_stops_it(lake: Lake, query: str) -> None:
+    lake.sql(EVENTS + "CREATE TABLE accounts AS SELECT 'acme' AS account;" + view("t", query))
+    lake.land_lines("raw", USAGE)
+    assert "view t computes totals again from the old rows of events" in refusal_of(lake, "events", IS_ANN)
+    assert lake.value("SELECT count(*) FROM events") == 3
+
+
+def test_the_same_over_totals_keeps_them(lake: Lake) -> None:
+    lake.sql(
+        EVENTS
+        + view("by_user", "SELECT account, email, sum(cents) AS cents FROM events GROUP BY ALL")
+        + view("t", "SELECT sum(cents) AS cents, count(DISTINCT email) AS users FROM by_user GROUP BY ROLLUP (account)")
+    )
+    lake.land_lines("raw", USAGE)
+    erase(lake, "events", IS_ANN)
+    lake.land_lines("raw", [event("e4", "bob@x.com", 1)])
+    assert lake.rows("SELECT cents, users FROM t") == [(136, 2), (136, 2)]
+
+
+def test_the_next_maximum_may_be_an_erased_one(lake: Lake) -> None:
+    lake.sql(
+        "CREATE TABLE seats (email VARCHAR PRIMARY KEY, n INT);"
+        "INSERT INTO seats VALUES ('ann@x.com', 8), ('bob@x.com', 9), ('cy@x.com', 1);"
+        + view("t", "SELECT max(n) AS most FROM seats")
+    )
+    erase(lake, "seats", IS_ANN)
+    assert "the next may be an erased one" in lake.fails("UPDATE seats SET n = 2 WHERE n = 9")
+    lake.run("rebuild", "t", "--force")
+    assert lake.value("SELECT most FROM t") == 2
+
+
+def test_an_adjustment_that_is_due_stops_it(lake: Lake) -> None:
+    lake.sql(
+        EVENTS
+        + "CREATE TABLE plans (account VARCHAR PRIMARY KEY, rate INT); INSERT INTO plans VALUES ('acme', 2);"
+        + view("charges", "SELECT email, cents * rate AS cents FROM events JOIN plans USING (account)")
+    )
+    lake.land_lines("raw", USAGE)
+    seal(lake, "march", "charges")
+    erase(lake, "events", IS_ANN, "--dry-run")
+    lake.sql("UPDATE plans SET rate = 3")
+    assert "from the seal march has adjustments for these rows" in refusal_of(lake, "events", IS_ANN)
+    erase(lake, "events", IS_ANN, "--force")
+    assert lake.value("SELECT sum(delta_cents) FROM DIFF(charges, 'march')") == 30
+
+
+def test_labels_that_are_made_of_a_value_go_too(lake: Lake) -> None:
+    labels = "md5(e.email) AS hash, split_part(email, '@', 1) AS login, split_part(email, '@', 2) AS domain"
+    lake.sql(
+        EVENTS + view("t", f"SELECT {labels}, encode(email) AS bytes, sum(cents) AS cents FROM events e GROUP BY ALL")
+    )
+    lake.land_lines("raw", [event("e1", "annzörk@x.com", 100), USAGE[1]])
+    lake.sql("CREATE TABLE sent AS SELECT reverse(email) AS code, sum(cents) AS cents FROM events GROUP BY ALL")
+    erase(lake, "raw", "entry->>'email' = 'annzörk@x.com'")
+    assert traces(lake, "annz", "znna", hashlib.md5("annzörk@x.com".encode()).hexdigest()) == set()
+    assert lake.rows("SELECT login LIKE 'erased-%', domain, cents FROM t ORDER BY cents") == [
+        (False, "x.com", 30),
+        (True, "x.com", 100),
+    ]
+
+
+def test_a_name_whose_rows_have_all_expired_leaves_the_totals(lake: Lake) -> None:
+    lake.sql(EVENTS + view("t", "SELECT account, count(DISTINCT email) AS users FROM events GROUP BY ALL"))
+    lake.land_lines("raw", USAGE)
+    expire_all(lake, "raw")
+    expire_all(lake, "events")
+    for where in ["email = 'nobody@x.com'", "email <> 'ann@x.com'", "lower(account) = 'acme'"]:
+        assert "no row of events matches" in refusal_of(lake, "events", where)
+    assert erase(lake, "events", IS_ANN) == {"t (its state)": (0, 1)}
+    assert (lake.rows("SELECT account, users FROM t"), traces(lake, "ann@x.com")) == ([("acme", 2)], set())
+
+
+def test_a_word_that_sql_gives_for_others_stays(lake: Lake) -> None:
+    lake.sql(
+        "CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR, street VARCHAR);"
+        "CREATE TABLE orders (person_id INT, code INT);"
+        "INSERT INTO people VALUES (1, 'Ada', 'Elmzork'), (2, 'Bob', 'Oak'); INSERT INTO orders VALUES (1, 1), (2, 2778);"
+        + view("t", "SELECT id, street, hex(code) AS label FROM orders JOIN people ON id = person_id")
+    )
+    warnings = warnings_of(lake, "people", "id = 1")
+    assert "'ada' is also what hex(code) gives for other rows" in warnings
+    assert "t keeps rows that meet the condition" in warnings
+    assert (lake.value("SELECT label FROM t WHERE id = 2"), traces(lake, "Elmzork")) == ("ADA", set())
+
+
+def test_a_join_that_begins_with_others_rows_is_erased_from_above(lake: Lake) -> None:
+    lake.sql(
+        EVENTS
+        + "CREATE TABLE plans (account VARCHAR PRIMARY KEY); INSERT INTO plans VALUES ('acme');"
+        + view("charges", "SELECT account, email, cents FROM plans LEFT JOIN events USING (account)")
+    )
+    lake.land_lines("raw", USAGE)
+    assert "would make those rows again from events" in refusal_of(lake, "charges", IS_ANN)
+    erase(lake, "events", IS_ANN)
+    lake.run("check", "--views")
+    assert traces(lake, "ann@x.com") == set()

@@ -77,6 +77,8 @@ duckdb::Value Scrubbed(const duckdb::Value& value, const RewriteRequest& request
   switch (value.IsNull() ? LogicalTypeId::SQLNULL : type.id()) {
     case LogicalTypeId::VARCHAR:
       return request.scrub(duckdb::StringValue::Get(value), type.IsJSONType());
+    case LogicalTypeId::BLOB:
+      return Value::BLOB(request.scrub(value.ToString(), false));
     case LogicalTypeId::UUID: {
       const std::string text = request.scrub(value.ToString(), false);
       return text == value.ToString() ? value : Value::UUID(HashOf(text));

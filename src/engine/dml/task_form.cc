@@ -79,6 +79,7 @@ class FormFinder {
   }
 
   void OfInsert(const Insert& insert) {
+    form_.totaled.clear();
     appends_ = !insert.skips_conflicts;
     adds_rows_ = appends_ && !rows_.is_grouped;
     if (std::ranges::contains(std::views::values(rows_.parts), Part::kBent)) bend_ = flows_.bend();

@@ -24,6 +24,7 @@ struct TaskForm {
   std::set<int64_t> timed;     // The lookups that it reads AS OF :current_version.
   std::set<int64_t> partners;  // The lookups that the window's rows meet in an inner join.
   std::set<int64_t> repeated;  // Those whose old rows it adds to its target again in each run.
+  std::set<int64_t> totaled;   // Those of whose rows it computes totals that replace earlier ones.
   std::set<int64_t> bypassed;  // Those whose window filter an OR goes around.
   std::set<int64_t> clocked;   // Those whose `ingest_ms` it compares with the time.
 

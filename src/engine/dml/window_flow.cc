@@ -223,6 +223,7 @@ Flow WindowFlows::OfSelect(duckdb::SelectNode& node, const Place& place) {
   FindFilters(select);
   Flow flow = OfFrom(*node.from_table, select);
   ForEachExpression(node, [&](ExpressionPtr& expression) { OfExpression(*expression, place, flow); });
+  if (!KeepsRowsApart(node, session_)) form_.totaled.insert(flow.tables.begin(), flow.tables.end());
   if (flow.is_of_window) {
     FindParts(select, flow);
     FindWindowFunctions(select, flow);

@@ -1,4 +1,6 @@
 #include "base/core/text.h"
+#include "engine/sql/guards.h"
+#include "engine/sql/tree.h"
 #include "engine/view/deltas.h"
 #include "engine/view/materialized_view.h"
 
@@ -60,8 +62,13 @@ class Designer {
   void AddStep(const Stage& stage, const std::string& source, const std::vector<std::string>& sources) {
     const Table* input = session_.snapshot().definitions->FindTable(source);
     ViewStep step = StepOf(stage);
-    step.source = input != nullptr ? source : std::ranges::find(plan_.stages, source, &Stage::name)->part;
+    const auto state = std::ranges::find(plan_.stages, source, &Stage::name);
+    step.source = input != nullptr ? source : state->part;
     const Delta delta = DeltaOf(*stage.rows, {{source, {true, true}}}, session_);
+    if (HasTotalsWithin(stage) || (stage.is_grouped() && !delta.obstacle.empty()) ||
+        std::ranges::contains(stage.measures, Measure::Kind::kOther, &Measure::kind))
+      input != nullptr ? void(design_.totaled_inputs.insert(input->id))
+                       : void(design_.totaled_states.insert(state - plan_.stages.begin()));
     if (!delta.obstacle.empty()) {
       step.on_change = step.on_insert = Strategy::kRecomputeAll;
       step.reason = "it has " + delta.obstacle;
@@ -84,6 +91,17 @@ class Designer {
            std::format("a change of {} takes rows out of its groups, which it must then compute again", step.source));
     if (input != nullptr && input->only_grows()) step.on_change.reset();
     design_.steps.push_back(std::move(step));
+  }
+
+  // Those that have no state of their own: windows, ROLLUP, and aggregates in a correlated subquery. A row's
+  // number is no amount.
+  bool HasTotalsWithin(const Stage& stage) {
+    bool has_totals = false;
+    DeepWalk{.on_expression = [&](ExpressionPtr& part) {
+      has_totals |= (IsWindow(*part) && part->GetExpressionType() != duckdb::ExpressionType::WINDOW_ROW_NUMBER) ||
+                    IsAggregateCall(*part, session_);
+    }}(*stage.rows->Copy());
+    return has_totals;
   }
 
   void Keep(const std::string& source, const std::string& reason) {

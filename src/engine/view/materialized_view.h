@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,9 @@ struct ViewDesign {
   std::vector<int64_t> inputs;  // In the order that it names them.
   // The inputs whose rows must not expire, each with the reason.
   std::map<int64_t, std::string> kept_inputs;
+  // The ids of the inputs, and the places of the states, from whose old rows it computes totals again when a row comes.
+  std::set<int64_t> totaled_inputs;
+  std::set<size_t> totaled_states;
   std::vector<ViewStep> steps;
   PlanFacts facts;
 };

@@ -103,7 +103,7 @@ class RefreshPass {
            "rebuild {} --force accepts that",
            *expired, view_.name);
     }
-    // A part that is always computed afresh cannot keep erased amounts. Any other must not lose them unasked.
+    // A part that is always computed afresh has lost them by consent. Any other must not lose erased amounts unasked.
     if (findings_.recomputes_all && stage().is_grouped() && session_.snapshot().IsFilled(view_) &&
         HasErasedInput(session_, view_, stage())) {
       Fail(ErrorKind::kInvalid,
@@ -263,6 +263,14 @@ class RefreshPass {
     std::vector<std::vector<duckdb::Value>>& closed = findings_.closed_groups[place_];
     if (!ExpiredInputOf(session_, view_, stage())) {
       if (!HasErasedInput(session_, view_, stage())) return StartOverWithAll();
+      // Only a forced erasure leaves a group with a measure that cannot be combined.
+      if (!std::ranges::contains(stage().measures, Measure::Kind::kOther, &Measure::kind)) {
+        Fail(
+            ErrorKind::kInvalid,
+            "a group has lost the row with its minimum or maximum, and the next may be an erased one; ingot rebuild {} "
+            "--force derives it without the erased amounts",
+            NameInSql(view_.name));
+      }
       return Replace(stored, rows().Collect(PartlyRecomputedSql(stage(), combined, again, has_removals)));
     }
     if (!closed.empty() || !view_.options.rejects_bad_rows) Fail(ErrorKind::kLimit, "{}", WhyLate());

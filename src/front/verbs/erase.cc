@@ -19,6 +19,8 @@ struct EraseVerb final : Verb {
     options.Table(request.table);
     options.Add("--where", where, "EXPR", "The rows for which this SQL is true").Sent("where");
     options.Flag("--dry-run", request.dry_run, "List what would go, but change nothing").Sent("dry_run");
+    options.Flag("--force", request.force, "Erase although some totals or adjustments cannot keep their amounts")
+        .Sent("force");
     options
         .Duration("--wait", request.wait_ms,
                   "For older queries and for servers, before the janitor is left to finish (default 15s)")

@@ -1,5 +1,7 @@
 #include "refine/books/doomed_rows.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <ranges>
 
 #include "base/core/text.h"
@@ -63,8 +65,6 @@ class DoomFinder {
     for (auto&& [holding, rows] : Places()) {
       if (holding.table.id == table_id_) TakeMatches(holding, rows);
     }
-    if (std::ranges::all_of(doomed_.rows, &FoundRows::empty))
-      Fail(ErrorKind::kNotFound, "no row of {} matches, so nothing was erased", scope_.runs.TableName(table_id_));
     for (const Holding& holding : scope_.holdings) {
       if (above_.contains(holding.table.id) && holding.table.id != table_id_) LookAbove(holding);
     }
@@ -328,7 +328,9 @@ class DoomFinder {
       const RunRecord* first_run = scope_.runs.Find(row.origin.first);
       const bool began_here =
           first_run != nullptr && first_run->is_task() && first_run->outputs().contains(holding.table.id);
-      if (began_here || sources_.Accumulates(holding.table.id)) totals.push_back(row);
+      const bool stays_above =
+          holding.table.is_derived() && !own_origins_.contains(row.origin) && !shared_origins_.contains(row.origin);
+      if (began_here || stays_above || sources_.Accumulates(holding.table.id)) totals.push_back(row);
     }
     std::set<std::string> names;
     for (const std::vector<StoredRow>& inputs : Inputs(engine_, holding).Of(totals)) {
@@ -361,10 +363,10 @@ class DoomFinder {
   std::set<int64_t> below_ = sources_.Below({table_id_});
   Scrubber constants_{scope_.Constants(), ""};
   DoomedRows doomed_;
-  std::set<Origin> own_origins_;     // All rows of these go.
-  std::set<Origin> key_origins_;     // Those below the table do.
-  std::set<Origin> shared_origins_;  // Their lines do, and the rows that the condition concerns.
-  std::set<int64_t> carrier_ids_;    // The tables that have any such rows.
+  std::set<Origin> own_origins_;                 // All rows of these go.
+  std::set<Origin> key_origins_;                 // Those below the table do.
+  std::set<Origin> shared_origins_;              // Their lines do, and the rows that the condition concerns.
+  std::set<int64_t> carrier_ids_ = {table_id_};  // The tables that have any such rows.
 };
 
 }  // namespace
@@ -381,6 +383,20 @@ std::vector<std::string> ErasureScope::Constants() const {
     is_key = token.Is("->") || token.Is("->>");
   }
   return constants;
+}
+
+bool ErasureScope::ListsValues() const {
+  std::string shape;  // With N for each name and V for each value.
+  for (const Token& token : Tokenize({condition()})) {
+    const bool is_syntax = token.kind == TokenKind::kSymbol || token.Is("in") || token.Is("or");
+    if (!token.Is("(") && !token.Is(")")) shape += is_syntax ? Lower(token.text) : token.IsName() ? "N" : "V";
+  }
+  shape = absl::StrReplaceAll(shape, {{"->>V", ""}, {"->V", ""}, {",V", ""}, {"in", "="}, {"or", "|"}});
+  return std::ranges::all_of(Split(shape, '|'), [](const std::string& term) { return term == "N=V"; });
+}
+
+bool ErasureScope::HasExpiredRows(int64_t table_id) const {
+  return std::ranges::contains(LossesOf(engine().catalog().database(), table_id), kRetention, &Loss::cause);
 }
 
 const Task* ErasureScope::TaskOf(int64_t table_id) const {

@@ -17,6 +17,9 @@ struct ErasureScope {
   const std::string& condition() const { return erasure.secret.value().condition; }
   // The texts in that, other than the keys of JSON, and without the wildcards at the ends of a pattern.
   std::vector<std::string> Constants() const;
+  // Whether that only says which values a column has, with =, IN and OR.
+  bool ListsValues() const;
+  bool HasExpiredRows(int64_t table_id) const;
 
   // Null if none writes the table.
   const Task* TaskOf(int64_t table_id) const;
@@ -36,7 +39,7 @@ struct DoomedRows {
   std::vector<std::string> warnings;
 };
 
-// Fails with kNotFound if no row matches, and with kInvalid for rows that a task would make again.
+// Fails with kInvalid for rows that a task would make again.
 DoomedRows FindDoomedRows(const ErasureScope& scope);
 
 }  // namespace ingot

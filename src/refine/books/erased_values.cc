@@ -5,6 +5,7 @@
 
 #include "base/core/text.h"
 #include "engine/sql/tokenizer.h"
+#include "refine/books/computed_texts.h"
 #include "refine/books/erased_records.h"
 
 namespace ingot {
@@ -17,42 +18,19 @@ struct ErasedText {
   bool is_of_table;  // That is erased from.
 };
 
-// What it may refer to columns and keys by.
-std::set<std::string> NamesIn(const std::string& condition) {
-  std::set<std::string> names;
-  bool is_key = false;
-  const std::vector<Token> tokens = Tokenize({condition});
-  for (const auto& [place, token] : std::views::enumerate(tokens)) {
-    const bool has_arrow =
-        std::cmp_less(place + 1, tokens.size()) && (tokens[place + 1].Is("->") || tokens[place + 1].Is("->>"));
-    if (!has_arrow && (token.IsName() || (is_key && token.kind == TokenKind::kString))) {
-      const std::string name = Lower(token.Unquoted());
-      names.insert(is_key ? name.substr(name.rfind('.') + 1) : name);
-    }
-    is_key = token.Is("->") || token.Is("->>");
-  }
-  return names;
-}
-
-// SQL makes these of dates, in anyone's row.
-bool IsOfCalendar(const std::string& text) {
-  constexpr std::string_view kWords =
-      " january february march april may june july august september october november december monday tuesday wednesday "
-      "thursday friday saturday sunday ";
-  return kWords.contains(" " + Lower(text) + (text.size() == 3 ? "" : " "));
-}
-
 class ValueFinder {
  public:
   ValueFinder(const ErasureScope& scope, const DoomedRows& doomed) : scope_(scope), doomed_(doomed) {}
 
   ErasedValues Find() && {
     const std::vector<ErasedText> texts = ErasedTexts();
+    // Totals may have a name whose rows have all expired.
+    const bool trusts_condition = scope_.ListsValues() && scope_.HasExpiredRows(scope_.erasure.table_id);
     for (const std::string& value : scope_.Constants()) {
       const auto has_it = [&, one = Scrubber({value}, "")](const ErasedText& erased) {
         return erased.text == value || one.IsIn(erased.text);
       };
-      if (std::ranges::any_of(texts, has_it)) ConsiderNamed(value);
+      if (trusts_condition || std::ranges::any_of(texts, has_it)) ConsiderNamed(value);
     }
     for (const std::set<std::string> names = NamesIn(scope_.condition());
          const auto& [text, name, is_of_table] : texts) {
@@ -65,10 +43,14 @@ class ValueFinder {
         std::ranges::find(scope_.holdings, scope_.erasure.table_id, [](const Holding& one) { return one.table.id; });
     const bool is_kept_by_hand = scope_.IsKeptByHand(table->table) && !table->table.IsLanding();
     std::unordered_set<std::string> pieces;
+    std::set<std::string> cells;
     for (const auto& [text, name, is_of_table] : texts) {
-      if (is_kept_by_hand && is_of_table && !IsOfCalendar(text)) Consider(text);
+      if (is_kept_by_hand && is_of_table && Scrubber::CanFind(text) && !considered_.contains(Lower(text)))
+        cells.insert(text);
       pieces.insert(text);
     }
+    ConsiderCells(cells);
+    ConsiderComputed(texts);
     ConsiderCopies(pieces);
     values_.of_tables = values_.all.size();
 
@@ -103,8 +85,7 @@ class ValueFinder {
     }
     if (names.size() < 2 || values_.all.size() < 2 ||
         std::ranges::none_of(Tokenize({scope_.condition()}), [](const Token& token) { return token.Is("and"); }) ||
-        !std::ranges::contains(LossesOf(scope_.engine().catalog().database(), scope_.erasure.table_id), kRetention,
-                               &Loss::cause))
+        !scope_.HasExpiredRows(scope_.erasure.table_id))
       return;
     Fail(ErrorKind::kInvalid,
          "nothing was erased, as totals would lose the values of {}, which rows that have expired may have had for "
@@ -132,6 +113,39 @@ class ValueFinder {
     std::optional<std::string> place = WhereItStays(value);
     if (!place) values_.all.push_back(value);
     return place;
+  }
+
+  // Another's row may come by the same word, as by the name of a month.
+  void ConsiderCells(const std::set<std::string>& cells) {
+    for (const auto& [text, call] : computed_.OfOtherRows(cells, values_.all)) {
+      considered_.insert(text);
+      Warn(call, std::format("'{}' is also what {} gives for other rows, so it stays in totals and records",
+                             Abbreviate(text, 100), call));
+    }
+    for (const std::string& text : cells) Consider(text);
+  }
+
+  // A label that is made of a value, such as its hash or its first part, stands for the person as much.
+  void ConsiderComputed(const std::vector<ErasedText>& texts) {
+    const std::vector<std::string> values = values_.all;
+    const Scrubber scrubber(values, "");
+    std::set<std::string> names;
+    for (const ErasedText& erased : texts) {
+      if (!erased.name.empty() && scrubber.IsIn(erased.text)) names.insert(erased.name);
+    }
+    std::set<std::string> labels = computed_.OfDoomedRows(names);
+    std::erase_if(labels, [&](const std::string& text) { return !Scrubber::CanFind(text) || scrubber.IsIn(text); });
+    const std::map<std::string, std::string> of_others = computed_.OfOtherRows(labels, values);
+    for (const std::string& text : labels) {
+      if (of_others.contains(Lower(text))) continue;
+      const auto has_part = [&](const std::string& value) { return Lower(value).contains(Lower(text)); };
+      if (scope_.HasExpiredRows(scope_.erasure.table_id) && std::ranges::any_of(values, has_part)) {
+        Warn(text,
+             std::format("totals keep '{}', which rows that have expired may have given too", Abbreviate(text, 100)));
+      } else {
+        Consider(text);
+      }
+    }
   }
 
   // A total's label may be that of rows which have expired, so it stays unless the condition names it.
@@ -174,10 +188,7 @@ class ValueFinder {
     for (const auto& [name, sql] : definitions.views) {
       if (one.ScrubSql(sql) != sql) return "the SQL of the view " + name;
     }
-    const auto has_it = [&](const FoundRow& row) {
-      return std::ranges::any_of(row.cells,
-                                 [&](const std::optional<std::string>& cell) { return cell && one.IsIn(*cell); });
-    };
+    const auto has_it = HasOneOf({value});
     for (const auto& [holding, rows] : std::views::zip(scope_.holdings, doomed_.rows)) {
       const bool is_original =
           holding.table.id == scope_.erasure.table_id || !scope_.sources.IsMadeFromOthers(holding.table.id);
@@ -197,6 +208,7 @@ class ValueFinder {
 
   const ErasureScope& scope_;
   const DoomedRows& doomed_;
+  ComputedTexts computed_{scope_, doomed_};
   std::unordered_set<std::string> considered_;
   std::set<std::string> warned_;
   ErasedValues values_;

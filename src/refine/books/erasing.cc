@@ -155,16 +155,15 @@ ErasureReport Erase(const RunServices& services, Engine& engine, Reporter& repor
   Catalog& catalog = services.catalog;
   const Table table = TableToEraseFrom(catalog, request.table);
   Eraser eraser(services, engine, reporter);
+  const ErasureSecret secret = {request.condition, request.force};
   if (request.dry_run) {
-    const Erasure trial = {.table_id = table.id,
-                           .asked_version = LakeVersion(catalog.database()),
-                           .secret = ErasureSecret{request.condition}};
+    const Erasure trial = {.table_id = table.id, .asked_version = LakeVersion(catalog.database()), .secret = secret};
     return eraser.TakeRowsOut(trial, /*dry_run=*/true);
   }
   const std::unique_ptr<AdvisoryLock> lock = catalog.AwaitLock(kErasureLock, kTurnWaitMsMax);
   if (!lock) Fail(ErrorKind::kBusy, "another erasure is running; there is one at a time");
-  ErasureReport report = eraser.TakeRowsOut(
-      RecordErasure(catalog.database(), table, request.condition, services.caller), /*dry_run=*/false);
+  ErasureReport report =
+      eraser.TakeRowsOut(RecordErasure(catalog.database(), table, secret, services.caller), /*dry_run=*/false);
   const int64_t end_ms = SteadyMs() + request.wait_ms;
   while ((report.obstacle = eraser.Finish(report.id)) && SteadyMs() < end_ms)
     std::this_thread::sleep_for(std::chrono::milliseconds(50));

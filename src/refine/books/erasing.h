@@ -9,6 +9,7 @@ struct ErasureRequest {
   std::string table;
   std::string condition;
   bool dry_run = false;
+  bool force = false;
   int64_t wait_ms = 0;  // For older queries to end, and for servers to clear their caches.
 };
 

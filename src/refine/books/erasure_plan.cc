@@ -6,7 +6,7 @@
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
 #include "engine/sql/tokenizer.h"
-#include "engine/view/materialized_view.h"
+#include "refine/books/lost_amounts.h"
 
 namespace ingot {
 namespace {
@@ -41,8 +41,6 @@ void AddCounts(const FoundRows& rows, std::map<int64_t, int64_t>& by_version) {
   for (const auto& [version, count] : counts) by_version[version] = std::max(by_version[version], count);
 }
 
-std::string OriginInSql(const Origin& origin) { return QuoteString(std::format("{}:{}", origin.first, origin.second)); }
-
 }  // namespace
 
 ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasure& erasure)
@@ -52,9 +50,16 @@ ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasur
       seals_(AllSeals(engine_.catalog().database())),
       holdings_(AllHoldings(engine_.catalog().database(), runs.snapshot(), seals_)),
       doomed_(FindDoomedRows(scope_)),
+      lost_amounts_(LostAmounts(scope_, doomed_)),
       values_(FindErasedValues(scope_, doomed_)),
       scrubber_(values_.all, MarkOf(erasure.id)),
       changes_(holdings_.size()) {
+  if (!lost_amounts_.empty() && !erasure.secret.value().is_forced) {
+    Fail(ErrorKind::kInvalid,
+         "nothing was erased, as the erased amounts would be lost:\n  {}\n"
+         "  --force accepts that. A total keeps them if it reads a materialized view's sums, counts, minima or maxima",
+         Join(lost_amounts_, "\n  "));
+  }
   size_t rows = 0;
   for (auto&& [holding, doomed, changes] : std::views::zip(holdings_, doomed_.rows, changes_)) {
     FindValuesIn(holding, doomed, changes);
@@ -65,6 +70,8 @@ ErasurePlan::ErasurePlan(RunLog& runs, const TableSources& sources, const Erasur
       changes.edits[SegmentOfRow(id)].scrubbed.insert(PlaceOfRow(id));
     if (!changes.blanked.empty()) Blank(holding, changes);
   }
+  if (rows == 0)
+    Fail(ErrorKind::kNotFound, "no row of {} matches, so nothing was erased", runs.TableName(erasure.table_id));
 }
 
 std::vector<std::string> ErasurePlan::ValuesFor(const Table& table) const {
@@ -76,13 +83,11 @@ void ErasurePlan::FindValuesIn(const Holding& holding, FoundRows& doomed, Change
   const bool has_copies = HasOnlyCopies(scope_, holding.table);
   if (!has_copies && !sources_.IsMadeFromOthers(holding.table.id)) return;
   const std::vector<std::string> values = ValuesFor(holding.table);
-  const auto has_one = [scrubber = Scrubber(values, "")](const std::optional<std::string>& cell) {
-    return cell && scrubber.IsIn(*cell);
-  };
+  const auto has_one = HasOneOf(values);
   std::vector<int64_t> ids = holding.MatchValues(engine_, values, kErasedRowsMax + 2);
   std::erase_if(ids, [&](int64_t id) { return doomed.contains(id); });
   for (auto& [id, row] : holding.Read(engine_, {.ids = std::move(ids)})) {
-    if (std::ranges::any_of(row.cells, has_one)) {
+    if (has_one(row)) {
       (has_copies ? doomed : changes.scrubbed).emplace(id, std::move(row));
       continue;
     }
@@ -133,22 +138,19 @@ ErasedRows::ChangedSeal ErasurePlan::ChangeOfSeal(const Holding& holding, const 
     const Column* column = token.IsName() ? holding.table.FindColumn(token.Unquoted()) : nullptr;
     return column != nullptr && !column->IsNumber() && !column->IsTimestamp() && column->type != "DATE";
   };
-  std::map<Origin, bool> is_sealed;
+  std::set<Origin> touched;
   for (const FoundRows* rows : {&changes.scrubbed, &changes.blanked}) {
-    for (const FoundRow& row : std::views::values(*rows)) is_sealed[row.origin] = false;
+    for (const FoundRow& row : std::views::values(*rows)) touched.insert(row.origin);
   }
-  if (is_sealed.empty() || std::ranges::none_of(Tokenize({seal.filter}), names_text)) return changed;
-  const std::string origin = "concat(tid, ':', origin_row)";
-  const auto among = [&](const auto& origins) {
-    return std::format("{} IN ('', {})", origin, Join(origins | std::views::transform(OriginInSql), ", "));
-  };
-  const std::string is_touched = among(std::views::keys(is_sealed));
+  if (touched.empty() || std::ranges::none_of(Tokenize({seal.filter}), names_text)) return changed;
+  const std::string is_touched = HasOriginSql(touched);
   std::set<Origin> sealed = {{}};
   ForEachRow(engine_, holding.snapshot,
              std::format("SELECT tid, origin_row FROM {} WHERE {} AND (\n{}\n)", NameInSql(holding.table.name),
                          is_touched, seal.filter),
              [&](ResultRow row) { sealed.emplace(row[0].value(), std::stoll(std::string(row[1].value()))); });
-  changed.filter = std::format("CASE WHEN {} THEN {} ELSE (\n{}\n) END", is_touched, among(sealed), changed.filter);
+  changed.filter =
+      std::format("CASE WHEN {} THEN {} ELSE (\n{}\n) END", is_touched, HasOriginSql(sealed), changed.filter);
   return changed;
 }
 
@@ -195,24 +197,21 @@ std::vector<std::string> ErasurePlan::Warnings() const {
                       "person's too, erase them by their mark",
                       holding.Title()));
     }
-    if (doomed_.table_ids.contains(holding.table.id) && sources_.Recomputes(holding.table.id)) {
+    if (KeepsNumbers(holding, doomed, changes)) {
       warnings.push_back(
-          std::format("{} reads old rows again, so {} loses the erased amounts when it next does; a materialized view "
-                      "would keep them",
-                      scope_.TaskOf(holding.table.id)->Title(), holding.Title()));
+          std::format("{} keeps rows that meet the condition, as no mark can stand for a number", holding.Title()));
     }
-    const Task* view = holding.table.is_derived() && doomed_.table_ids.contains(holding.table.id)
-                           ? scope_.TaskOf(holding.table.id)
-                           : nullptr;
-    if (view == nullptr || holding.table.is_append_only) continue;
-    const auto is_afresh = [&](const ViewStep& step) {
-      return step.on_insert == Strategy::kRecomputeAll && runs_.snapshot().definitions->tables.contains(step.source);
-    };
-    if (std::ranges::any_of(DesignView(engine_, runs_.snapshot(), {view->sql}, view->revision).steps, is_afresh))
-      warnings.push_back(
-          std::format("{} is computed afresh at each refresh, so it cannot keep the erased amounts", view->Title()));
   }
+  for (const std::string& loss : lost_amounts_) warnings.push_back(loss + ", and so loses the erased amounts");
   return warnings;
+}
+
+bool ErasurePlan::KeepsNumbers(const Holding& holding, const FoundRows& doomed, const Changes& changes) const {
+  if (holding.table.id == erasure_.table_id || !doomed_.table_ids.contains(holding.table.id) || !scope_.ListsValues() ||
+      !scope_.Constants().empty())
+    return false;
+  const auto ids = holding.MatchIfBinds(engine_, scope_.condition(), doomed.size() + changes.scrubbed.size() + 1);
+  return ids && std::ranges::any_of(*ids, [&](int64_t id) { return !doomed.contains(id); });
 }
 
 std::vector<std::string> ErasurePlan::ReplacedValues() const {

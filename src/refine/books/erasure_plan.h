@@ -14,7 +14,8 @@ struct ErasedCounts {
 // What one erasure changes, as of one snapshot.
 class ErasurePlan {
  public:
-  // The arguments must outlive it. Fails as FindDoomedRows does.
+  // The arguments must outlive it. Fails as FindDoomedRows does, with kNotFound if there is nothing to erase, and
+  // with kInvalid if amounts would be lost and it is not forced.
   ErasurePlan(RunLog& runs, const TableSources& sources, const Erasure& erasure);
 
   // How the marks begin that stand in for its values.
@@ -40,6 +41,7 @@ class ErasurePlan {
   // Those that are to go from a table.
   std::vector<std::string> ValuesFor(const Table& table) const;
   void FindValuesIn(const Holding& holding, FoundRows& doomed, Changes& changes);
+  bool KeepsNumbers(const Holding& holding, const FoundRows& doomed, const Changes& changes) const;
   bool WasTypedIn(const FoundRow& row) const;
   void Blank(const Holding& holding, Changes& changes);
   ErasedRows::ChangedSeal ChangeOfSeal(const Holding& holding, const Changes& changes, const Scrubber& values) const;
@@ -52,6 +54,7 @@ class ErasurePlan {
   std::deque<Holding> holdings_;
   ErasureScope scope_{runs_, holdings_, sources_, erasure_};
   DoomedRows doomed_;
+  std::vector<std::string> lost_amounts_;
   ErasedValues values_;
   Scrubber scrubber_;
   std::vector<Changes> changes_;              // For each holding.

@@ -6,6 +6,7 @@
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
 #include "engine/sql/tokenizer.h"
+#include "refine/books/scrubber.h"
 #include "refine/lineage/past_generations.h"
 #include "storage/catalog/definition_rows.h"
 
@@ -88,6 +89,16 @@ std::vector<int64_t> Holding::Match(Engine& engine, const std::string& condition
   return ids;
 }
 
+std::optional<std::vector<int64_t>> Holding::MatchIfBinds(Engine& engine, const std::string& condition,
+                                                          size_t count_max) const {
+  try {
+    return Match(engine, condition, count_max);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kInvalid && error.kind() != ErrorKind::kData) throw;
+    return std::nullopt;
+  }
+}
+
 std::vector<int64_t> Holding::MatchValues(Engine& engine, std::span<const std::string> values, size_t count_max) const {
   constexpr size_t kValuesInQueryMax = 50;
   std::set<int64_t> ids;
@@ -95,7 +106,10 @@ std::vector<int64_t> Holding::MatchValues(Engine& engine, std::span<const std::s
     if (!HoldsText(table, column)) continue;
     for (const auto some : std::views::chunk(values, kValuesInQueryMax)) {
       const auto test = [&](const std::string& value) {
-        return std::format("has_term({}, {})", QuoteName(column.name), QuoteString(value));
+        if (!column.type.contains("BLOB"))
+          return std::format("has_term({}, {})", QuoteName(column.name), QuoteString(value));
+        return std::format("contains(lower(CAST({} AS VARCHAR)), lower(CAST(encode({}) AS VARCHAR)))",
+                           QuoteName(column.name), QuoteString(value));
       };
       if (ids.size() < count_max)
         ids.merge(Match(engine, Join(some | std::views::transform(test), " OR "), count_max) |
@@ -163,10 +177,24 @@ std::deque<Holding> AllHoldings(Database& database, const Snapshot& snapshot, co
 
 bool HoldsText(const Table& table, const Column& column) {
   if (table.holds_lines()) return column.id == kEntryField;
-  return column.type.contains("VARCHAR") || column.type.contains("JSON") || column.type.contains("UUID");
+  return std::ranges::any_of(std::array{"VARCHAR", "JSON", "UUID", "BLOB"},
+                             [&](const char* type) { return column.type.contains(type); });
 }
 
 bool KeepsLoadedFiles(const Table& table) { return table.holds_lines() && table.name.starts_with("loads."); }
+
+std::function<bool(const FoundRow&)> HasOneOf(const std::vector<std::string>& values) {
+  return [scrubber = Scrubber(values, "")](const FoundRow& row) {
+    return std::ranges::any_of(row.cells,
+                               [&](const std::optional<std::string>& cell) { return cell && scrubber.IsIn(*cell); });
+  };
+}
+
+std::string HasOriginSql(const std::set<Origin>& origins) {
+  std::string list = "''";
+  for (const auto& [tid, row] : origins) list += ", " + QuoteString(std::format("{}:{}", tid, row));
+  return std::format("concat(tid, ':', origin_row) IN ({})", list);
+}
 
 int64_t PlaceOfRow(int64_t row_id) { return static_cast<uint32_t>(row_id); }
 

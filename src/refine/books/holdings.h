@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -35,7 +36,10 @@ struct Holding {
 
   // The ids of the rows for which a condition holds, and at most `count_max` of them.
   std::vector<int64_t> Match(Engine& engine, const std::string& condition, size_t count_max) const;
-  // The same for those that have one of some values in their text.
+  // Nothing if the table lacks the condition's columns, or its rows make that fail.
+  std::optional<std::vector<int64_t>> MatchIfBinds(Engine& engine, const std::string& condition,
+                                                   size_t count_max) const;
+  // As Match, for those that have one of some values in their text.
   std::vector<int64_t> MatchValues(Engine& engine, std::span<const std::string> values, size_t count_max) const;
 
   // Those of some texts that a column has.
@@ -59,6 +63,12 @@ bool HoldsText(const Table& table, const Column& column);
 
 // Whether a table holds the files that have been loaded into another.
 bool KeepsLoadedFiles(const Table& table);
+
+// A test of whether a row has one of some values, as a Scrubber finds them.
+std::function<bool(const FoundRow&)> HasOneOf(const std::vector<std::string>& values);
+
+// A condition: a row has one of some origins.
+std::string HasOriginSql(const std::set<Origin>& origins);
 
 // A row's place in its segment.
 int64_t PlaceOfRow(int64_t row_id);

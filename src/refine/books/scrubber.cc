@@ -34,19 +34,30 @@ bool IsOfName(std::string_view text, size_t at) {
 }
 
 bool IsInsideName(std::string_view text, size_t at) {
-  const bool follows_escape = at >= 2 && text[at - 2] == '\\';
+  const bool follows_escape = (at >= 2 && text[at - 2] == '\\') || (at >= 4 && text.substr(at - 4, 2) == "\\x");
   return at > 0 && at < text.size() && !follows_escape && IsOfName(text, at - 1) && IsOfName(text, at);
 }
 
 std::string WithoutQuotes(const std::string& quoted) { return quoted.substr(1, quoted.size() - 2); }
+
+// As a BLOB is shown.
+std::string WithBytesEscaped(std::string_view value) {
+  std::string text;
+  for (const unsigned char byte : value) {
+    const bool is_plain = absl::ascii_isprint(byte) && !std::string_view("\\'\"").contains(static_cast<char>(byte));
+    text += is_plain ? std::string(1, static_cast<char>(byte)) : std::format("\\x{:02X}", byte);
+  }
+  return text;
+}
 
 }  // namespace
 
 Scrubber::Scrubber(const std::vector<std::string>& values, std::string prefix) : prefix_(std::move(prefix)) {
   for (size_t number = 1; const std::string& value : values) {
     const std::string in_ascii = WithoutQuotes(nlohmann::json(value).dump(-1, ' ', /*ensure_ascii=*/true));
-    for (const std::string& text : std::set{value, WithoutQuotes(QuoteString(value)), WithoutQuotes(JsonOfText(value)),
-                                            in_ascii, absl::StrReplaceAll(in_ascii, {{"/", "\\/"}})}) {
+    for (const std::string& text :
+         std::set{value, WithoutQuotes(QuoteString(value)), WithoutQuotes(JsonOfText(value)), in_ascii,
+                  absl::StrReplaceAll(in_ascii, {{"/", "\\/"}}), WithBytesEscaped(value)}) {
       if (CanFind(value)) by_start_[Lower(text.substr(0, kValueBytesMin))].push_back({text, number});
     }
     ++number;

@@ -9,9 +9,9 @@
 
 namespace ingot {
 
-// Finds some values in text, and puts marks in their place. A value counts in any ASCII case, and also as SQL and JSON
-// escape it, but not as a part of a longer name: `ann@x.com` is not in `jo.ann@x.com`. Values and spellings that differ
-// get marks that differ, so keys stay apart.
+// Finds some values in text, and puts marks in their place. A value counts in any ASCII case, and also as SQL, JSON and
+// BLOBs escape it, but not as a part of a longer name: `ann@x.com` is not in `jo.ann@x.com`. Values and spellings that
+// differ get marks that differ, so keys stay apart.
 class Scrubber {
  public:
   // The marks are `prefix` and a number.

@@ -18,8 +18,12 @@ class TableSources {
   std::set<int64_t> Below(std::set<int64_t> table_ids) const { return Reached(targets_, std::move(table_ids)); }
 
   bool Accumulates(int64_t table_id) const { return accumulating_ids_.contains(table_id); }
-  // Whether a task computes the table's rows again from the old rows of its trigger's table.
-  bool Recomputes(int64_t table_id) const { return recomputing_ids_.contains(table_id); }
+  // The names of the tasks, other than views, that compute totals again from the table's old rows.
+  std::set<std::string> TasksTotaling(int64_t table_id) const {
+    return totaling_tasks_.contains(table_id) ? totaling_tasks_.at(table_id) : std::set<std::string>();
+  }
+  // The hashes of the SQL that has written some tables, with the views that it named.
+  std::set<std::string> CodeOf(const std::set<int64_t>& table_ids) const;
   bool HasSeveralSources(int64_t table_id) const {
     return IsMadeFromOthers(table_id) && sources_.at(table_id).size() > 1;
   }
@@ -37,7 +41,8 @@ class TableSources {
   Edges sources_;
   Edges targets_;
   std::set<int64_t> accumulating_ids_;  // Whose tasks add to the rows that they have.
-  std::set<int64_t> recomputing_ids_;
+  std::map<int64_t, std::set<std::string>> totaling_tasks_;
+  std::map<int64_t, std::set<std::string>> code_;
 };
 
 }  // namespace ingot

@@ -16,6 +16,11 @@ bool MayHaveEvents(const Snapshot& snapshot) {
                              [&](const Trigger& trigger) { return MayHaveEvent(snapshot, trigger); });
 }
 
+bool MayHaveEvents(const Snapshot& snapshot, const Task& task) {
+  return std::ranges::any_of(snapshot.definitions->TriggersOf(task),
+                             [&](const Trigger* trigger) { return MayHaveEvent(snapshot, *trigger); });
+}
+
 void CheckArguments(const Task& task, const Arguments& arguments) {
   const std::vector<std::string> parameters = ParameterNames(task.sql);
   for (const std::string& name : std::views::keys(arguments)) {
@@ -74,11 +79,10 @@ void TaskRunner::Drain(std::set<int64_t> task_ids, Goal goal, Urge urge, std::op
       if (!snapshot) snapshot = catalog_.Pin();
       snapshot->hold = nullptr;  // No segment is read by it.
       const Step step = Attempt(*snapshot, node, goal, begun.contains(node.task.id) ? Urge::kPastThrottle : urge);
-      if (step.has_run) {
-        begun.insert(node.task.id);
-        snapshot.reset();
-        has_run = true;
-      }
+      if (step.has_run) begun.insert(node.task.id);
+      has_run |= step.has_run;
+      // Another process may have made the run, and the tasks below must see that too.
+      if (MayHaveEvents(*snapshot, node.task)) snapshot.reset();
       // Rows that wait may be in a task that comes earlier.
       has_waited |= step.laggard_id != 0 || !node.fed_back.empty();
       if (step.laggard_id == 0 || !task_ids.insert(step.laggard_id).second) continue;
@@ -93,8 +97,7 @@ void TaskRunner::Drain(std::set<int64_t> task_ids, Goal goal, Urge urge, std::op
 TaskRunner::Step TaskRunner::Attempt(const Snapshot& snapshot, const TaskNode& node, Goal& goal, Urge urge) {
   const Task& task = node.task;
   held_.erase(task.name);
-  const auto may_have_event = [&](const Trigger* trigger) { return MayHaveEvent(snapshot, *trigger); };
-  if (std::ranges::none_of(snapshot.definitions->TriggersOf(task), may_have_event)) return {};
+  if (!MayHaveEvents(snapshot, task)) return {};
   if (back_off_ ? back_off_->Holds(snapshot, task.id) : failed_.contains({task.id, goal.arrival})) return {};
   // Before its turn, which a long run of another process may have.
   if (task.RunsOnTrino() && services_.engine.options().trino_url.empty()) {

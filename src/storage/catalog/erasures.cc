@@ -29,14 +29,17 @@ constexpr auto kPlainTexts = std::to_array<TextColumn>({{"rejects", "error"},
                                                         {"query_log", "error"}});
 
 std::string EncodeSecret(const ErasureSecret& secret) {
-  return nlohmann::json{{"condition", secret.condition}, {"values", secret.values}, {"tables", secret.table_ids}}
+  return nlohmann::json{{"condition", secret.condition},
+                        {"forced", secret.is_forced},
+                        {"values", secret.values},
+                        {"tables", secret.table_ids}}
       .dump();
 }
 
 std::optional<ErasureSecret> DecodeSecret(const std::string& text) {
   if (text.empty()) return std::nullopt;
   const nlohmann::json secret = nlohmann::json::parse(text);
-  return ErasureSecret{secret.at("condition"), secret.at("values"), secret.at("tables")};
+  return ErasureSecret{secret.at("condition"), secret.at("forced"), secret.at("values"), secret.at("tables")};
 }
 
 void RefuseUnless(bool holds, std::string_view otherwise) {
@@ -80,8 +83,8 @@ void RecordErasedRows(Database& database, int64_t table_id, const std::map<int64
 
 }  // namespace
 
-Erasure RecordErasure(Database& database, const Table& table, const std::string& condition, const std::string& caller) {
-  Erasure erasure = {.table_id = table.id, .secret = ErasureSecret{condition}};
+Erasure RecordErasure(Database& database, const Table& table, const ErasureSecret& secret, const std::string& caller) {
+  Erasure erasure = {.table_id = table.id, .secret = secret};
   database.Transaction(Access::kWrite, [&] {
     erasure.started_ms = database.NowMs();
     erasure.asked_version = LakeVersion(database);

@@ -19,6 +19,7 @@ namespace ingot {
 // What the catalog knows of it only until then.
 struct ErasureSecret {
   std::string condition;
+  bool is_forced = false;  // Totals may lose the amounts that they cannot keep.
   // These are set by the commit.
   std::vector<std::string> values;
   std::set<int64_t> table_ids;  // Whose older objects may hold the rows.
@@ -65,7 +66,7 @@ struct ErasedRows {
   std::set<int64_t> seal_ids;
 };
 
-Erasure RecordErasure(Database& database, const Table& table, const std::string& condition, const std::string& caller);
+Erasure RecordErasure(Database& database, const Table& table, const ErasureSecret& secret, const std::string& caller);
 // For one that has been refused.
 void ForgetErasure(Database& database, int64_t id);
 

@@ -4,6 +4,7 @@
 #include <format>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/core/clock.h"
@@ -128,9 +129,21 @@ class PostgresDatabase final : public Database {
   // The server's files are its administrator's to check.
   std::vector<std::string> CheckIntegrity() override { return {}; }
 
-  // Its statistics hold samples of the values.
+  // The planner's statistics hold samples of the values. ANALYZE leaves those of an empty table alone, whereas giving a
+  // column its own type again drops them.
   bool Compact(const std::vector<std::string>& tables) override {
+    constexpr std::string_view kSampledTexts = R"(
+        SELECT attname FROM pg_stats JOIN pg_attribute USING (attname)
+         WHERE schemaname = current_schema() AND tablename = $1 AND attrelid = to_regclass(tablename)
+           AND atttypid = 'text'::regtype)";
+    if (!AwaitOlderTransactions()) return false;
+    for (const std::string& table : tables) {
+      for (const Row& column : Query(kSampledTexts, {table}))
+        Query(std::format("ALTER TABLE {} ALTER COLUMN {} TYPE TEXT", table, column.Text(0)), {});
+    }
+    if (!AwaitOlderTransactions()) return false;
     for (const std::string& table : tables) Query("VACUUM (FULL, ANALYZE) " + table, {});
+    Query("VACUUM FULL pg_statistic", {});
     return true;
   }
 
@@ -146,6 +159,22 @@ class PostgresDatabase final : public Database {
   }
 
  private:
+  // VACUUM keeps the dead rows that a snapshot might see. A snapshot reaches back to the oldest transaction that is
+  // writing in any of the server's databases.
+  bool AwaitOlderTransactions() {
+    constexpr int64_t kWaitMs = 2000;
+    constexpr std::string_view kOlder = R"(
+        SELECT 1 FROM pg_stat_activity
+         WHERE age(backend_xid) >= age(CAST($1 AS xid))
+            OR (datname = current_database() AND age(backend_xmin) >= age(CAST($1 AS xid))))";
+    const std::string present = Query("SELECT CAST(xid(pg_current_xact_id()) AS text)", {}).at(0).Text(0);
+    for (const int64_t end_ms = SteadyMs() + kWaitMs; !Query(kOlder, {present}).empty();) {
+      if (SteadyMs() >= end_ms) return false;
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    return true;
+  }
+
   PostgresConnection* TransactionOfThread() const {
     const auto found = open_transactions.find(this);
     return found == open_transactions.end() ? nullptr : found->second;
