@@ -32,14 +32,15 @@ SourceLine LineNamedIn(std::string_view copy_of_bronze_row) {
   return named;
 }
 
-// The catalog cannot work out on which line a JSON record began, so the row that it was landed as is asked.
-std::vector<Reject> WithLinesOfJsonRecords(Session& session, std::vector<Reject> rejects) {
+// The catalog cannot work out on which line a JSON record or a message began, so the row that it was landed as is
+// asked.
+std::vector<Reject> WithLinesOfRecords(Session& session, std::vector<Reject> rejects) {
   std::map<std::string, std::multimap<int64_t, Reject*>> by_origin;
   for (Reject& reject : rejects) {
     if (!reject.line) by_origin[reject.origin_tid].emplace(reject.origin_row, &reject);
   }
   for (const auto& [tid, rows] : by_origin) {
-    const std::optional<JsonLanding> landing = FindJsonLanding(session.database(), tid);
+    const std::optional<RecordLanding> landing = FindRecordLanding(session.database(), tid);
     if (!landing) continue;
     for (const Table& bronze : std::views::values(session.snapshot().definitions->tables)) {
       if (bronze.id != landing->table_id) continue;
@@ -99,7 +100,7 @@ std::vector<Reject> CopyStoredRows(Session& session, const Table& table, const s
   });
   // A row that is left out of the result and not recorded here would be lost.
   Check(rejects.size() == errors.size());
-  return WithLinesOfJsonRecords(session, std::move(rejects));
+  return WithLinesOfRecords(session, std::move(rejects));
 }
 
 std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<const Reject> replayed) {
@@ -111,7 +112,7 @@ std::vector<Reject> CopyRejects(Session& session, const Table& table, std::span<
     if (table.holds_lines()) again.line = LineNamedIn(again.input);
     again.error = StorableError(errors.at(ReplayRowId(index)));
   }
-  rejects = WithLinesOfJsonRecords(session, std::move(rejects));
+  rejects = WithLinesOfRecords(session, std::move(rejects));
   std::ranges::move(CopyStoredRows(session, table, {errors.lower_bound(0), errors.end()}), std::back_inserter(rejects));
   return rejects;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <utility>
 
 namespace ingot {
 
@@ -26,6 +27,21 @@ std::vector<std::string> FormatWarnings::Warnings(const Layout& layout) const {
   if (first_bad_json_) {
     warnings.push_back(std::format("has a record that is not valid JSON, first at line {}: entry has it as written",
                                    *first_bad_json_));
+  }
+  if (first_foreign_) {
+    warnings.push_back(
+        std::format("has a line that is not in the format of --split {}, first at line {}: entry has it as written",
+                    kSplittingNames.at(std::to_underlying(layout.splitting)), *first_foreign_));
+  }
+  if (first_without_start_) {
+    warnings.push_back(std::format(
+        "has a line that does not match --multiline and has no message to continue, first at line {}: it begins a row",
+        *first_without_start_));
+  }
+  if (first_without_end_) {
+    warnings.push_back(std::format(
+        "has a partial line whose rest did not come, first in the message at line {}: entry has \"partial\":true",
+        *first_without_end_));
   }
   if (layout.splitting == Splitting::kLines && has_only_returns_) {
     warnings.emplace_back(

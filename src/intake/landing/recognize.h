@@ -31,6 +31,8 @@ enum class FileState {
 struct FileContext {
   // The files that are being landed too, and of which its name makes it a rotation.
   std::vector<std::filesystem::path> originals;
+  // The file that its log was written to before it, if that is being landed too.
+  std::optional<std::filesystem::path> predecessor;
   // For the rest, what watching it has shown.
   bool is_watched = false;  // So a long file that is the same near the end of what was landed is taken to be the same.
   bool is_being_written = false;

@@ -346,12 +346,16 @@ class DoomFinder {
   // What was landed of a line before it was finished.
   void AddFragments(const Holding& holding, FoundRows& rows) {
     Database& database = engine_.catalog().database();
-    for (const auto& [fragment_version, version] : Supersessions(database, holding.table.id) | std::views::reverse) {
-      const auto completes = [&](const FoundRow& row) { return row.version == version && row.origin.second == 1; };
+    for (const auto& [fragment_version, version, whole_rows] :
+         Supersessions(database, holding.table.id) | std::views::reverse) {
+      const auto completes = [&](const FoundRow& row) {
+        return row.version == version && row.origin.second <= whole_rows;
+      };
       if (std::ranges::none_of(std::views::values(rows), completes)) continue;
-      const Origin fragment = LastLineOf(database, holding.table.id, fragment_version);
-      doomed_.origins.insert(fragment);
-      rows.merge(holding.Read(engine_, {.origins = {{fragment}}}));
+      for (const Origin& fragment : FragmentsOf(database, holding.table.id, fragment_version)) {
+        doomed_.origins.insert(fragment);
+        rows.merge(holding.Read(engine_, {.origins = {{fragment}}}));
+      }
     }
   }
 

@@ -29,16 +29,19 @@ bool HasSeen(Engine& engine, const Task& task, int64_t table_id, const Supersess
 
 bool MayHaveUsed(Engine& engine, const Snapshot& snapshot, const TaskNode& node, const Supersession& supersession) {
   Database& database = engine.catalog().database();
-  const auto [tid, origin_row] = LastLineOf(database, node.window_table_id(), supersession.fragment_version);
-  if (HasRejectedFragment(database, node.task.id, tid, origin_row) ||
-      !HasSeen(engine, node.task, node.window_table_id(), supersession))
-    return false;
+  auto fragments = FragmentsOf(database, node.window_table_id(), supersession.fragment_version);
+  std::erase_if(fragments, [&](const auto& origin) {
+    return HasRejectedFragment(database, node.task.id, origin.first, origin.second);
+  });
+  if (fragments.empty() || !HasSeen(engine, node.task, node.window_table_id(), supersession)) return false;
   const Table& target = snapshot.definitions->GetTable(node.task.target_id);
   if (!node.form.is_row_for_row) return true;
-  return QueryInteger(
-             engine, snapshot,
-             std::format("SELECT count(*) FROM {}{} WHERE tid = {} AND origin_row = {}", NameInSql(target.name),
-                         target.has_key() ? " ALL VERSIONS" : "", QuoteString(tid), origin_row)) > 0;
+  return std::ranges::any_of(fragments, [&](const auto& origin) {
+    return QueryInteger(
+               engine, snapshot,
+               std::format("SELECT count(*) FROM {}{} WHERE tid = {} AND origin_row = {}", NameInSql(target.name),
+                           target.has_key() ? " ALL VERSIONS" : "", QuoteString(origin.first), origin.second)) > 0;
+  });
 }
 
 }  // namespace

@@ -84,8 +84,8 @@ void ApplySourceMove(Database& database, const SourceMove& move, const std::stri
   }
   MoveSource(database, move.source, part, move.relied_on_version);
   if (!part.supersedes_version) return;
-  const auto [fragment_tid, origin_row] = LastLineOf(database, move.source.table_id, *part.supersedes_version);
-  CloseSupersededRejects(database, fragment_tid, origin_row);
+  for (const auto& [fragment_tid, origin_row] : FragmentsOf(database, move.source.table_id, *part.supersedes_version))
+    CloseSupersededRejects(database, fragment_tid, origin_row);
 }
 
 void ApplyTaskOutcome(Database& database, const TaskOutcome& task, const std::string& tid, int64_t version) {

@@ -284,6 +284,9 @@ Migration Version6() {
       "ALTER TABLE sources ADD COLUMN resume_point TEXT NOT NULL DEFAULT ''",
       "CREATE INDEX sources_by_file ON sources (table_id, file_id)",
       "ALTER TABLE source_parts ADD COLUMN holes TEXT NOT NULL DEFAULT ''",
+      "ALTER TABLE source_parts ADD COLUMN superseding_rows BIGINT NOT NULL DEFAULT 1",
+      "ALTER TABLE source_parts ADD COLUMN fragment_rows TEXT NOT NULL DEFAULT ''",
+      "ALTER TABLE sources ADD COLUMN multiline TEXT NOT NULL DEFAULT ''",
       R"(CREATE TABLE skipped_copies (
            table_id BIGINT NOT NULL,
            name TEXT NOT NULL,

@@ -22,7 +22,7 @@ std::vector<Source> SelectSources(Database& database, std::string_view rest, con
       SELECT id, table_id, name, source_version, continues_id, bytes, hash, lines, head_bytes, head_hash,
              fragment_bytes, last_row_version, version, file_stamp,
              (SELECT count(*) FROM sources AS later WHERE later.continues_id = sources.id),
-             encoding, splitting, file_id, modified_ns, resume_point
+             encoding, splitting, file_id, modified_ns, resume_point, multiline
         FROM sources )";
   std::vector<Source> sources;
   for (const Row& row : database.Query(std::string(kSelect).append(rest), parameters)) {
@@ -41,7 +41,7 @@ std::vector<Source> SelectSources(Database& database, std::string_view rest, con
                        row.Int(12),
                        {row.Text(13), row.Text(17), row.Int(18)},
                        row.Int(14) > 0,
-                       {row.Text(15), SplittingNamed(row.Text(16))},
+                       {row.Text(15), SplittingNamed(row.Text(16)), row.Text(20)},
                        row.Text(19)});
   }
   return sources;
@@ -67,6 +67,20 @@ std::map<int64_t, int64_t> DecodeHoles(std::string_view text) {
     holes[std::stoll(hole)] = std::stoll(hole.substr(hole.find(':') + 1));
   return holes;
 }
+
+// As in "7 9".
+std::string EncodeRows(const std::vector<int64_t>& rows) {
+  return Join(rows | std::views::transform([](int64_t row) { return std::to_string(row); }), " ");
+}
+
+std::vector<int64_t> DecodeRows(std::string_view text) {
+  std::vector<int64_t> rows;
+  for (const std::string& row : Split(text, ' ')) rows.push_back(std::stoll(row));
+  return rows;
+}
+
+// For the sources whose rows are not one line each.
+constexpr std::string_view kHasRecords = "(splitting NOT IN ('lines', 'cr') OR multiline <> '')";
 
 bool IsStillCurrent(Database& database, const Source& source, int64_t relied_on_version) {
   if (source.id == 0) {
@@ -134,13 +148,13 @@ std::vector<Source> SourcesBeginningLike(Database& database, int64_t table_id, c
 
 std::vector<SourcePart> PartsOf(Database& database, const Source& source) {
   constexpr std::string_view kSelect = R"(
-      SELECT tid, version, first_line, lines, late_ending, supersedes_version, holes FROM source_parts
-       WHERE source_id = $1 AND version <= $2)";
+      SELECT tid, version, first_line, lines, late_ending, supersedes_version, holes, superseding_rows, fragment_rows
+        FROM source_parts WHERE source_id = $1 AND version <= $2)";
   std::vector<SourcePart> parts;
   for (std::optional<int64_t> id = source.id; id; id = GetSource(database, *id).continues_id) {
     for (const Row& row : database.Query(kSelect, {*id, source.version})) {
-      parts.push_back(
-          {row.Text(0), row.Int(1), row.Int(2), row.Int(3), row.Text(4), row.OptionalInt(5), DecodeHoles(row.Text(6))});
+      parts.push_back({row.Text(0), row.Int(1), row.Int(2), row.Int(3), row.Text(4), row.OptionalInt(5),
+                       DecodeHoles(row.Text(6)), row.Int(7), DecodeRows(row.Text(8))});
     }
   }
   std::ranges::sort(parts, {}, &SourcePart::version);
@@ -148,35 +162,39 @@ std::vector<SourcePart> PartsOf(Database& database, const Source& source) {
 }
 
 std::vector<Supersession> Supersessions(Database& database, int64_t table_id) {
-  constexpr std::string_view kSelect =
-      "SELECT supersedes_version, version FROM source_parts WHERE table_id = $1 AND supersedes_version IS NOT NULL "
-      "ORDER BY version";
+  constexpr std::string_view kSelect = R"(
+      SELECT supersedes_version, version, superseding_rows FROM source_parts
+       WHERE table_id = $1 AND supersedes_version IS NOT NULL ORDER BY version)";
   std::vector<Supersession> found;
-  for (const Row& row : database.Query(kSelect, {table_id})) found.push_back({row.Int(0), row.Int(1)});
+  for (const Row& row : database.Query(kSelect, {table_id})) found.push_back({row.Int(0), row.Int(1), row.Int(2)});
   return found;
 }
 
-std::pair<std::string, int64_t> LastLineOf(Database& database, int64_t table_id, int64_t version) {
-  const Row part =
-      database.Query("SELECT tid, lines FROM source_parts WHERE table_id = $1 AND version = $2", {table_id, version})
-          .at(0);
-  return {part.Text(0), part.Int(1)};
+std::vector<std::pair<std::string, int64_t>> FragmentsOf(Database& database, int64_t table_id, int64_t version) {
+  const Row part = database
+                       .Query("SELECT tid, lines, fragment_rows FROM source_parts WHERE table_id = $1 AND version = $2",
+                              {table_id, version})
+                       .at(0);
+  std::vector<std::pair<std::string, int64_t>> origins;
+  for (const int64_t row : DecodeRows(part.Text(2))) origins.emplace_back(part.Text(0), row);
+  if (origins.empty()) origins.emplace_back(part.Text(0), part.Int(1));
+  return origins;
 }
 
-std::optional<JsonLanding> FindJsonLanding(Database& database, const std::string& tid) {
+std::optional<RecordLanding> FindRecordLanding(Database& database, const std::string& tid) {
   constexpr std::string_view kSelect = R"(
       SELECT sources.table_id, source_parts.version FROM source_parts JOIN sources ON id = source_id
-       WHERE tid = $1 AND splitting = 'json')";
-  const std::vector<Row> rows = database.Query(kSelect, {tid});
+       WHERE tid = $1 AND {})";
+  const std::vector<Row> rows = database.Query(std::format(kSelect, kHasRecords), {tid});
   if (rows.empty()) return std::nullopt;
-  return JsonLanding{rows.front().Int(0), rows.front().Int(1)};
+  return RecordLanding{rows.front().Int(0), rows.front().Int(1)};
 }
 
 std::optional<SourceLine> FindOrigin(Database& database, const std::string& tid, int64_t origin_row) {
   constexpr std::string_view kSelect = R"(
       SELECT name, first_line FROM source_parts JOIN sources ON id = source_id
-       WHERE tid = $1 AND $2 <= source_parts.lines AND splitting <> 'json')";
-  const std::vector<Row> rows = database.Query(kSelect, {tid, origin_row});
+       WHERE tid = $1 AND $2 <= source_parts.lines AND NOT {})";
+  const std::vector<Row> rows = database.Query(std::format(kSelect, kHasRecords), {tid, origin_row});
   if (rows.empty()) return std::nullopt;
   return SourceLine{rows.front().Text(0), rows.front().Int(1) + origin_row - 1};
 }
@@ -213,22 +231,23 @@ void MoveSource(Database& database, Source source, const SourcePart& part, int64
   constexpr std::string_view kUpsert = R"(
       INSERT INTO sources (table_id, name, source_version, continues_id, bytes, hash, lines, head_bytes, head_hash,
                            fragment_bytes, last_row_version, version, file_stamp, encoding, splitting, file_id,
-                           modified_ns, resume_point)
-      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+                           modified_ns, resume_point, multiline)
+      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
           ON CONFLICT (table_id, name, source_version) DO UPDATE
          SET bytes = $5, hash = $6, lines = $7, head_bytes = $8, head_hash = $9, fragment_bytes = $10,
              last_row_version = $11, version = $12, file_stamp = $13, encoding = $14, splitting = $15, file_id = $16,
-             modified_ns = $17, resume_point = $18
+             modified_ns = $17, resume_point = $18, multiline = $19
       RETURNING id)";
   const std::vector<Row> stored = database.Query(
       kUpsert, {source.table_id, source.name, source.source_version, Nullable(source.continues_id), source.bytes,
                 source.hash, source.lines, source.head_bytes, source.head_hash, source.fragment_bytes,
                 source.last_row_version, part.version, source.file.stamp, source.layout.encoding,
                 std::string(kSplittingNames.at(std::to_underlying(source.layout.splitting))), source.file.id,
-                source.file.modified_ns, source.resume_point});
-  database.Query("INSERT INTO source_parts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                source.file.modified_ns, source.resume_point, source.layout.multiline});
+  database.Query("INSERT INTO source_parts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
                  {part.tid, stored.at(0).Int(0), source.table_id, part.version, part.first_line, part.lines,
-                  part.late_ending, Nullable(part.supersedes_version), EncodeHoles(part.holes)});
+                  part.late_ending, Nullable(part.supersedes_version), EncodeHoles(part.holes), part.superseding_rows,
+                  EncodeRows(part.fragment_rows)});
 }
 
 std::vector<LandedLines> LinesLandedIn(Database& database, int64_t table_id, int64_t first_version,

@@ -36,12 +36,12 @@ struct Source {
   int64_t lines = 0;
   int64_t head_bytes = 0;  // The first line, without its ending.
   std::string head_hash;
-  int64_t fragment_bytes = 0;    // Of a last line that has no newline yet.
+  int64_t fragment_bytes = 0;    // Of a last line that has no newline yet, or from the first message that may yet grow.
   int64_t last_row_version = 0;  // The commit that holds the last line.
   int64_t version = 0;           // The last commit that moved this cursor.
   FileMarks file;
   bool continued = false;    // Another source carries on from this one, which therefore never grows again.
-  Layout layout;             // Unless that is lines, `lines` here and in its parts counts records.
+  Layout layout;             // Unless that is lines, `lines` here and in its parts counts records or messages.
   std::string resume_point;  // See ResumePoint. Empty for a short file.
 };
 
@@ -53,19 +53,23 @@ struct SourcePart {
   int64_t lines = 0;
   // The ending of the line before, which had been landed without it. In hex, unless the layout HasPlainLines.
   std::string late_ending;
-  // The commit whose unterminated last line this part's first line replaces.
+  // The commit whose fragments this part's first `superseding_rows` replace. Only a message's may be another source's.
   std::optional<int64_t> supersedes_version;
   // The NULs that stand before some of its rows and are not in them, by `origin_row`.
   std::map<int64_t, int64_t> holes;
+  int64_t superseding_rows = 1;
+  // By `origin_row`, its messages that may yet grow. Without messages, only the last row can be a fragment.
+  std::vector<int64_t> fragment_rows;
 };
 
 struct Supersession {
   int64_t fragment_version;
   int64_t version;
+  int64_t rows = 1;  // So many of that version's first rows stand for the fragments.
 };
 
-// The origin of the last line that a landing added.
-std::pair<std::string, int64_t> LastLineOf(Database& database, int64_t table_id, int64_t version);
+// The origins of the rows that a landing which has been superseded left unfinished.
+std::vector<std::pair<std::string, int64_t>> FragmentsOf(Database& database, int64_t table_id, int64_t version);
 
 struct SourceLine {
   std::string source;
@@ -102,13 +106,13 @@ std::vector<SourcePart> PartsOf(Database& database, const Source& source);
 
 std::vector<Supersession> Supersessions(Database& database, int64_t table_id);
 
-struct JsonLanding {
+struct RecordLanding {
   int64_t table_id;
   int64_t version;
 };
 
-// If a run landed JSON records, whose lines only their rows can tell.
-std::optional<JsonLanding> FindJsonLanding(Database& database, const std::string& tid);
+// If a run landed JSON records or messages, whose lines only their rows can tell.
+std::optional<RecordLanding> FindRecordLanding(Database& database, const std::string& tid);
 
 // Where a row began, if its origin is any other landing.
 std::optional<SourceLine> FindOrigin(Database& database, const std::string& tid, int64_t origin_row);

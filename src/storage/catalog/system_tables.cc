@@ -136,9 +136,10 @@ constexpr auto kRecipes = std::to_array<Recipe>({
      AddPurgeTimes},
     {"system.sources",
      "table_name, source, source_version BIGINT, lines BIGINT, bytes BIGINT, hash, version BIGINT, landed TIMESTAMP, "
-     "continues, retracted BOOLEAN, encoding, split",
+     "continues, retracted BOOLEAN, encoding, split, multiline",
      R"(SELECT tables.name, sources.name, sources.source_version, sources.lines, sources.bytes, sources.hash,
-               sources.version, sources.version, earlier.name, tables.id, sources.encoding, sources.splitting
+               sources.version, sources.version, earlier.name, tables.id, sources.encoding, sources.splitting,
+               nullif(sources.multiline, '')
           FROM sources JOIN tables ON tables.id = sources.table_id
                LEFT JOIN sources AS earlier ON earlier.id = sources.continues_id
          WHERE dropped_ms IS NULL ORDER BY 1, 2, 3)",

@@ -25,6 +25,10 @@ struct Record {
   std::string_view eol;      // Ends in a newline unless the file ends within the record.
   bool is_faithful = true;   // See TextDecoder::Text.
   bool is_bad_json = false;  // Only under Splitting::kJson.
+  // The rest is only for messages.
+  bool is_foreign = false;   // A line that the container's runtime would not write. `text` has it as written.
+  bool lacks_start = false;  // Its first line does not match Layout::multiline, and has nothing to continue.
+  bool lacks_end = false;    // The last part of its last line never came.
 
   std::string_view content() const { return bytes.substr(0, content_bytes); }
   bool is_whole() const { return eol.ends_with('\n'); }
@@ -33,7 +37,8 @@ struct Record {
 // Whether a record's bytes are its content and its `eol`, as with lines in UTF-8.
 bool HasPlainLines(const Layout& layout);
 
-// Splits and decodes a file, holding little more than its longest record in memory.
+// Splits and decodes a file, holding little more than its longest record in memory. Where a layout has messages,
+// it gives their lines.
 class RecordReader {
  public:
   RecordReader(LineReader input, const Layout& layout)
