@@ -61,6 +61,7 @@ ingot_dependency(otlp opentelemetry/proto/logs/v1/logs.pb.h opentelemetry_proto 
 ingot_dependency(prometheus prometheus/registry.h prometheus-cpp-core)
 ingot_dependency(re2 re2/re2.h re2)
 ingot_dependency(simdjson simdjson.h simdjson)
+ingot_dependency(snappy snappy-c.h snappy)
 ingot_dependency(sqlite sqlite3.h sqlite3)
 ingot_dependency(toml toml++/toml.h)
 ingot_dependency(utf8proc utf8proc.h utf8proc)

@@ -1,7 +1,7 @@
 # A program for each src/*/*/*_fuzz.cc. Parts are slow to compile with sanitizers, so a fuzzer links only those that it
 # includes, and those that they include. Of testing/support, which has whole lakes, it takes single files.
 
-# Sets `parts` to their libraries, and `helpers` to the .cc files of testing/support.
+# Sets `parts` to their libraries, and `helpers` to the files of testing/support.
 function(ingot_needs_of source)
   set(unread ${source})
   set(parts "")
@@ -12,9 +12,10 @@ function(ingot_needs_of source)
     foreach(line ${includes})
       if(line MATCHES "\"(testing/support/[a-z_]+)\\.h\"")
         set(stem ${PROJECT_SOURCE_DIR}/src/${CMAKE_MATCH_1})
-        if(EXISTS ${stem}.cc AND NOT ${stem}.cc IN_LIST helpers)
-          list(APPEND helpers ${stem}.cc)
-          list(APPEND unread ${stem}.cc ${stem}.h)
+        file(GLOB files ${stem}.h ${stem}.cc)
+        if(NOT ${stem}.h IN_LIST helpers)
+          list(APPEND helpers ${files})
+          list(APPEND unread ${files})
         endif()
       elseif(line MATCHES "\"([a-z]+/([a-z]+))/")
         if(NOT ingot_${CMAKE_MATCH_2} IN_LIST parts)

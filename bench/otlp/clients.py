@@ -41,8 +41,8 @@ class HttpClient:
         return response.status, reply
 
     def export(self, request: bytes) -> bool:
-        status, _ = self._post(self._export_path, request, HTTPStatus.OK, HTTPStatus.TOO_MANY_REQUESTS)
-        return status == HTTPStatus.OK
+        stored = HTTPStatus.OK, HTTPStatus.NO_CONTENT
+        return self._post(self._export_path, request, *stored, HTTPStatus.TOO_MANY_REQUESTS)[0] in stored
 
     def ask(self, verb: str, **options: Any) -> Any:
         _, reply = self._post(f"/api/v1/{verb}", json.dumps(options).encode(), HTTPStatus.OK)

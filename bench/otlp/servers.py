@@ -25,7 +25,7 @@ class Server:
     launcher: subprocess.Popen[bytes]
     report: IO[bytes]
     log: Path
-    addresses: dict[str, str]  # By protocol: "http" and "grpc".
+    addresses: dict[str, str]  # By protocol: "http", "grpc" and "syslog".
 
     @property
     def pid(self) -> int:
@@ -51,7 +51,7 @@ def wait_for_addresses(launcher: subprocess.Popen[bytes], log: Path) -> dict[str
     while launcher.poll() is None and time.monotonic() < deadline:
         for line in log.read_text().split("\n")[:-1]:
             if line.startswith("{") and (entry := json.loads(line))["message"] == "listening":
-                return {protocol: entry[protocol] for protocol in ("http", "grpc") if protocol in entry}
+                return {protocol: entry[protocol] for protocol in ("http", "grpc", "syslog") if protocol in entry}
         time.sleep(POLL_SECONDS)
     raise BenchmarkError(f"the server did not start\n{log.read_text()}")
 

@@ -17,6 +17,13 @@ NOT_RUN = {
     "spark.sql.catalog": "settings for Spark; test_iceberg_engines.py starts one with these",
     "SET allow_database_iceberg": "it is for ClickHouse; test_iceberg_engines.py connects one in this way",
     "exporters:": "settings for the Collector; test_clients_collector.py starts one with this exporter",
+    "remote_write:": "settings for Prometheus; test_clients_shippers.py starts one with these",
+    'action(type="omfwd"': "settings for rsyslog; test_clients_shippers.py starts one with these",
+    'module(load="omelasticsearch")': "the same",
+    "clients:": "settings for Promtail, which cannot be installed; test_loki.py sends what it would",
+    "output.elasticsearch:": "settings for Filebeat, which cannot be installed; test_elastic.py sends what it would",
+    "[OUTPUT]": "the same for Fluent Bit",
+    "[sinks.ingot]": "the same for Vector",
     '{"Rules":': "a lifecycle rule for S3; test_cluster_store.py gives MinIO one that expires old versions",
 }
 

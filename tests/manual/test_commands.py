@@ -20,7 +20,7 @@ from cluster_servers import ClusterLake
 from example_scripts import run_example
 from harness import BINARY, REPOSITORY, Lake, ingot, wait_until
 from lineage_receiver import receiving
-from local_cluster.servers import Minio, installed
+from local_cluster.servers import Minio, free_port, installed
 from manual.not_run import NOT_RUN, entry_for
 from manual.pages import PAGES
 from manual.reader import Reader
@@ -257,6 +257,20 @@ def test_server(reader: Reader) -> None:
     reader.lake.sql("CREATE TABLE billing.invoices (events BIGINT); INSERT INTO billing.invoices VALUES (1), (501)")
     reader.type("ingot serve &")
     reader.transcript.varying += [r'^\[\{"row":\{"events":501,.*']
+
+
+@reads("docs/shippers.md")
+def test_shippers(reader: Reader) -> None:
+    reader.swap("https://ingot.example.com", "http://localhost")
+    reader.swap("5140", str(free_port()))
+    reader.read_up_to("logger ")
+    assert reader.lake.rows("SELECT service_name, severity_text, body FROM shop.logs") == [
+        ("checkout", "error", "payment failed")
+    ]
+    assert reader.lake.rows("SELECT entry->>'id' FROM shop.orders ORDER BY line") == [("1",), ("2",)]
+    # Nothing tells the sender when its message is stored.
+    reader.read_through("logger ")
+    wait_until(lambda: reader.lake.value("SELECT count(*) FROM syslog"))
 
 
 @reads("docs/telemetry.md")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+import shipping
 from otlp_messages import SIGNALS, example, field, signal_of, to_json, varint
 from otlp_random import random_requests
 
@@ -44,6 +45,55 @@ def otlp_seeds() -> Iterator[bytes]:
         choice = 2 * list(SIGNALS.values()).index(signal_of(request))
         yield bytes([choice]) + request.SerializeToString()
         yield bytes([choice + 1]) + json.dumps(to_json(request)).encode()
+
+
+def loki_seeds() -> Iterator[bytes]:
+    entries = [
+        shipping.loki_entry(1772366400 * 10**9 + 1, b"one \xff", {"trace_id": "ab" * 16, "level": "warn"}),
+        shipping.loki_entry(-(10**20), b""),
+    ]
+    for labels in ('{app="a", ingot_table="t"}', r"""{ "a b" = '\x41\101\u00e9\U0001f600\n', c=`\`, }"""):
+        push = shipping.loki_stream(labels, *entries)
+        yield from (b"\1" + shipping.snappy(push), b"\2" + push)
+    values = [["1772366400000000001", json.dumps(RECORD)], [1, "\udc80", {"span_id": "ab" * 8, "n": 1}]]
+    for stream in ({"stream": {"level": "info"}, "values": values}, {"values": values, "stream": None, "x": []}):
+        yield b"\0" + json.dumps({"streams": [stream]}).encode()
+
+
+def elastic_seeds() -> Iterator[bytes]:
+    items = [
+        ({"index": {}}, RECORD),
+        ({"create": {"_index": "filebeat-8.1.0-2026.03.01-000001", "_id": "a"}}, {"@timestamp": "10:00:00.5Z"}),
+        ({"update": {"_index": "lines", "_id": 1, "if_seq_no": 1}}, {"doc": {}}),
+        ({"delete": {"_id": "a"}},),
+        ({"index": {"_index": "denied", "routing": None}}, [1]),
+    ]
+    for count in (2, len(items)):
+        yield from (choice + shipping.bulk(*items[:count]) for choice in (b"\0", b"\1"))
+
+
+def remote_write_seeds() -> Iterator[bytes]:
+    labels = {"__name__": "a_total", "job": "j", "ingot_table": "t", "le": "1"}
+    histograms = [
+        shipping.native_histogram(1, {-2: 1, 3: 4}, negative={0: 2}, zero_count=1),
+        shipping.native_histogram(2, {0: 1.5}, as_floats=True, reset_hint=3),
+        shipping.native_histogram(3, {1: 2}, schema=-53, bounds=[1, 2]),
+    ]
+    exemplars = [({"trace_id": "ab" * 16}, 0.5, 1)]
+    all_series = [
+        shipping.Series(labels, [(1, 1.5), (2, shipping.STALE)], exemplars=exemplars, kind=1, help="h", start_ms=1),
+        shipping.Series(labels, exemplars=exemplars),
+        *(shipping.Series(labels, histograms=[histogram]) for histogram in histograms),
+    ]
+    for series in all_series:
+        yield from (b"\0" + shipping.write_v1(series), b"\1" + shipping.write_v2(series))
+    yield b"\0" + shipping.family("a", 1, "help", "unit")
+
+
+def syslog_seeds() -> Iterator[bytes]:
+    messages = [b"<34>1 2026-03-01T10:00:00Z host app 1 - - one\ntwo\r\n", b"<13>Mar  1 10:00:00 host tag: \xff\0"]
+    yield from (b"\3" + b"".join(messages), b"\0" + b"".join(map(shipping.counted, messages)))
+    yield from (b"\1GET / HTTP/1.1\r\n", b"\1\x16\x03\x01")
 
 
 def stream_seeds() -> Iterator[bytes]:
@@ -111,6 +161,10 @@ if __name__ == "__main__":
         json_seeds,
         lines_seeds,
         otlp_seeds,
+        loki_seeds,
+        elastic_seeds,
+        remote_write_seeds,
+        syslog_seeds,
         stream_seeds,
         segment_seeds,
         shredder_seeds,

@@ -51,6 +51,7 @@ class Server(Background):
         self.http: str = listening["http"]
         self.grpc: str | None = listening.get("grpc")
         self.pg: str | None = listening.get("pg")
+        self.syslog: str | None = listening.get("syslog")
         self.url = f"{'https' if ca else 'http'}://{self.http}"
         self._tls = ssl.create_default_context(cafile=ca) if ca else None
 

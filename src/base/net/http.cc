@@ -106,6 +106,7 @@ void ReadBody(const httplib::ContentReader& reader, const ByteReceiver& receive)
 void Reply(HttpResponse response, httplib::Response& reply) {
   reply.status = response.status;
   for (const auto& [name, value] : response.headers) reply.set_header(name, value);
+  if (response.status == httplib::NoContent_204) return;
   if (!response.stream) return reply.set_content(std::move(response.body), response.content_type);
   const std::string content_type = response.content_type;
   reply.set_chunked_content_provider(content_type, [response = std::move(response)](size_t, httplib::DataSink& sink) {
@@ -186,12 +187,13 @@ HttpServer::HttpServer(const std::string& host, int port, const std::optional<Tl
   };
   // The library would hold the body of any other method in memory before asking.
   server.set_pre_routing_handler([=](const httplib::Request& request, httplib::Response& reply) {
-    if ((request.method == "POST" || request.method == "PATCH") && request.path.size() <= kPathBytesMax)
-      return httplib::Server::HandlerResponse::Unhandled;
+    const bool has_body = request.method == "POST" || request.method == "PUT" || request.method == "PATCH";
+    if (has_body && request.path.size() <= kPathBytesMax) return httplib::Server::HandlerResponse::Unhandled;
     without_body(request, reply);
     return httplib::Server::HandlerResponse::Handled;
   });
   server.Post(R"([\s\S]*)", with_body);
+  server.Put(R"([\s\S]*)", with_body);
   server.Patch(R"([\s\S]*)", with_body);
 
   errno = 0;

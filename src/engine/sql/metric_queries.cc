@@ -12,12 +12,14 @@ namespace {
 constexpr auto kMetricTable = "__ingot_metrics";
 
 // The stored points of one metric. A run is the part of a series in which each point goes on from the one before: two
-// processes that share a resource count separately, and only their start times tell them apart.
+// processes that share a resource count separately, and only their start times tell them apart. Where Prometheus
+// has not said whether it is a counter, the type is a guess, so the points are read both ways.
 constexpr std::string_view kStoredPoints = R"(
     SELECT timestamp, service_name, sorted_json(resource) AS resource, scope_name,
            sorted_json(attributes) AS attributes, coalesce(unit, '') AS unit, metric_type,
            CASE WHEN aggregation_temporality = 'delta' THEN 'delta'
                 WHEN metric_type = 'gauge' OR is_monotonic = false THEN 'level' ELSE 'cumulative' END AS form,
+           coalesce(contains(metadata, '"prometheus.type":"unknown"'), false) AS is_untyped,
            hash(sorted_json(resource)) AS sender,
            hash(concat_ws('/', sender, hash(sorted_json(attributes)), hash(scope_name), hash(scope_version), hash(unit),
                           metric_type, form)) AS series,
@@ -77,13 +79,13 @@ constexpr std::string_view kPoints = R"(
                AND coalesce(start_nanos = lag(start_nanos) OVER earlier, nanos % 1000000000 > 0) AS is_resent,
              max(timestamp) OVER (PARTITION BY sender, start_nanos ORDER BY timestamp
                                   RANGE BETWEEN UNBOUNDED PRECEDING AND INTERVAL 1 SECOND PRECEDING) AS sender_before
-        FROM (SELECT timestamp, form, sender, series, run, nanos, start_nanos, started, total, total_int, "sum",
+        FROM (SELECT timestamp, form, is_untyped, sender, series, run, nanos, start_nanos, started, total, total_int, "sum",
                      $$buckets AS buckets
                 FROM (FROM __ingot_recent UNION ALL FROM __ingot_older))
       WINDOW earlier AS (PARTITION BY run ORDER BY timestamp, nanos, start_nanos, total, "sum")),
     __ingot_points AS (
       SELECT timestamp, form, sender, series, time_before IS NULL AS is_first, is_last,
-             CASE WHEN form = 'level' THEN NULL
+             CASE WHEN form = 'level' AND NOT is_untyped THEN NULL
                   WHEN form = 'delta' THEN 'all'
                   WHEN time_before IS NOT NULL THEN if(has_restarted, 'all', 'growth')
                   WHEN start_nanos < nanos
@@ -92,7 +94,8 @@ constexpr std::string_view kPoints = R"(
              CASE WHEN form = 'delta' THEN least(started, timestamp)
                   WHEN time_before IS NOT NULL THEN time_before
                   WHEN adds = 'all' THEN greatest(started, sender_before) END AS since,
-             if(form = 'level', total, NULL) AS level, if(form = 'level', total_before, NULL) AS level_before,
+             if(form = 'level' OR is_untyped, total, NULL) AS level,
+             if(form = 'level' OR is_untyped, total_before, NULL) AS level_before,
              CASE adds WHEN 'all' THEN total WHEN 'growth' THEN growth END AS increase,
              CASE adds WHEN 'all' THEN "sum" WHEN 'growth' THEN sum_growth END AS added_sum,
              CASE adds WHEN 'all' THEN buckets WHEN 'growth' THEN bucket_growth END AS added_buckets

@@ -38,6 +38,9 @@ struct ServingVerb final : Verb {
     options.Add("--grpc-port", serving.grpc_port, "PORT", "Default 4317; 0 takes a free one").Within(0, 65535);
     options.Add("--pg-port", serving.pg_port, "PORT", "For the PostgreSQL protocol. Default 5433; 0 takes a free one")
         .Within(0, 65535);
+    options.Add("--syslog-port", serving.syslog_port, "PORT", "Take syslog by TCP and UDP, from anyone (default: off)")
+        .Within(0, 65535);
+    options.Add("--syslog-table", serving.syslog_table, "TABLE", "The bronze table for it (default syslog)");
     options.Choice("--auth", serving.needs_token, {"none", "token"}, "Default: none on loopback, token elsewhere");
     options.Add("--tls-cert", tls_certificate, "FILE", "A certificate chain in PEM form, for every port");
     options.Add("--tls-key", tls_key, "FILE", "Its private key");

@@ -1,5 +1,6 @@
 #include "front/server/gate.h"
 
+#include <absl/strings/escaping.h>
 #include <arpa/inet.h>
 
 #include <algorithm>
@@ -39,6 +40,28 @@ std::optional<uid_t> UserIfKnown(const Endpoints& connection) {
   }
 }
 
+// What follows the scheme, if the header has that one.
+std::optional<std::string_view> CredentialsOf(std::string_view scheme, std::string_view authorization) {
+  if (!EqualsIgnoringCase(authorization.substr(0, authorization.find(' ')), scheme)) return std::nullopt;
+  return StripBlanks(authorization.substr(scheme.size()));
+}
+
+// For shippers that have only a user and a password to set. The user is ignored.
+std::optional<std::string> BasicPasswordOf(std::string_view authorization) {
+  const std::optional<std::string_view> encoded = CredentialsOf("basic", authorization);
+  std::string pair;
+  if (!encoded || !absl::Base64Unescape(*encoded, &pair) || !pair.contains(':')) return std::nullopt;
+  return pair.substr(pair.find(':') + 1);
+}
+
+bool IsForOtherSite(const HttpRequest& request) {
+  const std::string host = Lower(request.Header("host").value_or(""));
+  const std::optional<std::string> origin = request.Header("origin").transform(Lower);
+  const std::string site = request.Header("sec-fetch-site").value_or("none");
+  return (origin && origin != "http://" + host && origin != "https://" + host) ||
+         (site != "none" && site != "same-origin");
+}
+
 }  // namespace
 
 Gate::Gate(std::unique_ptr<Database> database, const ServerOptions& options)
@@ -56,18 +79,21 @@ bool Gate::IsFromOwner(const HttpRequest& request) const {
 }
 
 AccessToken Gate::Identify(const std::optional<std::string>& authorization) {
-  constexpr std::string_view kScheme = "bearer ";
   if (!authorization && !needs_token_) return {.name = "no token"};
-  if (!authorization || !Lower(*authorization).starts_with(kScheme)) {
-    Fail(ErrorKind::kUnknownCaller,
-         "send a token as 'Authorization: Bearer TOKEN', or with --token; ingot token create makes one");
-  }
-  const size_t start = std::min(authorization->find_first_not_of(' ', kScheme.size()), authorization->size());
-  return catalog_.TokenWith(std::string_view(*authorization).substr(start));
+  const std::string header = authorization.value_or("");
+  if (const std::optional<std::string_view> secret = CredentialsOf("bearer", header))
+    return catalog_.TokenWith(*secret);
+  if (const std::optional<std::string> secret = BasicPasswordOf(header)) return catalog_.TokenWith(*secret);
+  Fail(ErrorKind::kUnknownCaller,
+       "send a token as 'Authorization: Bearer TOKEN', as the Basic password, or with --token; ingot token create "
+       "makes one");
 }
 
 AccessToken Gate::Identify(const HttpRequest& request) {
   const std::optional<std::string> authorization = request.Header("authorization");
+  // A browser that was once given a password sends it for any site's pages.
+  if (authorization && BasicPasswordOf(*authorization) && IsForOtherSite(request))
+    Fail(ErrorKind::kDenied, "a page of another site must send its token as 'Authorization: Bearer TOKEN'");
   if (authorization || needs_token_) return Identify(authorization);
   RefuseOtherSites(request);
   return {.name = CallerWithoutToken(request.endpoints)};
@@ -101,12 +127,8 @@ void Gate::RefuseOtherSites(const HttpRequest& request) const {
     Fail(ErrorKind::kDenied, "without a token, the server answers to the name {} only if it is given with --allow-host",
          name);
   }
-  const std::optional<std::string> origin = request.Header("origin").transform(Lower);
-  const std::string site = request.Header("sec-fetch-site").value_or("none");
-  if ((origin && origin != "http://" + host && origin != "https://" + host) ||
-      (site != "none" && site != "same-origin")) {
+  if (IsForOtherSite(request))
     Fail(ErrorKind::kDenied, "a page of another site may not use this server without a token");
-  }
 }
 
 bool IsLoopback(const std::string& host) {

@@ -14,10 +14,11 @@ namespace {
 
 constexpr Metric kRequests = {"ingot_ingest_requests_total", "Requests to store records"};
 
-std::optional<Compression> CompressionOf(const HttpRequest& request) {
+std::optional<Compression> CompressionOf(const HttpRequest& request, bool leaves_snappy = false) {
   const std::string name = Lower(request.Header("content-encoding").value_or(""));
   if (name == "gzip" || name == "x-gzip") return Compression::kGzip;
   if (name == "zstd") return Compression::kZstd;
+  if (name == "snappy" && leaves_snappy) return Compression::kNone;
   return name.empty() || name == "identity" ? std::optional(Compression::kNone) : std::nullopt;
 }
 
@@ -39,11 +40,22 @@ std::shared_ptr<void> HoldStream(Database& database, const std::string& tid) {
 }
 
 // Calls `accept`, and waits for its acknowledgement.
-int64_t Stored(const std::function<int64_t(const Acknowledge&)>& accept) {
+CheckedRequest Stored(const std::function<CheckedRequest(const Acknowledge&)>& accept) {
   const auto outcome = std::make_shared<std::promise<std::optional<Error>>>();
-  const int64_t records = accept([outcome](const std::optional<Error>& error) { outcome->set_value(error); });
+  CheckedRequest checked = accept([outcome](const std::optional<Error>& error) { outcome->set_value(error); });
   if (const std::optional<Error> error = outcome->get_future().get()) throw Error(*error);
-  return records;
+  return checked;
+}
+
+RequestBody ReadBody(const HttpRequest& request, Compression compression, MemoryBudget& budget) {
+  RequestBody body(budget);
+  size_t announced = 0;
+  const std::string length = request.Header("content-length").value_or("");
+  std::from_chars(length.data(), length.data() + length.size(), announced);
+  body.Expect(announced);
+  request.read_body([&](std::string_view bytes) { body.Append(bytes); });
+  body.Decompress(compression);
+  return body;
 }
 
 }  // namespace
@@ -62,7 +74,7 @@ IngestFront::IngestFront(Lake& lake, Gate& gate, const Clock& clock, const Serve
 HttpResponse IngestFront::Post(const Protocol& protocol, const HttpRequest& request) {
   const TableKind kind = protocol.traits.table_kind;
   std::optional<Refusal> refusal;
-  int64_t records = 0;
+  CheckedRequest checked;
   std::string routed_table;
   std::string caller;
   try {
@@ -77,20 +89,49 @@ HttpResponse IngestFront::Post(const Protocol& protocol, const HttpRequest& requ
       routed_table = routed.table != nullptr ? routed.table->name : routed.missing;
       return sender;
     };
+    const std::optional<Compression> compression = CompressionOf(request, protocol.traits.undoes_snappy);
     if (const std::optional<std::string> objection = protocol.ObjectionTo(request)) {
       refusal = Unsupported(*objection);
-    } else if (!CompressionOf(request)) {
-      refusal = Unsupported(kOtherEncoding);
+    } else if (!compression) {
+      refusal = Unsupported(protocol.traits.undoes_snappy ? "the Content-Encoding must be snappy, gzip or zstd"
+                                                          : kOtherEncoding);
     } else {
-      records = Stored([&](const Acknowledge& acknowledge) {
-        return ingest_.Accept(protocol, request, BodyOf(request, ingest_.budget()), submission, acknowledge);
+      checked = Stored([&](const Acknowledge& acknowledge) {
+        return ingest_.Accept(protocol, request, ReadBody(request, *compression, ingest_.budget()), submission,
+                              acknowledge);
       });
     }
   } catch (const std::exception& error) {
     refusal = Refusal::Of(error);
   }
-  Tally("http", protocol, caller, refusal);
-  return refusal ? protocol.Refuse(request, *refusal) : protocol.Reply(request, records, routed_table);
+  Tally(protocol.traits.label, protocol, caller, refusal);
+  if (!checked.warning.empty()) WarnNowAndThen(checked.warning, {{"protocol", protocol.traits.label}});
+  return refusal ? protocol.Refuse(request, *refusal) : protocol.Reply(request, std::move(checked), routed_table);
+}
+
+HttpResponse IngestFront::Probe(const Protocol& protocol, const HttpRequest& request, const HttpResponse& answer) {
+  try {
+    gate_.Identify(request).Require(TokenScope::kIngest, "send telemetry");
+    return answer;
+  } catch (const std::exception& error) {
+    return protocol.Refuse(request, Refusal::Of(error));
+  }
+}
+
+bool IngestFront::Store(const Protocol& protocol, const std::string& table, std::string_view bytes) {
+  std::optional<Refusal> refusal;
+  try {
+    const Submission submission = SubmissionOf({.table = table}, protocol.traits.table_kind, std::nullopt);
+    Stored([&](const Acknowledge& acknowledge) {
+      RequestBody body(ingest_.budget());
+      body.Append(bytes);
+      return ingest_.Accept(protocol, {}, std::move(body), submission, acknowledge);
+    });
+  } catch (const std::exception& error) {
+    refusal = Refusal::Of(error);
+  }
+  Tally(protocol.traits.label, protocol, protocol.traits.label, refusal);
+  return !refusal;
 }
 
 Submission IngestFront::SubmissionOf(const AccessToken& token, TableKind kind,
@@ -118,7 +159,7 @@ Sender IngestFront::RouteTo(const std::set<std::string>& tables, const AccessTok
     if (has_place(name) || has_place(token.table) || MayWrite(sender, kDefaultTelemetryTable)) continue;
     const std::string asked = Abbreviate(name.empty() ? token.table : name, 200);
     Fail(ErrorKind::kDenied, "this token is for {} only, and {}", Join(*sender.allowed, ", "),
-         asked.empty()             ? "the request names no table in the resource attribute ingot.table"
+         asked.empty() ? "the request names no table in the resource attribute ingot.table or the label ingot_table"
          : MayWrite(sender, asked) ? std::format("there is no {} table named {}", KindName(kind), asked)
                                    : "not for " + asked);
   }
@@ -166,14 +207,7 @@ std::optional<std::string> IdempotencyKeyOf(const HttpRequest& request) {
 RequestBody BodyOf(const HttpRequest& request, MemoryBudget& budget) {
   const std::optional<Compression> compression = CompressionOf(request);
   if (!compression) Fail(ErrorKind::kInvalid, kOtherEncoding);
-  RequestBody body(budget);
-  size_t announced = 0;
-  const std::string length = request.Header("content-length").value_or("");
-  std::from_chars(length.data(), length.data() + length.size(), announced);
-  body.Expect(announced);
-  request.read_body([&](std::string_view bytes) { body.Append(bytes); });
-  body.Decompress(*compression);
-  return body;
+  return ReadBody(request, *compression, budget);
 }
 
 }  // namespace ingot

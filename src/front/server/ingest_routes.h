@@ -20,6 +20,10 @@ class IngestFront {
   StreamCallers& callers() { return callers_; }
 
   HttpResponse Post(const Protocol& protocol, const HttpRequest& request);
+  // Gives the answer to those who may send.
+  HttpResponse Probe(const Protocol& protocol, const HttpRequest& request, const HttpResponse& answer);
+  // For a listener that has no callers to tell apart. Returns whether the request is stored.
+  bool Store(const Protocol& protocol, const std::string& table, std::string_view bytes);
 
   // Fails with kDenied. Its `route` makes the tables that are missing, where the token may.
   Submission SubmissionOf(const AccessToken& token, TableKind kind, std::optional<std::string> idempotency_key);

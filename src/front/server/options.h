@@ -23,6 +23,8 @@ struct ServerOptions {
   int http_port = 4318;
   int grpc_port = 4317;
   std::optional<int> pg_port;
+  std::optional<int> syslog_port;
+  std::optional<std::string> syslog_table;
   std::optional<std::string> advertised_host;  // By which other nodes reach it, if not `listen`.
   std::set<Role> roles = {Role::kIngest, Role::kNursery, Role::kQuery, Role::kTasks, Role::kJanitor};
   std::optional<bool> needs_token;  // Default: unless it listens on loopback.

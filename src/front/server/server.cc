@@ -21,6 +21,7 @@
 #include "front/server/query_routes.h"
 #include "front/server/readiness.h"
 #include "front/server/status_metrics.h"
+#include "front/server/syslog_server.h"
 #include "front/server/web_routes.h"
 
 namespace ingot {
@@ -35,8 +36,10 @@ constexpr auto kTextType = "text/plain; charset=utf-8";
 
 std::string NoSuchRoute() {
   std::string message = "there is no such route; there are ";
-  for (const Protocol* protocol : Protocols())
-    message += std::format("{}{}, ", protocol->traits.route, protocol->traits.route.ends_with('/') ? "TABLE" : "");
+  for (const Protocol* protocol : Protocols()) {
+    const std::string_view route = protocol->traits.route;
+    if (!route.empty()) message += std::format("{}{}, ", route, route.ends_with('/') ? "TABLE" : "");
+  }
   return message + "/api/v1/query, /api/v1/rows/TABLE, /api/v1/runs, /iceberg/v1, /metrics, /healthz and /readyz";
 }
 
@@ -78,17 +81,22 @@ class Router {
   Route RouteOf(const HttpRequest& request) {
     const std::string& path = request.path;
     for (const Protocol* protocol : Protocols()) {
-      const std::string_view route = protocol->traits.route;
-      if (route.ends_with('/') ? !path.starts_with(route) : path != route) continue;
+      const bool takes_records = protocol->TakesPath(path);
+      const std::optional<HttpResponse> answer = takes_records ? std::nullopt : protocol->AnswerProbe(request);
+      if (!takes_records && !answer) continue;
       if (ingest_ == nullptr) return {.missing_role = "ingest"};
-      return {"POST", "", [&, protocol] { return ingest_->Post(*protocol, request); }};
+      if (answer)
+        return {request.method, "", [&, protocol, answer] { return ingest_->Probe(*protocol, request, *answer); }};
+      const bool is_put = protocol->traits.takes_put && request.method == "PUT";
+      return {is_put ? "PUT" : "POST", "", [&, protocol] { return ingest_->Post(*protocol, request); }};
     }
     if (Route route = QueryRouteOf(request); route.handler)
       return queries_ != nullptr ? route : Route{.missing_role = "query"};
     if (peers_ != nullptr && path.starts_with(kPeerRoutes))
       return {"POST", "", [&] { return peers_->Handle(request); }};
     if (path == "/healthz") return {"GET", "", [] { return HttpResponse{200, kTextType, "ok\n"}; }};
-    if (path == "/readyz") return {"GET", "", [&] { return readiness_.Answer(request); }};
+    // The second is where Loki's clients ask.
+    if (path == "/readyz" || path == "/ready") return {"GET", "", [&] { return readiness_.Answer(request); }};
     if (path == "/metrics") return {"GET", "", [&] { return AllMetrics(request); }};
     if (std::optional<HttpResponse> asset = queries_ != nullptr ? WebAsset(request) : std::nullopt) {
       return {"GET", "", [asset = std::move(*asset)] { return asset; }};
@@ -200,11 +208,13 @@ void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, co
                   [&](const HttpRequest& request) { return router.Handle(request); });
   std::unique_ptr<GrpcServer> grpc = ingest ? StartGrpcServer(*ingest, options) : nullptr;
   std::unique_ptr<PostgresServer> postgres = queries ? StartPostgresServer(lake, gate, *queries, options) : nullptr;
+  std::unique_ptr<SyslogServer> syslog = StartSyslogServer(lake, ingest ? &*ingest : nullptr, options);
   Log::Fields fields = {{"http", HostAndPort(options.listen, http.port())},
                         {"auth", gate.needs_token() ? "token" : "none"},
                         {"tls", options.tls ? "on" : "off"}};
   if (grpc) fields["grpc"] = HostAndPort(options.listen, grpc->port());
   if (postgres) fields["pg"] = HostAndPort(options.listen, postgres->port());
+  if (syslog) fields["syslog"] = HostAndPort(options.listen, syslog->port());
   const Node node = NodeOf(lake, options, http.port());
   if (peers) lake.cluster()->peers.Join(node);
   Background background(lake, options, node, [&] {
@@ -222,6 +232,7 @@ void Serve(Lake& lake, std::unique_ptr<Database> catalog, const Clock& clock, co
   }
   log.Note("draining");
   readiness.BeginDraining();
+  syslog.reset();
   if (ingest) ingest->ingest().writer().Close();
   grpc.reset();
   if (queries) queries->Drain();

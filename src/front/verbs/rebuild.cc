@@ -91,8 +91,10 @@ struct RetractVerb final : Verb {
     file.table = ParseName(file.table);
     if (file.source.has_value() == condition.has_value()) Fail(ErrorKind::kUsage, "give either a SOURCE or --where");
     if (condition && file.source_version) Fail(ErrorKind::kUsage, "--source-version goes with a SOURCE");
-    // The lines of a request have a source, but are no file.
-    if (file.source && file.source->starts_with("ingot://")) condition = "source = " + QuoteString(*file.source);
+    // The lines of a request have a source, but are no file. A note may follow the request's name.
+    if (file.source && file.source->starts_with("ingot://"))
+      condition =
+          (file.source->contains(' ') ? "source = " : "split_part(source, ' ', 1) = ") + QuoteString(*file.source);
     rebuild = WithNamesParsed(rebuild);
     const Patience patience = Patience::Until({command.cancellation});
     Lake lake = command.Open(IfMissing::kFail);

@@ -4,14 +4,13 @@
 #include "base/json/extractor.h"
 #include "base/json/strings.h"
 #include "engine/sql/names.h"
+#include "intake/protocols/messages.h"
 #include "intake/protocols/otlp_rows.h"
 #include "storage/files/detect_layout.h"
 #include "storage/files/record_reader.h"
 
 namespace ingot {
 namespace {
-
-enum BronzeColumn { kSource, kLine, kEntry, kRaw, kSourceVersion, kEol };
 
 // As a file's, except that any JSON array gives a record for each element. Fails with kInvalid for an archive.
 Layout LayoutOfPosted(std::string_view body) {
@@ -55,23 +54,12 @@ int64_t CountPostedRecords(std::string_view body, const Layout& layout) {
   return records;
 }
 
-// `raw` is what the row needs besides its text and `eol` to hold every byte.
-void SetLine(BatchBuilder& rows, const std::string& source, const Record& record, std::string_view raw) {
-  rows.SetBytes(kSource, source);
-  rows.SetNumber(kLine, record.line);
-  rows.SetBytes(kEntry, record.text);
-  if (raw.size() != record.text.size() || (raw.data() != record.text.data() && raw != record.text))
-    rows.SetBytes(kRaw, raw);
-  rows.SetNumber(kSourceVersion, 1);
-  rows.SetBytes(kEol, record.eol);
-}
-
 class Lines final : public Protocol {
  public:
   Lines() : Protocol({3, "line", "/api/v1/lines/", TableKind::kBronze}) {}
 
-  CheckedRequest Check(const HttpRequest& request, RequestBody& body) const override {
-    constexpr int64_t kBytesBesideLine = 150;
+  CheckedRequest Check(const HttpRequest& request, RequestBody& body,
+                       const TableCheck& /*check_table*/) const override {
     const std::string table = ParseName(request.path.substr(traits.route.size()));
     // A compressed file sent as it is would otherwise become lines of nonsense.
     body.Decompress(CompressionIn(body.bytes()));
@@ -101,10 +89,10 @@ class Lines final : public Protocol {
     });
   }
 
-  HttpResponse Reply(const HttpRequest& /*request*/, int64_t records, const std::string& table) const override {
+  HttpResponse Reply(const HttpRequest& /*request*/, CheckedRequest checked, const std::string& table) const override {
     std::string reply = R"({"table":)";
     AppendJsonString(table, reply);
-    return {200, kJsonType, std::format("{},\"lines\":{}}}\n", reply, records)};
+    return {200, kJsonType, std::format("{},\"lines\":{}}}\n", reply, checked.facts.records)};
   }
 };
 

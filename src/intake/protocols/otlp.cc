@@ -10,11 +10,6 @@
 namespace ingot {
 namespace {
 
-std::string MediaTypeOf(const HttpRequest& request) {
-  const std::string header = Lower(request.Header("content-type").value_or(""));
-  return header.substr(0, header.find_first_of("; "));
-}
-
 bool IsProtobuf(const HttpRequest& request) {
   return MediaTypeOf(request) == kProtobufType || MediaTypeOf(request) == "application/protobuf";
 }
@@ -31,7 +26,8 @@ class Otlp final : public Protocol {
     return std::format("the Content-Type must be {} or {}", kProtobufType, kJsonType);
   }
 
-  CheckedRequest Check(const HttpRequest& request, RequestBody& body) const override {
+  CheckedRequest Check(const HttpRequest& request, RequestBody& body,
+                       const TableCheck& /*check_table*/) const override {
     std::optional<std::string> json_hash;
     if (MediaTypeOf(request) == kJsonType) {
       // For the parser's index and strings, and for the result. A byte that is not UTF-8 goes through it as an escape
@@ -50,7 +46,8 @@ class Otlp final : public Protocol {
     ingot::MakeRows(signal_, request.body, request.received_ms, receiver);
   }
 
-  HttpResponse Reply(const HttpRequest& request, int64_t /*records*/, const std::string& /*table*/) const override {
+  HttpResponse Reply(const HttpRequest& request, CheckedRequest /*checked*/,
+                     const std::string& /*table*/) const override {
     return IsProtobuf(request) ? HttpResponse{200, kProtobufType} : HttpResponse{200, kJsonType, "{}"};
   }
 

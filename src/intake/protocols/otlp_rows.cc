@@ -12,8 +12,6 @@
 namespace ingot {
 namespace {
 
-constexpr std::string_view kTableAttribute = "ingot.table";
-constexpr std::string_view kOtherTableAttribute = "bzrk.table";
 // In the order of AnyValueField.
 constexpr std::array<std::string_view, 7> kBodyTypes = {"string", "bool", "int", "double", "array", "map", "bytes"};
 
@@ -35,27 +33,27 @@ struct Derived {
   size_t raw = TelemetryColumn("raw");
 };
 
-// The text of a resource's attribute, given the message that holds the resource.
-std::string_view ResourceAttribute(std::string_view holder, std::string_view key) {
+// The text of the first of these attributes that a resource has, given the message that holds the resource.
+std::string_view ResourceAttribute(std::string_view holder, std::span<const std::string_view> keys) {
   std::string_view text;
   WireField field;
   for (WireReader reader(BytesOfField(holder, 1)); reader.Next(field);) {
-    if (field.number != 1 || BytesOfField(field.bytes, kKeyField) != key) continue;
-    text = BytesOfField(BytesOfField(field.bytes, kValueField), kStringValue);
+    if (field.number != 1) continue;
+    const auto key = std::ranges::find(keys, BytesOfField(field.bytes, kKeyField));
+    if (key == keys.end()) continue;
+    const std::string_view value = BytesOfField(BytesOfField(field.bytes, kValueField), kStringValue);
+    if (value.empty()) continue;
+    text = value;
+    keys = {keys.begin(), key + 1};
   }
   return text;
-}
-
-std::string_view TableNamedBy(std::string_view holder) {
-  const std::string_view table = ResourceAttribute(holder, kTableAttribute);
-  return table.empty() ? ResourceAttribute(holder, kOtherTableAttribute) : table;
 }
 
 // Goes down from the request to each record. The cells that a message fills stay for all the rows below it.
 class RowMaker {
  public:
-  RowMaker(Signal signal, int64_t received_ms, RowReceiver& receiver)
-      : signal_(signal), received_us_(received_ms * 1000), receiver_(receiver) {}
+  RowMaker(Signal signal, int64_t received_ms, RowReceiver& receiver, const ResourceKeys& keys)
+      : signal_(signal), received_us_(received_ms * 1000), receiver_(receiver), keys_(keys) {}
 
   void Descend(const MessagePlan& plan, uint32_t number, std::string_view message) {
     if (plan.schema->is_record && !receiver_.WantsRow()) {
@@ -201,9 +199,9 @@ class RowMaker {
   }
 
   void BeginResource(std::string_view holder) {
-    const std::string_view service = ResourceAttribute(holder, "service.name");
+    const std::string_view service = ResourceAttribute(holder, keys_.service);
     if (!service.empty()) Replace(derived_.service_name, Form::kText) = service;
-    rows_ = &receiver_.RowsFor(TableNamedBy(holder));
+    rows_ = &receiver_.RowsFor(ResourceAttribute(holder, keys_.table));
   }
 
   // Finishes the cells from `first` on, and adds the defaults.
@@ -279,6 +277,7 @@ class RowMaker {
   Signal signal_;
   int64_t received_us_;
   RowReceiver& receiver_;
+  const ResourceKeys& keys_;
   BatchBuilder* rows_ = nullptr;
   std::vector<Cell> cells_ = std::vector<Cell>(derived_.raw);
   std::vector<size_t> filled_;   // The columns that are not NULL, outermost first.
@@ -297,25 +296,33 @@ std::string Wrapped(uint32_t number, std::string_view bytes) {
 
 }  // namespace
 
-void MakeRows(Signal signal, std::string_view request, int64_t received_ms, RowReceiver& receiver) {
-  RowMaker(signal, received_ms, receiver).Descend(RequestPlan(signal), 0, request);
+const ResourceKeys& ResourceKeys::OfOtlp() {
+  static const ResourceKeys kKeys;
+  return kKeys;
 }
 
-std::set<std::string> TablesNamedIn(std::string_view request) {
+void MakeRows(Signal signal, std::string_view request, int64_t received_ms, RowReceiver& receiver,
+              const ResourceKeys& keys) {
+  RowMaker(signal, received_ms, receiver, keys).Descend(RequestPlan(signal), 0, request);
+}
+
+std::set<std::string> TablesNamedIn(std::string_view request, const ResourceKeys& keys) {
   std::set<std::string> tables;
   WireField field;
   for (WireReader reader(request); reader.Next(field);) {
-    if (field.number == 1) tables.insert(Lower(TableNamedBy(field.bytes)));
+    if (field.number == 1) tables.insert(Lower(ResourceAttribute(field.bytes, keys.table)));
   }
   return tables;
 }
 
-std::string RequestOfLine(std::string_view line, std::string_view named_table) {
+std::string RequestOfLine(std::string_view line, std::string_view named_table, std::string_view note) {
   constexpr uint32_t kBodyField = 5;
   constexpr uint32_t kAttributesField = 6;
-  const std::string attribute =
-      Wrapped(kKeyField, kTableAttribute) + Wrapped(kValueField, Wrapped(kStringValue, named_table));
-  const std::string record = Wrapped(kBodyField, Wrapped(kStringValue, line)) + Wrapped(kAttributesField, attribute);
+  const auto attribute = [](std::string_view key, std::string_view value) {
+    return Wrapped(kAttributesField, Wrapped(kKeyField, key) + Wrapped(kValueField, Wrapped(kStringValue, value)));
+  };
+  std::string record = Wrapped(kBodyField, Wrapped(kStringValue, line)) + attribute("ingot.table", named_table);
+  if (!note.empty()) record += attribute("ingot.source", note);
   return Wrapped(1, Wrapped(2, Wrapped(2, record)));
 }
 

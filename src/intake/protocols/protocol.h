@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/core/text.h"
 #include "base/net/http.h"
 #include "intake/protocols/refusal.h"
 #include "intake/protocols/request_body.h"
@@ -33,7 +34,18 @@ struct CheckedRequest {
   std::set<std::string> tables;  // That its rows name. An empty name stands for the rows that name none.
   RequestHead head;
   std::optional<std::string> sent_hash;  // Of the body as it was sent, if the check has put it in another form.
+  HttpResponse reply;                    // For once it is stored, if only the check can tell it.
+  std::string warning;                   // For the log, if some of its records are refused.
 };
+
+// Fails, with the cause, if the sender has no place for rows that name this table.
+using TableCheck = std::function<void(const std::string& table)>;
+
+// In lower case, and without parameters.
+inline std::string MediaTypeOf(const HttpRequest& request) {
+  const std::string header = Lower(request.Header("content-type").value_or(""));
+  return header.substr(0, header.find_first_of("; "));
+}
 
 struct StoredRequest {
   const RequestHead& head;
@@ -66,25 +78,39 @@ class Protocol {
   struct Traits {
     uint32_t tag;            // Stored with each request, so it is never changed or reused.
     std::string_view noun;   // For its records, in metrics.
-    std::string_view route;  // Takes POST. If it ends in a slash, the name of a table follows.
+    std::string_view route;  // Takes POST. If it ends in a slash, the name of a table follows. Empty without HTTP.
     TableKind table_kind;    // That is made for its rows. Those for a bronze table may also go to a telemetry table.
     std::string_view grpc_method;
+    const char* label = "http";  // In metrics, for requests that do not come by gRPC.
+    bool takes_put = false;
+    bool undoes_snappy = false;  // Which its clients may or may not name as their Content-Encoding.
   };
 
   explicit Protocol(const Traits& traits) : traits(traits) {}
   virtual ~Protocol() = default;
 
+  virtual bool TakesPath(std::string_view path) const {
+    return traits.route.ends_with('/') ? path.starts_with(traits.route) : !path.empty() && path == traits.route;
+  }
+
+  // For another path, if it is one where clients ask about the server before they send.
+  virtual std::optional<HttpResponse> AnswerProbe(const HttpRequest& /*request*/) const { return std::nullopt; }
+
   // Asked before the body is read. Anything but nothing is answered with 415.
   virtual std::optional<std::string> ObjectionTo(const HttpRequest& /*request*/) const { return std::nullopt; }
 
-  // Fails with kInvalid unless MakeRows will not. It may put the body in another form.
-  virtual CheckedRequest Check(const HttpRequest& request, RequestBody& body) const = 0;
+  // Fails with kInvalid unless MakeRows will not. It may put the body in another form. Only a protocol that refuses
+  // single records needs `check_table`.
+  virtual CheckedRequest Check(const HttpRequest& request, RequestBody& body, const TableCheck& check_table) const = 0;
 
   // Makes as many rows as the check counted, the same ones in every process.
   virtual void MakeRows(const StoredRequest& request, RowReceiver& receiver) const = 0;
 
   // Once it is stored. `table` is where the rows go, if the route names a table.
-  virtual HttpResponse Reply(const HttpRequest& request, int64_t records, const std::string& table) const = 0;
+  virtual HttpResponse Reply(const HttpRequest& /*request*/, CheckedRequest checked,
+                             const std::string& /*table*/) const {
+    return std::move(checked.reply);
+  }
   virtual HttpResponse Refuse(const HttpRequest& /*request*/, const Refusal& refusal) const { return refusal.ToHttp(); }
 
   const Traits traits;

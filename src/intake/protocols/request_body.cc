@@ -1,5 +1,7 @@
 #include "intake/protocols/request_body.h"
 
+#include <snappy-c.h>
+
 #include <array>
 
 #include "base/core/limits.h"
@@ -38,6 +40,22 @@ void RequestBody::Decompress(Compression compression) {
   const std::unique_ptr<ByteStream> content = OpenBytes(compressed, compression);
   std::array<char, 64 << 10> buffer;
   while (const size_t count = content->Read(buffer)) Append({buffer.data(), count});
+}
+
+void RequestBody::UndoSnappy() {
+  // Three bytes stand for at most 64.
+  constexpr size_t kGrowthMax = 22;
+  const std::string compressed = std::exchange(bytes_, {});
+  charged_ = 0;
+  size_t size = 0;
+  bool is_valid = snappy_uncompressed_length(compressed.data(), compressed.size(), &size) == SNAPPY_OK &&
+                  size <= kGrowthMax * compressed.size();
+  if (is_valid) {
+    Expect(size);
+    bytes_.resize(size);
+    is_valid = snappy_uncompress(compressed.data(), compressed.size(), bytes_.data(), &size) == SNAPPY_OK;
+  }
+  if (!is_valid) Fail(ErrorKind::kInvalid, "the body is damaged, or is not compressed in Snappy's block format");
 }
 
 }  // namespace ingot

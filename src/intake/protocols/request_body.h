@@ -69,6 +69,8 @@ class RequestBody {
   void Append(std::string_view bytes);
   // Fails with kInvalid if it is damaged.
   void Decompress(Compression compression);
+  // The same for Snappy's block format, which has no mark to know it by.
+  void UndoSnappy();
 
   std::string& bytes() { return bytes_; }
   Reservation& memory() { return memory_; }

@@ -21,6 +21,16 @@ struct WireField {
   uint64_t integer = 0;    // Unless it is kBytes.
   std::string_view bytes;  // If it is.
   std::string_view whole;  // With its tag.
+
+  // These fail with kInvalid if it has another type.
+  std::string_view AsBytes() const { return Checked(WireType::kBytes).bytes; }
+  uint64_t AsVarint() const { return Checked(WireType::kVarint).integer; }
+  uint64_t AsFixed64() const { return Checked(WireType::kFixed64).integer; }
+
+  const WireField& Checked(WireType expected) const {
+    if (type != expected) Fail(ErrorKind::kInvalid, "field {} of a message has the wrong wire type", number);
+    return *this;
+  }
 };
 
 // What is malformed fails with kInvalid.

@@ -22,9 +22,10 @@ std::string KeyOf(const StreamEntry& entry, std::string_view sent_hash, const st
 
 }  // namespace
 
-int64_t Ingest::Accept(const Protocol& protocol, const HttpRequest& request, RequestBody body,
-                       const Submission& submission, const Acknowledge& acknowledge) {
-  const auto [facts, tables, head, sent_hash] = protocol.Check(request, body);
+CheckedRequest Ingest::Accept(const Protocol& protocol, const HttpRequest& request, RequestBody body,
+                              const Submission& submission, const Acknowledge& acknowledge) {
+  CheckedRequest checked = protocol.Check(request, body, [&](const std::string& table) { submission.route({table}); });
+  const RequestFacts& facts = checked.facts;
   if (facts.row_bytes > kStreamedRowBytesMax) {
     Fail(ErrorKind::kLimit, "the request's {} would take {} as rows, and the limit is {} GiB; send fewer at a time",
          Count(facts.records, "record"), ByteSize(facts.row_bytes), kStreamedRowBytesMax >> 30);
@@ -34,14 +35,14 @@ int64_t Ingest::Accept(const Protocol& protocol, const HttpRequest& request, Req
          "a record would take {} as a row, and the limit is {} MiB; raise the server's --memory-limit",
          ByteSize(facts.largest_row_bytes), largest_row_bytes_ >> 20);
   }
-  StreamEntry entry = {&protocol, head, submission.route(tables)};
+  StreamEntry entry = {&protocol, checked.head, submission.route(checked.tables)};
   entry.records = facts.records;
   if (entry.records == 0) {
     acknowledge(std::nullopt);
-    return 0;
+    return checked;
   }
   if (facts.is_distinctive || submission.idempotency_key) {
-    entry.key = KeyOf(entry, sent_hash ? *sent_hash : HashOf(body.bytes()),
+    entry.key = KeyOf(entry, checked.sent_hash ? *checked.sent_hash : HashOf(body.bytes()),
                       facts.is_distinctive ? "" : *submission.idempotency_key);
     entry.key_lifetime_ms = submission.idempotency_key ? kIdempotencyKeyMs : kRepeatedRequestMs;
   }
@@ -57,7 +58,7 @@ int64_t Ingest::Accept(const Protocol& protocol, const HttpRequest& request, Req
                    if (!error) metrics_.Count(kRecordsMetric, {{"signal", noun}}, static_cast<double>(records));
                    acknowledge(error);
                  });
-  return entry.records;
+  return checked;
 }
 
 }  // namespace ingot

@@ -32,9 +32,9 @@ class Ingest {
   MemoryBudget& budget() { return budget_; }
   StreamWriter& writer() { return writer_; }
 
-  // Returns the number of records. It either fails, having stored nothing, or sees that `acknowledge` is called.
-  int64_t Accept(const Protocol& protocol, const HttpRequest& request, RequestBody body, const Submission& submission,
-                 const Acknowledge& acknowledge);
+  // It either fails, having stored nothing, or sees that `acknowledge` is called.
+  CheckedRequest Accept(const Protocol& protocol, const HttpRequest& request, RequestBody body,
+                        const Submission& submission, const Acknowledge& acknowledge);
 
  private:
   RecentBodies& bodies_;

@@ -30,7 +30,8 @@ export type Measure = keyof typeof MEASURES;
 export function listMetrics(of: Table, range: Range, signal: AbortSignal): Promise<Row[]> {
   return query(
     sql`SELECT name, coalesce(unit, '') AS unit, metric_type AS type, max(description) AS description, count(*) AS points,
-               bool_or(is_monotonic OR aggregation_temporality = 'delta') AS is_counter
+               bool_or(is_monotonic OR aggregation_temporality = 'delta') AS is_counter,
+               bool_or(contains(metadata, '"prometheus.type":"unknown"')) AS is_untyped
           FROM ${table(of.name)} WHERE signal = 'metric' AND name IS NOT NULL AND ${allOf(rangeConditions(of, range))}
          GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 LIMIT ${METRICS_MAX}`,
     signal,
@@ -42,6 +43,10 @@ export function measuresOf(metric: Row): [Measure, ...Measure[]] {
   const type = metric.text("type");
   if (type.endsWith("histogram")) return ["p95", "p50", "p99", "mean", "rate"];
   if (type === "summary") return ["mean", "rate"];
+  // Its type is only a guess from its name.
+  if (metric.get("is_untyped") === true) {
+    return type === "sum" ? ["rate", "avg", "sum", "min", "max"] : ["avg", "sum", "min", "max", "rate"];
+  }
   if (type === "sum") return metric.get("is_counter") === true ? ["rate"] : ["sum", "avg", "min", "max"];
   return ["avg", "sum", "min", "max"];
 }
