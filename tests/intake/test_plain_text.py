@@ -19,6 +19,11 @@ def apply(lake: Lake, example: Path, old: str = "", new: str = "") -> None:
     lake.sql(pipeline.replace(old, new))
 
 
+def apply_syslog(lake: Lake, zone: str = "Europe/Berlin") -> None:
+    apply(lake, SYSLOG)
+    lake.sql(f"INSERT INTO syslog.files (pattern, zone) VALUES ('%', '{zone}')")
+
+
 def rejected_lines(lake: Lake) -> list[int]:
     return [line for (line,) in lake.rows("SELECT line FROM system.rejects ORDER BY line")]
 
@@ -87,7 +92,7 @@ def test_each_damaged_line_is_one_row_or_one_reject(
         return line[:at] + chance.choice([b"", b" ", b'"', b"\\", b"[", b"\0", b"\xff", b"99"]) + line[at + 1 :]
 
     raw = f"{example.name}.raw"
-    apply(lake, example)
+    apply_syslog(lake) if example == SYSLOG else apply(lake, example)
     lake.land(raw, lake.write("damaged", b"".join(damaged(chance.choice(lines)) + b"\r\n" for _ in range(500))))
     parsed = [line for (line,) in lake.rows(f"SELECT line FROM {table} JOIN {raw} USING (tid, origin_row)")]
     assert 100 < len(parsed) < 400
@@ -96,25 +101,25 @@ def test_each_damaged_line_is_one_row_or_one_reject(
 
 
 def test_syslog_sample(lake: Lake) -> None:
-    apply(lake, SYSLOG)
+    apply_syslog(lake)
     lake.land("syslog.raw", SYSLOG / "messages-20260104")
     assert lake.rows("SELECT host, program, pid, facility, severity FROM syslog.messages ORDER BY time") == [
-        ("web1", "sshd", 4121, None, None),
+        ("web1", "sshd", "4121", None, None),
         ("web1", "kernel", None, None, None),
-        ("web1", "CRON", 4188, None, None),
+        ("web1", "CRON", "4188", None, None),
         ("web1", None, None, None, None),
-        ("db1", "postfix/smtp", 977, 3, 3),
+        ("db1", "postfix/smtp", "977", 3, 3),
         ("db1", "backup", None, None, None),
     ]
     assert rejected_lines(lake) == [6]
 
 
 def test_syslog_rejects_other_formats_and_impossible_values(lake: Lake) -> None:
-    apply(lake, SYSLOG)
+    apply_syslog(lake)
     lines = [
         "",
-        "2026-03-01T12:00:00+01:00 web1 app: a modern file",
-        "<14>1 2026-03-01T12:00:00Z web1 app - - - RFC 5424",
+        "2026-03-01T12:00:00 web1 app: a date without a zone",
+        "<14>1 - web1 app - - - no time",
         "Mar  1 12:00:00 app: no host",
         "Mai  1 12:00:00 web1 app: another language",
         "Apr 31 12:00:00 web1 app: no such day",
@@ -126,7 +131,7 @@ def test_syslog_rejects_other_formats_and_impossible_values(lake: Lake) -> None:
 
 
 def test_the_year_is_the_latest_that_the_files_name_allows(lake: Lake) -> None:
-    apply(lake, SYSLOG)
+    apply_syslog(lake)
     land_stamps(lake, "messages-20241231", "Dec 31 12:00:00", "Jan  2 23:59:59", "Jan 03 00:00:00", "Feb 29 12:00:00")
     land_stamps(lake, "messages-20260301", "Feb 29 12:00:00")
     lake.land(
@@ -138,7 +143,7 @@ def test_the_year_is_the_latest_that_the_files_name_allows(lake: Lake) -> None:
 
 
 def test_without_a_date_the_year_is_the_landings_and_a_later_rebuild_keeps_it(lake: Lake, clock: Clock) -> None:
-    apply(lake, SYSLOG)
+    apply_syslog(lake)
     times = [datetime.now(UTC) + timedelta(days=days) for days in (-300, -1, 1)]
     land_stamps(lake, "syslog.1", *(f"{time:%b %e} 12:00:00" for time in times))
     expected = [f"{time:%Y-%m-%d} 12:00:00" for time in times]
@@ -148,7 +153,7 @@ def test_without_a_date_the_year_is_the_landings_and_a_later_rebuild_keeps_it(la
 
 
 def test_the_hours_that_come_twice_and_never(lake: Lake) -> None:
-    apply(lake, SYSLOG)
+    apply_syslog(lake)
     land_stamps(lake, "messages-20261101", "Mar 29 02:30:00", "Oct 25 01:59:59", "Oct 25 02:00:00", "Oct 25 02:59:59")
     assert list(zip(column(lake, "time"), column(lake, "ambiguous"), strict=True)) == [
         ("2026-03-29 01:30:00", False),
@@ -159,9 +164,37 @@ def test_the_hours_that_come_twice_and_never(lake: Lake) -> None:
 
 
 def test_a_wrong_zone_is_mended_by_a_rebuild(lake: Lake) -> None:
-    apply(lake, SYSLOG)
+    apply_syslog(lake)
     land_stamps(lake, "messages-20260801", "Jul  4 12:00:00")
     assert column(lake, "time") == ["2026-07-04 10:00:00"]
-    apply(lake, SYSLOG, "Europe/Berlin", "America/New_York")
+    lake.sql("UPDATE syslog.files SET zone = 'America/New_York'")
     lake.run("rebuild", "syslog.messages")
+    assert column(lake, "time") == ["2026-07-04 10:00:00"]
+    lake.run("rebuild", "syslog.messages", "--lookups", "now")
     assert column(lake, "time") == ["2026-07-04 16:00:00"]
+
+
+def test_no_zone_is_assumed_and_a_line_with_its_own_needs_none(lake: Lake) -> None:
+    apply(lake, SYSLOG)
+    lines = [
+        "2026-03-01T12:00:00.25+01:00 web1 app: a modern file",
+        '<14>1 2026-03-01T12:00:00Z web1 app - - [a b="c"] RFC 5424',
+        "Mar  1 12:00:00.5 web1 app: traditional",
+    ]
+    lake.land("syslog.raw", lake.write("messages-20260302", "".join(f"{line}\n" for line in lines)))
+    assert lake.rows("SELECT time, data FROM syslog.messages ORDER BY 1") == [
+        ("2026-03-01 11:00:00.25", None),
+        ("2026-03-01 12:00:00", {"a": {"b": "c"}}),
+    ]
+    assert "has no zone" in lake.value("SELECT error FROM system.rejects")
+    lake.sql("INSERT INTO syslog.files (pattern, zone) VALUES ('%', 'Asia/Tokyo')")
+    lake.run("rejects", "retry", "syslog.parse")
+    assert lake.value("SELECT time FROM syslog.messages WHERE message = 'traditional'") == "2026-03-01 03:00:00.5"
+
+
+def test_the_user_gives_some_files_another_zone_and_their_year(lake: Lake) -> None:
+    apply_syslog(lake, "UTC")
+    lake.sql("INSERT INTO syslog.files VALUES ('%/old/%', 'Asia/Tokyo', '2019-01-05'), ('%/2017/%', 'UTC', '2017-12-31')")
+    land_stamps(lake, "old/messages-20260801", "Dec 31 23:00:00", "Jan  5 23:00:00")
+    land_stamps(lake, "2017/messages", "Jan  1 00:00:00", "Dec 31 23:59:59")
+    assert column(lake, "time") == ["2018-12-31 14:00:00", "2019-01-05 14:00:00", "2017-01-01 00:00:00", "2017-12-31 23:59:59"]

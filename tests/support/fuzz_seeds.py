@@ -38,6 +38,22 @@ def lines_seeds() -> Iterator[bytes]:
             yield b"\0" + text.encode(encoding)
         yield b"\0" + gzip.compress(text.encode(), mtime=0)
         yield b"\0" + pa.compress(text.encode(), codec="zstd", asbytes=True)
+    outputs = [(0, "stdout", "1"), (0, "stderr", "é <a"), (1, "stdout", " at x\n"), (2, "stderr", "\r\n")]
+    outputs += [(3, "stderr", "\tat y\n"), (9, "stdout", "2\n"), (59, "stdout", "cut")]
+    cri, docker = "", ""
+    for second, stream, log in outputs:
+        time = f"2026-03-01T00:00:{second:02}.5Z"
+        cri += f"{time} {stream} " + (f"F {log}" if log.endswith("\n") else f"P {log}\n")
+        docker += json.dumps({"log": log, "stream": stream, "attrs": {}, "time": time}, separators=(",", ":")) + "\n"
+    for splitting, text in ((1, "1\r\n at x\n\n2\n"), (4, cri), (5, docker)):
+        for first_line in range(3):
+            yield from (bytes([splitting + 6 * first_line]) + text.encode() + end for end in (b"", b"\x50", b"\xa1"))
+
+
+def logformats_seeds() -> Iterator[bytes]:
+    yield rb'at=2026-03-01 msg="a \"b\" \xc3\xa9 \U0001f600\ud83d" cached url=/a?b=c at='
+    yield b'<165>1 2026-03-01T00:00:03.003Z host app 12 ID47 [a@1 b="\\]" b="c"][d] \xef\xbb\xbftext'
+    yield from (b"<34>Mar  1 00:00:03.5 host su[1]: text", b"2026-03-01T00:00:03+01:00 host a: b", b"1 - - - - - -")
 
 
 def otlp_seeds() -> Iterator[bytes]:
@@ -160,6 +176,7 @@ if __name__ == "__main__":
         time_seeds,
         json_seeds,
         lines_seeds,
+        logformats_seeds,
         otlp_seeds,
         loki_seeds,
         elastic_seeds,

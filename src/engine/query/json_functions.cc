@@ -1,7 +1,10 @@
-// The functions behind ->, ->> and IS JSON. sql/plan_host.h describes their arguments.
+// The functions behind ->, ->> and IS JSON. sql/plan_host.h describes their arguments. And those that
+// make JSON of a log's line.
 #include "base/json/strings.h"
 #include "engine/query/extensions.h"
 #include "engine/query/session.h"
+#include "storage/files/logfmt.h"
+#include "storage/files/syslog_line.h"
 
 namespace ingot {
 namespace {
@@ -141,6 +144,18 @@ duckdb::unique_ptr<duckdb::FunctionData> BindArrow(duckdb::ClientContext& contex
   return BindDocument(context, function, arguments);
 }
 
+template <bool (*ToJson)(std::string_view, std::string&)>
+void ParseLines(DataChunk& arguments, duckdb::ExpressionState& /*state*/, Vector& result) {
+  std::string json;
+  duckdb::UnaryExecutor::ExecuteWithNulls<string_t, string_t>(
+      arguments.data[0], result, arguments.size(),
+      [&](string_t line, duckdb::ValidityMask& validity, duckdb::idx_t row) {
+        if (ToJson(View(line), json)) return duckdb::StringVector::AddString(result, json);
+        validity.SetInvalid(row);
+        return string_t("");
+      });
+}
+
 }  // namespace
 
 void RegisterJsonFunctions(duckdb::ExtensionLoader& loader) {
@@ -163,6 +178,8 @@ void RegisterJsonFunctions(duckdb::ExtensionLoader& loader) {
        LogicalType::BOOLEAN,
        IsJson,
        BindDocument});
+  add({"parse_logfmt", {LogicalType::VARCHAR}, LogicalType::JSON(), ParseLines<LogfmtToJson>});
+  add({"parse_syslog", {LogicalType::VARCHAR}, LogicalType::JSON(), ParseLines<SyslogToJson>});
 }
 
 }  // namespace ingot

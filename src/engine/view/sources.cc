@@ -8,6 +8,7 @@
 #include "engine/sql/parse.h"
 #include "engine/sql/table_source.h"
 #include "engine/sql/tree.h"
+#include "storage/catalog/supersessions.h"
 
 namespace ingot {
 namespace {
@@ -136,8 +137,9 @@ std::vector<Supersession> Sources::CompletedFragments(const Table& table) const 
   std::vector<Supersession> completed;
   if (!table.holds_lines()) return completed;
   const auto [after, up_to] = inputs_.at(table.id).versions;
-  for (const Supersession& supersession : Supersessions(session_.database(), table.id)) {
-    const int64_t place = session_.snapshot().StateOf(table.id).retractions->PlaceOf(supersession.fragment_version);
+  const std::shared_ptr<const Retractions> retractions = session_.snapshot().StateOf(table.id).retractions;
+  for (const Supersession& supersession : SupersessionsInForce(session_.database(), table.id, *retractions)) {
+    const int64_t place = retractions->PlaceOf(supersession.fragment_version);
     if (supersession.version > after && supersession.version <= up_to && place <= after)
       completed.push_back({place, supersession.version});
   }

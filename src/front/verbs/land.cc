@@ -10,6 +10,7 @@
 #include "intake/landing/watch.h"
 #include "refine/task/retract.h"
 #include "refine/task/task_runner.h"
+#include "storage/files/message_reader.h"
 #include "storage/files/text_decoder.h"
 
 namespace ingot {
@@ -63,6 +64,18 @@ std::string Summary(const std::string& table, const std::vector<LandOutcome>& ou
   return summary;
 }
 
+// One that is made for containers' logs goes by the time that their runtime noted.
+Table EnsureBronzeTable(Lake& lake, const std::string& name, const LandOptions& options) {
+  const bool is_of_container =
+      Layout{.splitting = options.layout.splitting.value_or(Splitting::kLines)}.is_of_container();
+  if (is_of_container && !options.dry_run && !lake.catalog().Pin().definitions->tables.contains(name)) {
+    ResultSink unused;
+    lake.Sql(std::format("CREATE BRONZE TABLE {} WITH (time = '$.time')", NameInSql(name)), {.locates_errors = false},
+             unused);
+  }
+  return EnsureLandingTable(lake.catalog(), lake.reporter(), name, TableKind::kBronze, options.dry_run);
+}
+
 // A lander that looks after what lies below its table. `tasks` must outlive it.
 Lander LanderFor(Lake& lake, const Table& table, const LandOptions& options, TaskTiming timing, TaskRunner& tasks) {
   const auto replace = [&lake, table](const Source& source,
@@ -101,14 +114,18 @@ struct LandVerb final : Verb {
     options.Add("--exclude", selection.filter.exclude, "GLOB", "No files that match; may be repeated");
     options.Add("--source-name", selection.pipe_name, "NAME", "The source that piped lines belong to (default -)");
     options.Add("--encoding", land.layout.encoding, "NAME", "Of files without a byte order mark (default utf-8)");
-    options.Choice("--split", land.layout.splitting, kSplittingNames,
-                   "What makes a row: a line, a JSON record, or a line ended by CR (default: told from the file)");
+    options.Choice(
+        "--split", land.layout.splitting, kSplittingNames,
+        "What makes a row: a line, a JSON record, a line ended by CR, or a container's line as Kubernetes or "
+        "Docker logs it (default: told from the file)");
+    options.Add("--multiline", land.layout.multiline, "REGEX",
+                "A line that matches begins a row, and any other continues it");
     options.Flag("--append", land.append_edited, "Land an edited file again, whole, beside the rows already there");
     options.Flag("--replace", land.replace_edited, "Put an edited file in the place of what was landed of it");
     options.Choice("--copies", land.copies, {"land", "skip"},
                    "For a file with exactly another's bytes, where nothing shows whether it is the same file");
     options.Flag("--watch", watch, "Keep landing what appears or grows, until interrupted");
-    options.Duration("--idle", idle_ms, "For --watch: when an unfinished last line is landed (default 5s)");
+    options.Duration("--idle", idle_ms, "For --watch: when an unfinished last line or message is landed (default 5s)");
     options.Flag("--dry-run", land.dry_run, "Say what would be landed");
     options.Add("--tid", tid, "TID", "The run that the landings follow");
   }
@@ -117,7 +134,7 @@ struct LandVerb final : Verb {
     const StopSignal stop;
     const Patience patience = Patience::Until({&stop.cancellation()});
     Lake lake = command.Open(IfMissing::kCreate);
-    const Table table = EnsureLandingTable(lake.catalog(), lake.reporter(), name, TableKind::kBronze);
+    const Table table = EnsureBronzeTable(lake, name, land);
     TaskRunner tasks(lake.Tasks(), lake.reporter());
     tasks.KeepGoing(stop.cancellation());
     const auto end_round = [&](const std::vector<LandOutcome>& outcomes) {
@@ -144,6 +161,10 @@ struct LandVerb final : Verb {
     if (watch && (land.dry_run || std::ranges::contains(selection.paths, "-")))
       Fail(ErrorKind::kUsage, "--watch is for files, and has no --dry-run");
     land.layout.encoding = land.layout.encoding.transform(EncodingNamed);
+    if (land.layout.multiline) CheckMultiline(*land.layout.multiline);
+    if (land.layout.multiline &&
+        (land.layout.splitting == Splitting::kJson || land.layout.splitting == Splitting::kReturns))
+      Fail(ErrorKind::kUsage, "--multiline goes with --split lines, cri or docker");
     selection.filter.avoid = command.options.lake.objects;
     if (watch) return RunWatch(command, table);
 
@@ -170,7 +191,7 @@ void AddLandVerb(VerbList& verbs) {
 std::vector<LandOutcome> LandFiles(Lake& lake, const std::string& table, const Selection& selection,
                                    std::vector<LandInput> inputs, const LandOptions& options, TaskTiming timing) {
   for (const std::string& tid : options.previous) lake.Runs().Get(tid);
-  const Table target = EnsureLandingTable(lake.catalog(), lake.reporter(), table, TableKind::kBronze, options.dry_run);
+  const Table target = EnsureBronzeTable(lake, table, options);
   FollowRotations(lake.database(), target.id, selection, inputs);
   if (options.dry_run) timing = TaskTiming::kNone;
   TaskRunner tasks(lake.Tasks(), lake.reporter());

@@ -1,117 +1,110 @@
 #include "base/core/text.h"
-#include "engine/query/query.h"
-#include "engine/scan/scan_stats.h"
-#include "engine/sql/names.h"
+#include "engine/formats/json_text.h"
 #include "front/verbs/command.h"
-#include "front/verbs/row_filter.h"
+#include "front/verbs/search_context.h"
 #include "front/verbs/text_formats.h"
-#include "storage/segment/words.h"
 
 namespace ingot {
 namespace {
 
-struct SearchOptions {
-  std::vector<std::string> words;
-  RowFilter filter;
-  int64_t limit = 100;
-  bool stats = false;
-};
+constexpr int64_t kContextRowsMax = 10'000;
 
-// A telemetry table has its ids as text, and its integers are measurements.
-bool IsSearched(const Table& table, const Column& column) {
-  const bool may_be_id = column.type == "UUID" || column.type.ends_with("INT") || column.type.ends_with("INTEGER");
-  return table.IsIndexed(column) || (may_be_id && !table.IsLanding());
+std::vector<std::optional<std::string_view>> ViewsOf(const TextResult::Cells& cells) {
+  return {cells.begin(), cells.end()};
 }
 
-// Blanks part terms, except within double quotes that enclose a whole term.
-std::vector<std::string> TermsOf(const std::vector<std::string>& arguments) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  std::vector<std::string> terms;
-  for (const std::string& argument : arguments) {
-    if (!IsValidUtf8(argument) || StripBlanks(argument).empty())
-      Fail(ErrorKind::kUsage, "'{}' is no text to search for", Printable(argument, false));
-    for (std::string_view rest = StripBlanks(argument); !rest.empty(); rest = StripBlanks(rest)) {
-      const size_t quote = rest.starts_with('"') ? rest.find('"', 1) : std::string_view::npos;
-      const bool is_phrase = quote != std::string_view::npos && !StripBlanks(rest.substr(1, quote - 1)).empty() &&
-                             (quote + 1 == rest.size() || kSpaces.contains(rest[quote + 1]));
-      const size_t end = is_phrase ? quote + 1 : std::min(rest.find_first_of(kSpaces), rest.size());
-      terms.emplace_back(is_phrase ? rest.substr(1, quote - 1) : rest.substr(0, end));
-      rest.remove_prefix(end);
+// As grep prints: what tells where a row is, each part with a colon after it for a hit, and else with a dash.
+void PrintBlocks(const std::vector<SearchBlock>& blocks, bool names_tables, bool has_context, Console& terminal) {
+  for (const SearchBlock& block : blocks) {
+    if (has_context && &block != blocks.data()) terminal.Write("--\n");
+    for (const SearchRow& row : block) {
+      const SearchTarget& target = *row.target;
+      const bool names_line = has_context && target.table.holds_lines();
+      std::string start;
+      const auto add = [&](std::string_view part) { start += Printable(part, false) + (row.is_hit ? ':' : '-'); };
+      if (names_tables || !names_line) add(target.table.name);
+      for (const std::string_view column : {"source", "line"}) {
+        if (names_line) add(row[column].value_or(""));
+      }
+      const auto line = LineFormat([&](std::string_view text) { terminal.Write(start.append(text)); });
+      line->Begin(target.columns);
+      line->Row(ViewsOf(row.cells));
     }
   }
-  return terms;
 }
 
-std::vector<std::string> TermConditions(const Table& table, const std::vector<std::string>& arguments) {
-  std::vector<std::string> conditions;
-  for (const std::string& term : TermsOf(arguments)) {
-    std::vector<std::string> places;
-    for (const Column& column : table.columns) {
-      if (!column.IsHidden() && IsSearched(table, column))
-        places.push_back(std::format("has_term({}, {})", QuoteName(column.name), QuoteString(term)));
+// Tables differ in their columns, so each row's own are in one.
+void WriteBlocks(const std::vector<SearchBlock>& blocks, ResultSink& sink) {
+  sink.Begin(std::vector<ResultColumn>{
+      {"table_name"}, {"time"}, {"block", CellKind::kNumber}, {"hit", CellKind::kBoolean}, {"row", CellKind::kJson}});
+  for (int64_t number = 0; const SearchBlock& block : blocks) {
+    ++number;
+    for (const SearchRow& row : block) {
+      sink.Row(ViewsOf({row.target->table.name, row.time, std::to_string(number), row.is_hit ? "true" : "false",
+                        JsonOfRow(row.target->columns, ViewsOf(row.cells))}));
     }
-    if (places.empty()) Fail(ErrorKind::kInvalid, "{} has no text, UUID or integer column to search", table.name);
-    conditions.push_back(std::format("({})", Join(places, " OR ")));
   }
-  return conditions;
-}
-
-// The rows that hold all the terms in their text and ids, newest first.
-void Search(Lake& lake, const std::string& table_name, const SearchOptions& options, ResultSink& sink) {
-  lake.rights().RequireTable(table_name);
-  Engine engine = lake.EngineForCaller();
-  const auto [snapshot, tail] = RetryConflicts([&] {
-    const Snapshot pinned = lake.catalog().Pin();
-    return std::pair(pinned, lake.streams().TailAbove(pinned, pinned.definitions->GetTable(table_name)));
-  });
-  const Table& table = snapshot.definitions->GetTable(table_name);
-  WithoutPosition([&] {
-    std::vector<std::string> conditions = TermConditions(table, options.words);
-    std::ranges::move(options.filter.Conditions(table, tail), std::back_inserter(conditions));
-    const std::string time = TimeOfRows(table);
-    Continuation result(sink);
-    const auto find = [&](std::string_view more, const TailReader& read_tail) {
-      const std::string sql =
-          std::format("FROM {} WHERE {}{} ORDER BY {} DESC, tid DESC, origin_row DESC LIMIT {}", NameInSql(table.name),
-                      Join(conditions, " AND "), more, time, options.limit - result.rows());
-      return RunQuery(engine, snapshot, {sql}, result, {}, read_tail);
-    };
-    const TailReader read_tail = [&](const Table& read) { return tail.RowsOf(read.id); };
-    // Unpublished lines without a time of their own are the newest.
-    const bool has_untimed_tail = table.time_column == "ingest_ms" && !tail.RowsOf(table.id).empty();
-    if (has_untimed_tail) find(std::format(" AND ingest_ms IS NULL AND {} IS NULL", time), read_tail);
-    const bool has_timed_tail = table.time_column != "ingest_ms" || !table.time_path.empty();
-    const ScanStats stats = find(has_untimed_tail && has_timed_tail ? std::format(" AND {} IS NOT NULL", time) : "",
-                                 has_timed_tail ? read_tail : nullptr);
-    sink.End();
-    ReportScans(lake.database(), lake.reporter(), stats, options.stats);
-    if (result.rows() == 0) lake.reporter().Note(std::format("no row of {} has those words", table.name));
-    if (result.rows() == options.limit)
-      lake.reporter().Note(std::format("these are the newest {}; --limit shows more", options.limit));
-  });
+  sink.End();
 }
 
 struct SearchVerb final : Verb {
-  std::string table;
-  SearchOptions search;
+  SearchRequest request;
+  std::optional<int64_t> context;
+  std::optional<int64_t> before;
+  std::optional<int64_t> after;
+  bool stats = false;
 
   void Declare(OptionList& options) override {
-    options.Table(table);
-    options.Positional("WORD", search.words, "Whole words, addresses, paths or quoted phrases, in any case")
+    options.Table(request.tables).help = "A table or a view, a quoted glob such as 'k8s.*', or several with commas";
+    options.Positional("WORD", request.words, "Whole words, addresses, paths or quoted phrases, in any case")
         .Sent("words");
-    options.Add("--where", search.filter.where, "EXPR", "Only rows for which this SQL is true").Sent("where");
-    options.Time("--since", search.filter.since_ms, "Only rows from this time on: 10m for 10 minutes ago, or RFC 3339")
+    options.Add("--where", request.filter.where, "EXPR", "Only rows for which this SQL is true").Sent("where");
+    options.Time("--since", request.filter.since_ms, "Only rows from this time on: 10m for 10 minutes ago, or RFC 3339")
         .Sent("since_ms");
-    options.Time("--until", search.filter.until_ms, "Only rows before this time").Sent("until_ms");
-    options.Flag("--stats", search.stats, "Say what was pruned and read").Sent("stats");
-    options.Count("--limit", search.limit, "At most this many rows (default 100)").Sent("limit");
+    options.Time("--until", request.filter.until_ms, "Only rows before this time").Sent("until_ms");
+    options.Count("-C,--context", context, "Show so many lines before and after each hit")
+        .Within(0, kContextRowsMax)
+        .Sent("context");
+    options.Count("-B,--before-context", before, "Show so many before").Within(0, kContextRowsMax).Sent("before");
+    options.Count("-A,--after-context", after, "Show so many after").Within(0, kContextRowsMax).Sent("after");
+    options.Flag("--stats", stats, "Say what was pruned and read").Sent("stats");
+    options.Count("--limit", request.limit, "At most this many hits (default 100)").Sent("limit");
+  }
+
+  bool has_context() const { return context || before || after; }
+
+  // Returns the number of hits.
+  int64_t Show(const Command& command, Searcher& searcher) const {
+    const bool is_text = command.options.format == Format::kTable;
+    if (!request.has_list() && !has_context()) {
+      const auto sink =
+          is_text ? LineFormat([&](std::string_view bytes) { command.terminal.Write(bytes); }) : command.Results();
+      const int64_t count = searcher.WriteHits(searcher.targets().front(), *sink);
+      sink->End();
+      return count;
+    }
+    std::vector<SearchRow> hits = searcher.Hits();
+    std::vector<SearchBlock> blocks;
+    if (has_context()) {
+      blocks = WithContext(searcher, hits, before.value_or(context.value_or(0)), after.value_or(context.value_or(0)));
+    } else {
+      for (SearchRow& hit : hits) blocks.emplace_back().push_back(std::move(hit));
+    }
+    is_text ? PrintBlocks(blocks, request.has_list(), has_context(), command.terminal)
+            : WriteBlocks(blocks, *command.Results());
+    return std::ssize(hits);
   }
 
   void Run(const Command& command) override {
-    const Output output = [&](std::string_view bytes) { command.terminal.Write(bytes); };
-    const auto sink = command.options.format == Format::kTable ? LineFormat(output) : command.Results();
     Lake lake = command.Open(IfMissing::kFail);
-    Search(lake, ParseName(table), search, *sink);
+    WithoutPosition([&] {
+      Searcher searcher(lake, request);
+      const int64_t hits = Show(command, searcher);
+      Reporter& reporter = lake.reporter();
+      ReportScans(lake.database(), reporter, searcher.stats(), stats);
+      if (hits == 0) reporter.Note(std::format("no row of {} has those words", Lower(request.tables)));
+      if (hits == request.limit) reporter.Note(std::format("these are the newest {}; --limit shows more", hits));
+    });
   }
 };
 

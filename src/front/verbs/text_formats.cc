@@ -101,7 +101,10 @@ class LineSink final : public ResultSink {
   explicit LineSink(Output output) : output_(std::move(output)) {}
 
   void Begin(std::span<const ResultColumn> columns) override {
-    const auto own = columns.first(columns.size() - std::min(columns.size(), kSystemColumnNames.size()));
+    const auto is_own = [](const ResultColumn& column) {
+      return !std::ranges::contains(kSystemColumnNames, column.name);
+    };
+    const auto own = columns | std::views::filter(is_own) | std::ranges::to<std::vector>();
     const auto is_like = [&](const Table& table) {
       return std::ranges::equal(own, table.columns, {}, &ResultColumn::name, &Column::name);
     };
@@ -112,7 +115,7 @@ class LineSink final : public ResultSink {
       names = {"timestamp", "service_name", "signal", "severity_text", "name", "body", "value", "attributes"};
     shown_.clear();
     for (const std::string& name : names)
-      shown_.push_back(std::ranges::find(own, name, &ResultColumn::name) - own.begin());
+      shown_.push_back(std::ranges::find(columns, name, &ResultColumn::name) - columns.begin());
   }
 
   void Row(ResultRow row) override {

@@ -43,6 +43,16 @@ std::string PatternOf(const fs::path& path) {
   return path.parent_path() / name;
 }
 
+// The day and time in a name such as 0.log.20260301-120000.gz, if it has those. The kubelet compresses a file when it
+// rotates the next, and gives it the time of that.
+std::string SecondInName(const fs::path& path) {
+  constexpr std::string_view kForm = ".00000000-000000";
+  const std::string_view name = UncompressedName(path.native());
+  const std::string_view end = name.substr(name.size() - std::min(name.size(), kForm.size()));
+  const auto fits = [](char c, char form) { return form == '0' ? IsDigit(c) : c == form; };
+  return std::string(std::ranges::equal(end, kForm, fits) ? end : "");
+}
+
 class RotationFollower {
  public:
   RotationFollower(Database& database, int64_t table_id, const Selection& selection, std::vector<LandInput>& inputs)
@@ -200,18 +210,26 @@ class RotationFollower {
   // A log's rotations go before it, oldest first. All else stays in its order.
   void Order() {
     if (rotations_.empty()) return;
-    std::vector<std::tuple<size_t, int64_t, int64_t>> keys;
+    std::vector<std::tuple<size_t, bool, std::string, int64_t, int64_t>> keys;
     for (const auto& [index, input] : std::views::enumerate(inputs_)) {
       size_t place = index;
       for (auto step = rotations_.find(input.path); step != rotations_.end(); step = rotations_.find(step->second.live))
         place = places_.contains(step->second.live) ? places_.at(step->second.live) : 0;
       const auto own = rotations_.find(input.path);
-      keys.emplace_back(place, own != rotations_.end() ? own->second.modified_ns : INT64_MAX, -index);
+      const bool is_live = own == rotations_.end();
+      keys.emplace_back(place, is_live, SecondInName(input.path), is_live ? 0 : own->second.modified_ns, -index);
     }
     std::ranges::sort(keys);
     std::vector<LandInput> ordered;
     ordered.reserve(keys.size());
-    for (const auto& key : keys) ordered.push_back(std::move(inputs_[-std::get<2>(key)]));
+    std::map<fs::path, fs::path> last_files;  // By log.
+    for (const auto& key : keys) {
+      LandInput& input = ordered.emplace_back(std::move(inputs_[-std::get<4>(key)]));
+      fs::path log = input.path;
+      while (rotations_.contains(log)) log = rotations_.at(log).live;
+      if (const fs::path last = std::exchange(last_files[log], input.path); !last.empty())
+        input.context.predecessor = last;
+    }
     inputs_ = std::move(ordered);
   }
 

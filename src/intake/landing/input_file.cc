@@ -87,7 +87,6 @@ std::optional<std::string> InputFile::Head(const Layout& layout) const {
 bool InputFile::is_compressed() const { return file_ && IsCompressed(*file_); }
 
 bool InputFile::CutOffFragment(const Source& landed) {
-  marks_.stamp.clear();
   int64_t end = 0;
   if (HasPlainLines(landed.layout)) {
     std::string block;

@@ -144,8 +144,9 @@ class LandingsAhead {
 };
 
 std::string AsOptions(const Layout& layout) {
-  return std::format("--encoding {} --split {}", layout.encoding,
-                     kSplittingNames.at(std::to_underlying(layout.splitting)));
+  return std::format("--encoding {} --split {}{}", layout.encoding,
+                     kSplittingNames.at(std::to_underlying(layout.splitting)),
+                     layout.multiline.empty() ? "" : std::format(" --multiline '{}'", layout.multiline));
 }
 
 void Remark(Reporter& reporter, const std::string& source, const LandedFile& landed) {

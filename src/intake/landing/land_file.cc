@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "intake/landing/bronze_rows.h"
+#include "intake/landing/new_messages.h"
 #include "intake/landing/new_records.h"
 #include "storage/catalog/erasures.h"
 #include "storage/files/record_reader.h"
@@ -55,8 +56,11 @@ std::optional<Layout> ReconcileLayout(Recognition& recognition, const InputFile&
   Layout wanted = recognition.layout;
   const bool is_news = state != FileState::kUnchanged;
   if (!choice.encoding && (!is_news || wanted.encoding == kUtf8)) wanted.encoding = source.layout.encoding;
-  if (!choice.splitting && (!is_news || wanted.splitting == Splitting::kLines))
-    wanted.splitting = source.layout.splitting;
+  const bool keeps_splitting = choice.multiline
+                                   ? source.layout.is_of_container()
+                                   : !is_news || wanted.splitting == Splitting::kLines || source.layout.has_messages();
+  if (!choice.splitting && keeps_splitting) wanted.splitting = source.layout.splitting;
+  if (!choice.splitting && !choice.multiline) wanted.multiline = source.layout.multiline;
   if (wanted.encoding != source.layout.encoding && HasPlainLines({wanted.encoding}) &&
       HasPlainLines({source.layout.encoding}) && IsAsciiUpTo(file, source.bytes)) {
     source.layout.encoding = wanted.encoding;
@@ -74,7 +78,8 @@ class Landing {
     // Its end cannot be told from damage until it is finished.
     if (attempt_.context.is_being_written && file_.is_compressed()) return {.state = FileState::kUnchanged};
     RecognizeFile();
-    is_early_ = attempt_.await_turn && recognition_.state == FileState::kNew && !attempt_.is_only_if_known;
+    is_early_ = attempt_.await_turn && recognition_.state == FileState::kNew && !attempt_.is_only_if_known &&
+                !(recognition_.layout.has_messages() && attempt_.context.predecessor);
     if (attempt_.await_turn && !is_early_) {
       attempt_.await_turn();
       RecognizeFile();
@@ -90,15 +95,19 @@ class Landing {
     }
 
     SourceMove move = StartingPoint(recognition_, table_.id, file_);
-    if (attempt_.context.is_being_written && file_.size() > 0 && !file_.CutOffFragment(move.source))
-      return {.state = FileState::kUnchanged};
+    if (move.source.layout.has_messages()) {
+      // An edited file takes nothing from the one before. What was derived from that would outlast a replacement.
+      open_rows_ = recognition_.state == FileState::kEdited ? OpenRows() : FindOpenRows(engine_, table_, move.source, file_, attempt_.context);
+    }
+    if (HoldsBack(move.source) && !HasWholeRows(move)) return {.state = FileState::kUnchanged};
     move.source.file = file_.marks();
+    if (HoldsBack(move.source)) move.source.file.stamp.clear();
     const int64_t bytes_before = move.source.bytes;
     landed_.source_version = move.source.source_version;
     landed_.layout = move.source.layout;
     if (options_.dry_run) {
-      NewRecords(file_.Lines(), move.source, move.part).Read([&](const Record& record, auto) {
-        landed_.format_warnings.Notice(record);
+      WithNewRows(file_.Lines(), move, [&](auto& rows) {
+        rows.Read([&](const Record& record, auto) { landed_.format_warnings.Notice(record); });
       });
     } else {
       const int64_t version = Run::Execute(services_,
@@ -117,6 +126,30 @@ class Landing {
 
  private:
   bool Replaces() const { return attempt_.is_replacement && recognition_.state == FileState::kEdited; }
+
+  // Whether what may yet grow is left for later. The messages of a file that has been rotated must all be there when
+  // the next file continues them.
+  bool HoldsBack(const Source& source) const {
+    const FileContext& context = attempt_.context;
+    const bool is_rotated = context.has_departed || !context.originals.empty();
+    return context.is_being_written && file_.size() > 0 && !(source.layout.has_messages() && is_rotated);
+  }
+
+  bool HasWholeRows(SourceMove& move) {
+    if (!open_rows_) return file_.CutOffFragment(move.source);
+    return NewMessages(file_.LinesNearEndOf(move.source), move.source, move.part, *open_rows_, /*holds_back=*/true)
+        .HasAny();
+  }
+
+  // Calls `use` with the NewRecords or the NewMessages.
+  void WithNewRows(LineReader input, SourceMove& move, const auto& use) {
+    if (open_rows_) {
+      NewMessages messages(std::move(input), move.source, move.part, *open_rows_, HoldsBack(move.source));
+      return use(messages);
+    }
+    NewRecords records(std::move(input), move.source, move.part);
+    use(records);
+  }
 
   Recognition Recognized() const {
     return Recognize(engine_, table_, file_, options_.layout, attempt_.context,
@@ -158,8 +191,7 @@ class Landing {
       state = FileState::kEdited;
       recognition_.known = recognition_.latest;
     }
-    const bool is_chosen = options_.layout.encoding || options_.layout.splitting;
-    if (landed_.wanted_layout && is_chosen && options_.replace_edited && state != FileState::kRenamed) {
+    if (landed_.wanted_layout && !options_.layout.empty() && options_.replace_edited && state != FileState::kRenamed) {
       recognition_.layout = *std::exchange(landed_.wanted_layout, std::nullopt);
       state = FileState::kEdited;
     } else if (state == FileState::kEdited && file_.is_piped() && !options_.replace_edited && !WasRetracted(*known)) {
@@ -220,17 +252,19 @@ class Landing {
     const Tombstones erased(database_, table_.id);
     int64_t erased_lines = 0;
     const std::string end_before = file_.HashOfEnd();
-    NewRecords records(attempt_.context.is_watched ? file_.LinesNearEndOf(move.source) : file_.Lines(), move.source,
-                       move.part);
-    const int64_t first_offset = records.file_offset();
-    records.Read([&](const Record& record, std::optional<std::string_view> raw) {
-      if (!erased.empty() && erased.Has(Tombstones::OfLine(record.text))) return void(++erased_lines);
-      rows.Add(record, raw, move.part.lines);
-      landed_.format_warnings.Notice(record);
-      if (!rows.IsFull()) return;
-      writer.Append(rows.Take());
-      attempt_.progress(records.file_offset());
-    });
+    int64_t first_offset = 0;
+    WithNewRows(attempt_.context.is_watched ? file_.LinesNearEndOf(move.source) : file_.Lines(), move,
+                [&](auto& records) {
+                  first_offset = records.file_offset();
+                  records.Read([&](const Record& record, std::optional<std::string_view> raw) {
+                    if (!erased.empty() && erased.Has(Tombstones::OfLine(record.text))) return void(++erased_lines);
+                    rows.Add(record, raw, move.part.lines);
+                    landed_.format_warnings.Notice(record);
+                    if (!rows.IsFull()) return;
+                    writer.Append(rows.Take());
+                    attempt_.progress(records.file_offset());
+                  });
+                });
     if (file_.HashOfEnd() != end_before) Fail(ErrorKind::kConflict, "the file was truncated while it was being read");
     writer.Append(rows.Take());
     Commit& commit = run.commit();
@@ -263,7 +297,8 @@ class Landing {
   const LandAttempt& attempt_;
   Recognition recognition_;
   Usage recognizing_;
-  bool is_early_ = false;  // It is read before its turn.
+  std::optional<OpenRows> open_rows_;  // If the source has messages.
+  bool is_early_ = false;              // It is read before its turn.
   LandedFile landed_;
 };
 

@@ -12,6 +12,10 @@
 namespace ingot {
 namespace {
 
+// So much is read again each time, and must be as it was. A short file is read again whole.
+constexpr int64_t kResumeLagBytes = 4 << 10;
+constexpr int64_t kShortFileBytes = 64 << 10;
+
 template <typename Point, typename Visit>
 void ForEachNumber(Point& point, const Visit& visit) {
   visit(point.position.offset);
@@ -27,16 +31,20 @@ void ForEachNumber(Point& point, const Visit& visit) {
 
 }  // namespace
 
-void NewRecords::Read(const Visitor& visit) {
-  // So much is read again each time, and must be as it was. A short file is read again whole.
-  constexpr int64_t kResumeLagBytes = 4 << 10;
-  constexpr int64_t kShortFileBytes = 64 << 10;
+bool ResumePoints::IsDueAt(int64_t offset) const { return offset - next_.position.offset >= kResumeLagBytes; }
 
+void ResumePoints::MoveCursor(LineReader& input) {
+  if (input.offset() < source_.bytes) Fail(ErrorKind::kConflict, "the file changed while it was being read");
+  source_.bytes = input.offset();
+  source_.hash = input.Hash();
+  if (chosen_ && chosen_->position.offset >= kShortFileBytes) source_.resume_point = chosen_->Encode();
+}
+
+void NewRecords::Read(const Visitor& visit) {
   LineReader& input = records_.input();
   input.Expect(source_.bytes, source_.hash);
-  std::optional<ResumePoint> resume = ResumePoint::Decode(source_.resume_point);
-  if (resume) records_.SkipTo(resume->position);
-  ResumePoint next_resume = {records_.position(), input.checkpoint()};
+  if (const auto point = ResumePoint::Decode(source_.resume_point)) records_.SkipTo(point->position);
+  ResumePoints resume(source_, {records_.position(), input.checkpoint()});
   // No row before this can change.
   const int64_t settled = source_.bytes - source_.fragment_bytes;
   for (int64_t begin = input.offset(); const std::optional<Record> record = records_.Next(); begin = input.offset()) {
@@ -45,13 +53,9 @@ void NewRecords::Read(const Visitor& visit) {
     } else if (input.offset() > settled) {
       Resume(*record, settled - begin, visit);
     }
-    if (input.offset() - next_resume.position.offset >= kResumeLagBytes)
-      resume = std::exchange(next_resume, {records_.position(), input.checkpoint()});
+    if (resume.IsDueAt(input.offset())) resume.Add({records_.position(), input.checkpoint()});
   }
-  if (input.offset() < source_.bytes) Fail(ErrorKind::kConflict, "the file changed while it was being read");
-  source_.bytes = input.offset();
-  source_.hash = input.Hash();
-  if (resume && resume->position.offset >= kShortFileBytes) source_.resume_point = resume->Encode();
+  resume.MoveCursor(input);
 }
 
 // For the first record that has bytes which are not settled. Those that are include its hole.

@@ -23,6 +23,23 @@ struct ResumePoint {
   static std::optional<ResumePoint> Decode(const std::string& text);
 };
 
+// Picks a source's resume point among the places between its records, as they are passed.
+class ResumePoints {
+ public:
+  ResumePoints(Source& source, const ResumePoint& start) : source_(source), next_(start) {}
+
+  bool IsDueAt(int64_t offset) const;
+  void Add(const ResumePoint& point) { chosen_ = std::exchange(next_, point); }
+
+  // Moves the source's cursor to where `input` is.
+  void MoveCursor(LineReader& input);
+
+ private:
+  Source& source_;
+  std::optional<ResumePoint> chosen_;
+  ResumePoint next_;
+};
+
 // Reads what a file has beyond a source's cursor, and moves the cursor over it.
 class NewRecords {
  public:

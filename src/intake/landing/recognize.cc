@@ -86,7 +86,7 @@ class Recognizer {
 
   Recognition Recognize(const LayoutChoice& choice, bool expects_edits) {
     const std::optional<Source>& latest = found_.latest = FindSource(database_, table_.id, file_.name());
-    const bool is_chosen = choice.encoding || choice.splitting;
+    const bool is_chosen = !choice.empty();
     if (context_.has_departed) return RecognizeDeparted(choice);
     if (latest && HasStamp(latest->file.stamp)) {
       found_.layout = is_chosen ? file_.LayoutBy(choice) : latest->layout;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <set>
+
 #include "base/core/error.h"
 #include "base/core/file.h"
 #include "base/core/hash.h"
@@ -14,6 +16,7 @@
 #include "intake/landing/new_records.h"
 #include "storage/catalog/erasures.h"
 #include "storage/files/find_files.h"
+#include "storage/files/message_joiner.h"
 
 namespace ingot {
 namespace {
@@ -72,6 +75,9 @@ void ReadLanded(Engine& engine, const Table& table, const Source& source, int64_
     write(piece);
     piece.clear();
   };
+  MessageJoiner messages(source.layout, [&](std::string_view bytes) { piece += bytes; });
+  std::set<std::optional<int64_t>> superseded;
+  for (const SourcePart& part : parts) superseded.insert(part.supersedes_version);
   // It counts only if the line that it ends is not superseded.
   std::string late_ending;
   for (const SourcePart& part : parts) {
@@ -82,21 +88,28 @@ void ReadLanded(Engine& engine, const Table& table, const Source& source, int64_
     const int64_t step = std::max<int64_t>(1, kSegmentBytesMax / (source.bytes / source.lines + kBytesBesideLine));
     for (int64_t first = 1; first <= part.lines; first += step) {
       if (std::ssize(piece) >= bytes_max) return flush();
+      // As of the part itself, since fragments that the next file has superseded are still this one's bytes.
       const std::string sql = std::format(
-          "SELECT raw, entry, eol, origin_row FROM {} VERSION AS OF {} WHERE ingest_ms = {} AND origin_row BETWEEN {} "
-          "AND {} ORDER BY origin_row",
-          NameInSql(table.name), source.version, part.version, first, first + step - 1);
+          "SELECT raw, entry, eol, origin_row, line FROM {0} VERSION AS OF {1} WHERE ingest_ms = {1} AND origin_row "
+          "BETWEEN {2} AND {3}{4} ORDER BY origin_row",
+          NameInSql(table.name), part.version, first, first + step - 1,
+          superseded.contains(part.version) ? " AND ends_with(eol, chr(10))" : "");
       ForEachRow(engine, snapshot, sql, [&](ResultRow row) {
         const auto hole = part.holes.empty() ? part.holes.end() : part.holes.find(std::stoll(std::string(*row[3])));
         for (int64_t left = hole != part.holes.end() ? hole->second : 0; left > 0; left -= kPieceBytes) {
           piece.append(std::min<size_t>(left, kPieceBytes), '\0');
           flush();
         }
-        piece.append(row[0] ? *row[0] : *row[1]).append(has_plain_lines ? *row[2] : "");
+        if (source.layout.has_messages()) {
+          messages.Add(std::stoll(std::string(*row[4])), row[0], *row[1], *row[2]);
+        } else {
+          piece.append(row[0] ? *row[0] : *row[1]).append(has_plain_lines ? *row[2] : "");
+        }
         if (std::ssize(piece) >= kPieceBytes) flush();
       });
     }
   }
+  messages.End();
   piece += late_ending;
   flush();
 }

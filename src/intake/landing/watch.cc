@@ -55,6 +55,12 @@ class Watcher {
   std::vector<LandOutcome> Round() {
     if (std::exchange(must_list_, false) || Poll()) List();
     std::vector<LandInput> due = TakeDepartedFiles();
+    for (const WatchedPath* file : active_) {
+      // The copy of a file that was truncated is finished, and has the start of what the file goes on with.
+      const FileContext& context = file->input.context;
+      const auto copy = context.was_truncated && context.predecessor ? paths_.find(*context.predecessor) : paths_.end();
+      if (copy != paths_.end() && copy->second.retry_ms && IsDue(*file)) copy->second.has_news = true;
+    }
     std::vector<WatchedPath*> files;
     for (WatchedPath* file : active_) {
       if (!file->status.is_folder && IsDue(*file)) files.push_back(file);
@@ -170,6 +176,7 @@ class Watcher {
     std::erase(holders_, &file);
     departed_.push_back(file);
     departed_.back().changed_ms = SteadyMs();
+    departed_.back().has_news |= !file.is_settled;
     file.held.reset();
   }
 

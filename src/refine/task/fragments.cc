@@ -7,6 +7,7 @@
 #include "engine/sql/names.h"
 #include "refine/task/journal.h"
 #include "refine/task/rebuild.h"
+#include "storage/catalog/supersessions.h"
 
 namespace ingot {
 namespace {
@@ -49,8 +50,9 @@ bool MayHaveUsed(Engine& engine, const Snapshot& snapshot, const TaskNode& node,
 void ThrowIfFragmentWasUsed(Engine& engine, const Snapshot& snapshot, const TaskNode& node, VersionRange versions) {
   const int64_t table_id = node.window_table_id();
   if (!snapshot.definitions->GetTable(table_id).holds_lines()) return;
-  for (const Supersession& supersession : Supersessions(engine.catalog().database(), table_id)) {
-    const int64_t place = snapshot.StateOf(table_id).retractions->PlaceOf(supersession.fragment_version);
+  const std::shared_ptr<const Retractions> retractions = snapshot.StateOf(table_id).retractions;
+  for (const Supersession& supersession : SupersessionsInForce(engine.catalog().database(), table_id, *retractions)) {
+    const int64_t place = retractions->PlaceOf(supersession.fragment_version);
     if (supersession.version <= versions.after || supersession.version > versions.up_to || place > versions.after)
       continue;
     Engine whole_lake = engine.LimitedTo({});

@@ -34,6 +34,11 @@ RebuildRequest RequestToRetract(Catalog& catalog, const Table& table, const Retr
   RebuildRequest request = {table.name, options, table.id, retraction};
   int64_t& since = request.options.since_version = INT64_MAX;
   for (const int64_t version : retraction.versions) since = std::min(since, retractions->PlaceOf(version) - 1);
+  // The start of a message in the file before comes back with that, or goes again.
+  for (const Supersession& supersession : Supersessions(catalog.database(), table.id)) {
+    if (std::ranges::contains(retraction.versions, supersession.version))
+      since = std::min(since, retractions->PlaceOf(supersession.fragment_version) - 1);
+  }
   for (const RetractedRow& row : retraction.rows) since = std::min(since, retractions->PlaceOf(row.version) - 1);
   return request;
 }

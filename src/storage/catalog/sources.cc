@@ -5,10 +5,12 @@
 
 #include <format>
 #include <ranges>
+#include <set>
 
 #include "base/core/error.h"
 #include "base/core/limits.h"
 #include "base/core/text.h"
+#include "storage/catalog/supersessions.h"
 
 namespace ingot {
 namespace {
@@ -170,6 +172,16 @@ std::vector<Supersession> Supersessions(Database& database, int64_t table_id) {
   return found;
 }
 
+std::vector<Supersession> SupersessionsInForce(Database& database, int64_t table_id, const Retractions& retractions) {
+  std::vector<Supersession> in_force;
+  std::set<int64_t> hidden;
+  for (const Supersession& supersession : Supersessions(database, table_id)) {
+    if (!retractions.Hides(supersession.version) && hidden.insert(supersession.fragment_version).second)
+      in_force.push_back(supersession);
+  }
+  return in_force;
+}
+
 std::vector<std::pair<std::string, int64_t>> FragmentsOf(Database& database, int64_t table_id, int64_t version) {
   const Row part = database
                        .Query("SELECT tid, lines, fragment_rows FROM source_parts WHERE table_id = $1 AND version = $2",
@@ -224,7 +236,9 @@ void RecordSkippedCopy(Database& database, int64_t table_id, const SkippedCopy& 
 }
 
 void MoveSource(Database& database, Source source, const SourcePart& part, int64_t relied_on_version) {
-  if (!IsStillCurrent(database, source, relied_on_version)) {
+  // The file's own growth and the next file may both claim its fragments.
+  const bool is_taken = part.supersedes_version && std::ranges::contains(SupersessionsInForce(database, source.table_id, ReadRetractions(database, source.table_id)), *part.supersedes_version, &Supersession::fragment_version);
+  if (is_taken || !IsStillCurrent(database, source, relied_on_version)) {
     Fail(ErrorKind::kConflict, "another process landed {}", source.name);
   }
   if (part.lines > 0) source.last_row_version = part.version;

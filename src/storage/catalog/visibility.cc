@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "storage/catalog/sources.h"
+#include "storage/catalog/supersessions.h"
 
 namespace ingot {
 
@@ -24,7 +24,7 @@ Visibility VisibilityOf(Database& database, const Snapshot& snapshot, const Tabl
                        &RetractedRow::version);
   if (stored < state.version) visibility.up_to_version = stored;
   if (!table.holds_lines()) return visibility;
-  for (const Supersession& supersession : Supersessions(database, table.id)) {
+  for (const Supersession& supersession : SupersessionsInForce(database, table.id, *state.retractions)) {
     // A task that has read a fragment sees it until its window reaches the whole line. One that is behind has no use
     // for a fragment that is already known to be superseded.
     const bool is_unread = window && supersession.fragment_version > window->after;

@@ -109,8 +109,9 @@ Layout DetectLayout(const ContentOpener& open, const LayoutChoice& choice) {
   Layout layout;
   layout.encoding = EncodingMarkedIn(head).value_or(choice.encoding.value_or(layout.encoding));
   layout.splitting = choice.splitting.value_or(Splitting::kLines);
+  layout.multiline = choice.multiline.value_or("");
   input.SkipHole();
-  if (!choice.splitting && HoldsJsonRecords(std::move(input), open, layout.encoding))
+  if (!choice.splitting && !choice.multiline && HoldsJsonRecords(std::move(input), open, layout.encoding))
     layout.splitting = Splitting::kJson;
   return layout;
 }

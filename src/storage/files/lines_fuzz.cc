@@ -1,7 +1,9 @@
-// A byte that chooses an encoding and a splitting, and a file, perhaps compressed. Its records must add up to it.
+// A byte that chooses a layout, and a file, perhaps compressed. Its records or messages must add up to it, and a
+// message that is closed must be the same in a longer file.
 #include "base/core/text.h"
 #include "storage/files/detect_layout.h"
-#include "storage/files/record_reader.h"
+#include "storage/files/message_joiner.h"
+#include "storage/files/message_reader.h"
 #include "testing/support/fuzzing.h"
 
 namespace ingot {
@@ -50,19 +52,73 @@ std::vector<std::string> RecordsOf(std::string_view content, const Layout& layou
   return records;
 }
 
+struct Messages {
+  std::vector<std::string> closed;
+  std::vector<OpenMessage> open;
+
+  bool operator==(const Messages& other) const { return closed == other.closed && open.size() == other.open.size(); }
+};
+
+Messages MessagesOf(std::string_view content, const Layout& layout, size_t piece_bytes,
+                    std::span<const OpenMessage> carried = {}) {
+  MessageReader reader(LineReader(std::make_unique<Trickle>(content, piece_bytes)), layout);
+  if (!content.empty()) reader.Carry(carried);
+  std::string restored;
+  MessageJoiner joiner(layout, [&](std::string_view bytes) { restored += bytes; });
+  JsonExtractor validator;
+  Messages messages;
+  while (const std::optional<Message> message = reader.Next()) {
+    const Record& record = message->record;
+    Check(IsValidUtf8(record.text) && record.is_whole() == (message->closed_at != Message::kOpen));
+    if (layout.is_of_container() && !message->needs_raw) Check(validator.Extract(record.text) == JsonKind::kObject);
+    restored.append(record.hole_bytes, '\0');
+    const std::string_view raw = message->needs_raw ? record.bytes : "";
+    joiner.Add(record.line, message->needs_raw ? std::optional(raw) : std::nullopt, record.text, record.eol);
+    if (record.is_whole()) {
+      messages.closed.push_back(std::format("{} {} {} {}", record.line, message->closed_at, raw, record.text));
+    } else {
+      messages.open.push_back({std::string(record.text), std::string(raw)});
+    }
+  }
+  joiner.End();
+  Check(restored == content && reader.open_offset().has_value() == !messages.open.empty());
+  std::ranges::sort(messages.closed);
+  return messages;
+}
+
+void CheckMessages(std::string_view content, const Layout& layout, size_t cut) {
+  const Messages all = MessagesOf(content, layout, SIZE_MAX);
+  Check(all == MessagesOf(content, layout, 1 + content.size() % 7));
+  const Messages early = MessagesOf(content.substr(0, cut), layout, SIZE_MAX);
+  Check(std::ranges::includes(all.closed, early.closed));
+  MessagesOf(content.substr(cut), layout, SIZE_MAX, early.open);
+}
+
 }  // namespace
 
 void Fuzz(std::string_view input) {
   constexpr auto kEncodings = std::to_array<std::string_view>({"", "latin1", "utf-16le", "utf-32be", "shift_jis"});
-  const size_t choices = TakeChoice(input, 4 * kEncodings.size());
+  constexpr auto kFirstLines = std::to_array<std::string_view>({"", "^\\S", "^\\d+$"});
+  constexpr size_t kSplittings = 1 + kSplittingNames.size();
+  const size_t choices = TakeChoice(input, kSplittings * kFirstLines.size() * kEncodings.size());
   LayoutChoice choice;
-  if (choices % 4 != 0) choice.splitting = static_cast<Splitting>(choices % 4 - 1);
-  if (choices / 4 != 0) choice.encoding = EncodingNamed(kEncodings.at(choices / 4));
+  if (const size_t splitting = choices % kSplittings) choice.splitting = static_cast<Splitting>(splitting - 1);
+  if (const size_t first_line = choices / kSplittings % kFirstLines.size())
+    choice.multiline = kFirstLines.at(first_line);
+  if (const size_t encoding = choices / kSplittings / kFirstLines.size())
+    choice.encoding = EncodingNamed(kEncodings.at(encoding));
   std::string content;
   if (!Accepts([&] { content = Decompress(input); })) return;
   const auto open = [&] { return LineReader(OpenBytes(content, Compression::kNone)); };
   Layout layout;
   if (!Accepts([&] { layout = DetectLayout(open, choice); })) return;
+  if (layout.has_messages()) {
+    // The file is cut where its last byte says, and often at the start of a line.
+    const size_t cut = content.empty() ? 0 : content.size() * static_cast<uint8_t>(content.back()) / 256;
+    if (Accepts([&] { MessageReader(open(), layout); }))
+      CheckMessages(content, layout, cut % 2 == 0 ? cut : content.rfind('\n', cut) + 1);
+    return;
+  }
   Check(RecordsOf(content, layout, SIZE_MAX) == RecordsOf(content, layout, 1 + content.size() % 7));
 }
 

@@ -49,15 +49,21 @@ function momentOf(text: string, now: number): number {
 }
 
 /** The times of the oldest and the newest row. Ordered reading opens only a segment or two for each. */
-async function extentOf(of: Table, time: TableTime, where: Sql, now: number, signal?: AbortSignal): Promise<Span> {
+async function extentOf(rows: Sql, time: TableTime, where: Sql, now: number, signal?: AbortSignal): Promise<Span> {
   const end = (order: Sql) =>
-    sql`(SELECT ${epochMsOf(time, now, sql`moment`)} FROM (SELECT ${time.value} FROM ${table(of.name)} WHERE ${where}
+    sql`(SELECT ${epochMsOf(time, now, sql`moment`)} FROM (SELECT ${time.value} FROM ${rows} WHERE ${where}
           ORDER BY ${order} LIMIT 1) AS found(moment))`;
   const [row] = await query(sql`SELECT ${end(time.value)} AS oldest, ${end(newestFirst(time))} AS newest`, signal);
   return { from: clampTime(row?.numberOrNull("oldest") ?? now), to: clampTime(row?.numberOrNull("newest") ?? now) + 1 };
 }
 
-export async function resolveRange(of: Table, choice: RangeChoice, signal?: AbortSignal, where = sql`true`) {
+export async function resolveRange(
+  of: Table,
+  choice: RangeChoice,
+  signal?: AbortSignal,
+  where = sql`true`,
+  rows = table(of.name),
+) {
   const now = Date.now();
   const to = choice.to ? momentOf(choice.to, now) : undefined;
   const ranged = (from: number | undefined, span: Span): Range => ({ from, to, span, now });
@@ -68,7 +74,7 @@ export async function resolveRange(of: Table, choice: RangeChoice, signal?: Abor
     if (from >= (to ?? now)) throw new Error("The time range ends before it begins.");
     return ranged(from, { from, to: to ?? now });
   }
-  const extent = await extentOf(of, time, where, now, signal);
+  const extent = await extentOf(rows, time, where, now, signal);
   // One row from a wrong clock must not push all the others out of the newest day.
   const end = to ?? (choice.from !== "all" && extent.to > now + DAY && extent.from < now ? now : extent.to);
   const from = choice.from !== "all" && end - DAY > extent.from ? end - DAY : undefined;

@@ -12,7 +12,7 @@ const KEYWORDS = `add all alter and anti any as asc asof between bronze by case 
   view when where window with`;
 const TYPES = "bigint blob boolean date decimal double float integer json smallint timestamptz uuid varchar";
 const FUNCTIONS = `approx_quantile avg coalesce contains count date_trunc epoch_ms has_term has_token histogram_quantile lag length
-  line_time local_time lower max metric_points metric_steps min now
+  line_time local_time lower max metric_points metric_steps min now parse_logfmt parse_syslog
   quantile_cont quantile_disc regexp_extract regexp_matches round split_part starts_with strftime sum time_bucket unnest`;
 const words = (text: string) => text.split(/\s+/).join(" ");
 

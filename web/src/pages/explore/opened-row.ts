@@ -4,6 +4,9 @@ import type { Row } from "../../data/json.ts";
 import { useLoad } from "../../data/load.ts";
 import { change, useRoute } from "../../data/route.ts";
 import { sql, table } from "../../data/sql.ts";
+import type { Scope } from "./queries.ts";
+import { searchOf } from "./search.ts";
+import { hasColumns, newestMatchesSql } from "./several.ts";
 
 /** Each row's origin, as tid.origin_row.N, where N tells apart the rows that one input row fanned out into. */
 function idsOf(rows: Row[]): string[] {
@@ -17,17 +20,20 @@ function idsOf(rows: Row[]): string[] {
 }
 
 /** The row that the URL names. It is fetched if it is not among `rows`, as when a link is opened days later. */
-export function useOpenedRow(tableName: string, rows: Row[] | undefined) {
+export function useOpenedRow({ table: { name }, members, range }: Scope, rows: Row[] | undefined) {
   const id = useRoute().params.get("row");
   const ids = useMemo(() => idsOf(rows ?? []), [rows]);
   const index = id === null ? -1 : ids.indexOf(id);
   const [, tid = "", originRow = "", place = ""] = /^(\w+)\.(\d+)\.(\d+)$/.exec(id ?? "") ?? [];
-  const fetched = useLoad(rows && tid && index < 0 ? [tableName, id] : null, (signal) =>
-    query(
-      sql`FROM ${table(tableName)} WHERE tid = ${tid} AND origin_row = ${originRow} LIMIT 1 OFFSET ${Number(place)}`,
-      signal,
-    ),
-  );
+  const fetched = useLoad(rows && tid && index < 0 ? [name, id] : null, (signal) => {
+    const where = sql`tid = ${tid} AND origin_row = ${originRow}`;
+    const traced = members?.filter((member) => hasColumns(member, "tid", "origin_row"));
+    const search = searchOf(new URLSearchParams({ where: String(where) }));
+    const found = traced
+      ? sql`(${newestMatchesSql(traced, { span: range.span, now: range.now }, search, Number(place) + 1)})`
+      : sql`${table(name)} WHERE ${where}`;
+    return query(sql`FROM ${found} LIMIT 1 OFFSET ${Number(place)}`, signal);
+  });
   return {
     index,
     row: rows?.[index] ?? (fetched.isLoading ? undefined : fetched.data?.[0]),

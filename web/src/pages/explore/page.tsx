@@ -19,6 +19,7 @@ import { FilterChips } from "./filters.tsx";
 import type { Scope } from "./queries.ts";
 import { Results } from "./results.tsx";
 import { searchOf } from "./search.ts";
+import { describeSeveral, globsFor, listNames, namesSeveral } from "./several.ts";
 
 const LOOK_FOR_DATA_MS = 2000;
 const LIVE_HISTOGRAM_MS = 5000;
@@ -46,12 +47,12 @@ async function firstTable(tables: Row[], signal: AbortSignal): Promise<string> {
   return "";
 }
 
-function TableChoice({ name, tables }: { name: string; tables: Row[] | undefined }) {
+function TableChoice({ name, known }: { name: string; known: string[] | undefined }) {
   const { params } = useRoute();
   const choose = (next: string) => go(link("explore", { table: next, q: params.get("q"), ...rangeChoiceOf(params) }));
   const allowed = useCaller().tables.filter((each) => !each.endsWith(".*"));
-  if (tables?.length === 0) return <Entry label="Table" placeholder="Table or view" value={name} onEnter={choose} />;
-  const names = new Set([...(tables ?? []).map((row) => row.text("table_name")), ...allowed]);
+  if (known?.length === 0) return <Entry label="Table" placeholder="Table or view" value={name} onEnter={choose} />;
+  const names = new Set([...(known ?? []), ...allowed, ...globsFor(known ?? [])]);
   const options = [...names].map((each) => [each, each] as const);
   return <Select label="Table" value={name} options={options} onChange={choose} />;
 }
@@ -76,7 +77,7 @@ function Start() {
         name === null ? (
           <Empty title="Name a table">
             <p>This token is for {allowed.join(", ")} only.</p>
-            <TableChoice name="" tables={[]} />
+            <TableChoice name="" known={[]} />
           </Empty>
         ) : (
           name === "" && <FirstSteps />
@@ -92,10 +93,11 @@ function Explore({ name }: { name: string }) {
   const search = searchOf(params);
   const isLive = params.has("live");
   const choice = isLive ? LIVE_RANGE : rangeChoiceOf(params);
-  const tables = useLoad("tables", listTables);
+  const known = useLoad("names", listNames);
   const scope = useLoad(
     [name, choice, search],
     async (signal): Promise<Scope> => {
+      if (namesSeveral(name)) return { ...(await describeSeveral(name, choice, signal)), search };
       const described = await describeTable(name, signal);
       return { table: described, range: await resolveRange(described, choice, signal), search };
     },
@@ -110,7 +112,7 @@ function Explore({ name }: { name: string }) {
   return (
     <>
       <div className="toolbar">
-        <TableChoice name={name} tables={tables.data} />
+        <TableChoice name={name} known={known.data} />
         <Entry
           ref={words}
           className="grow"

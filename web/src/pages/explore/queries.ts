@@ -8,6 +8,7 @@ import { Buckets } from "../../data/time.ts";
 import type { PlotData } from "../../parts/plot.ts";
 import { levelSql } from "./levels.ts";
 import { conditionsOf, type Field, fieldSql, type Search } from "./search.ts";
+import { allMatchesSql, newestMatchesSql } from "./several.ts";
 
 const BARS_MAX = 130;
 const TOP_VALUES = 8;
@@ -15,16 +16,20 @@ const TOP_VALUES = 8;
 /** The rows that a search selects. */
 export interface Scope {
   table: Table;
+  /** The tables and views that `table` stands for, if it stands for several. */
+  members?: Table[];
   range: Range;
   search: Search;
 }
 
-function source({ table: of, range, search }: Scope): Sql {
+function source({ table: of, members, range, search }: Scope): Sql {
+  if (members) return sql`FROM ${allMatchesSql(members, range, search)}`;
   const conditions = [...rangeConditions(of, range), ...conditionsOf(of, search)];
   return sql`FROM ${table(of.name)}\n WHERE ${allOf(conditions, "\n   AND ")}`;
 }
 
 export function rowsSql(scope: Scope, limit: number): Sql {
+  if (scope.members) return newestMatchesSql(scope.members, scope.range, scope.search, limit);
   const time = timeOf(scope.table);
   // The origin is the order of the lines in a file or a stream, so it settles ties.
   const ties = ["tid", "origin_row"].filter((name) => scope.table.columns.some((each) => each.name === name));

@@ -124,7 +124,7 @@ function endOf({ table, range }: Scope, rows: Row[]): number | undefined {
 }
 
 export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: boolean; isCurrent: boolean }) {
-  const { table, search } = scope;
+  const { table, members, search } = scope;
   const { params } = useRoute();
   const [isAtTop, setAtTop] = useState(true);
   const histogram = useLoad(scope, (signal) => loadHistogram(scope, signal));
@@ -140,7 +140,7 @@ export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: bo
     isSettled ? { ...fixedChoice(rangeChoiceOf(params), scope.range, end), ...(!end && { to: null }) } : null,
   );
   const error = (isLive ? live.error : stored.error) ?? histogram.error;
-  const opened = useOpenedRow(table.name, rows);
+  const opened = useOpenedRow(scope, rows);
   const marks = useMemo(() => marksOf(search.words), [search.words]);
   const close = () => {
     opened.close();
@@ -160,7 +160,7 @@ export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: bo
             key={JSON.stringify([search, isLive, params.get("from"), params.get("to")])}
             label="Rows"
             items={rows}
-            columns={columnsOf(table, decodeFields(params.getAll("col")), rows, marks, !opened.row)}
+            columns={columnsOf(table, decodeFields(params.getAll("col")), rows, marks, !opened.row && !members)}
             opened={opened.index}
             onOpen={opened.open}
             onNearEnd={stored.more}
@@ -182,7 +182,7 @@ export function Results({ scope, isLive, isCurrent }: { scope: Scope; isLive: bo
           </footer>
         )}
       </div>
-      {opened.row && <RowDrawer table={table} row={opened.row} marks={marks} onClose={close} />}
+      {opened.row && <RowDrawer scope={scope} listed={opened.row} marks={marks} onClose={close} />}
     </div>
   );
 }

@@ -1,24 +1,31 @@
 import { Minus, Plus } from "lucide-react";
-import { isText, type Table } from "../../data/catalog.ts";
+import { isText } from "../../data/catalog.ts";
 import { ExactNumber, type Json, type Row, stringify, textOf } from "../../data/json.ts";
 import { useKeys } from "../../data/keys.ts";
 import { whyLink } from "../../data/links.ts";
-import { go } from "../../data/route.ts";
+import { change, go, useRoute } from "../../data/route.ts";
 import { CopyButton, IconButton } from "../../parts/controls.tsx";
 import { asRecord, JsonView } from "../../parts/json-view.tsx";
 import { Drawer } from "../../parts/layout.tsx";
+import { Around, FIRST_LINES_AROUND, hasNeighbours } from "./around.tsx";
 import { metricLink, traceLink } from "./columns.tsx";
 import { addFilter } from "./filters.tsx";
+import type { Scope } from "./queries.ts";
 import { fieldName } from "./search.ts";
 
 interface Props {
-  table: Table;
-  row: Row;
+  scope: Scope;
+  listed: Row;
   marks?: RegExp;
   onClose: () => void;
 }
 
-export function RowDrawer({ table, row, marks, onClose }: Props) {
+export function RowDrawer({ scope, listed, marks, onClose }: Props) {
+  const member = scope.members?.find((each) => each.name === listed.text("table_name"));
+  const [table, row] = member ? [member, listed.object("row")] : [scope.table, listed];
+  const around = Number(useRoute().params.get("around"));
+  const canLookAround = hasNeighbours(table, row);
+  const switchAround = () => change({ around: around > 0 ? null : FIRST_LINES_AROUND }, "replace");
   const why = whyLink(table, row);
   const isTelemetry = table.kind === "telemetry";
   const links = {
@@ -32,8 +39,14 @@ export function RowDrawer({ table, row, marks, onClose }: Props) {
     const column = table.columns.find((each) => each.name === field[0]);
     const isScalar = value === null || typeof value !== "object" || value instanceof ExactNumber;
     if (!column || !isScalar || (field.length > 1 && !isText(column))) return null;
+    // Among several tables, a line is in the column `text`, and a row's other columns are in none.
+    if (member && (member.kind !== "bronze" || column.name !== "entry")) return null;
     const filter = (isNegated: boolean) => () =>
-      addFilter({ field, value: value === null ? null : textOf(value), isNegated });
+      addFilter({
+        field: member ? field.with(0, "text") : field,
+        value: value === null ? null : textOf(value),
+        isNegated,
+      });
     return (
       <>
         <IconButton label={`Only rows with this ${fieldName(field)}`} onClick={filter(false)}>
@@ -47,6 +60,11 @@ export function RowDrawer({ table, row, marks, onClose }: Props) {
   };
   const actions = (
     <>
+      {canLookAround && (
+        <button type="button" aria-pressed={around > 0} onClick={switchAround}>
+          Lines around
+        </button>
+      )}
       {Object.entries(links).map(
         ([text, href]) =>
           href && (
@@ -60,6 +78,7 @@ export function RowDrawer({ table, row, marks, onClose }: Props) {
   );
   return (
     <Drawer title="Row" actions={actions} onClose={onClose}>
+      {canLookAround && around > 0 && <Around of={table} row={row} count={around} marks={marks} />}
       <JsonView value={isTelemetry ? asRecord(row) : row} marks={marks} actions={filterButtons} />
     </Drawer>
   );

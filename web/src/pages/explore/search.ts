@@ -66,14 +66,16 @@ export function fieldValue(row: Row, [name = "", ...keys]: Field): Json {
   return keys.reduce((value: Json, key) => objectIn(value)?.get(key) ?? null, row.get(name));
 }
 
-export function fieldSql([name = "", ...keys]: Field): Sql {
-  return keys.length === 0 ? column(name) : sql`${column(name)}->>${jsonPath(keys)}`;
+/** `values` stand for the columns of their names. */
+export function fieldSql([name = "", ...keys]: Field, values: Record<string, Sql> = {}): Sql {
+  const whole = (Object.hasOwn(values, name) && values[name]) || column(name);
+  return keys.length === 0 ? whole : sql`${whole}->>${jsonPath(keys)}`;
 }
 
-function filterSql({ field, value, isNegated }: Filter): Sql {
-  if (value === null) return sql`${fieldSql(field)} ${isNegated ? sql`IS NOT NULL` : sql`IS NULL`}`;
+export function filterSql({ field, value, isNegated }: Filter, values?: Record<string, Sql>): Sql {
+  if (value === null) return sql`${fieldSql(field, values)} ${isNegated ? sql`IS NOT NULL` : sql`IS NULL`}`;
   // Leaving out one value keeps the rows that have none.
-  return sql`${fieldSql(field)} ${isNegated ? sql`IS DISTINCT FROM` : sql`=`} ${value}`;
+  return sql`${fieldSql(field, values)} ${isNegated ? sql`IS DISTINCT FROM` : sql`=`} ${value}`;
 }
 
 interface Term {
@@ -107,7 +109,7 @@ export function conditionsOf(of: Table, search: Search): Sql[] {
   return [
     ...(search.signal && of.kind === "telemetry" ? [sql`signal = ${search.signal}`] : []),
     ...termsOf(search.words).map((term) => termSql(of, term)),
-    ...search.filters.map(filterSql),
+    ...search.filters.map((filter) => filterSql(filter)),
     ...(search.where ? [written] : []),
   ];
 }
