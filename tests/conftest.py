@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-pytest.register_assert_rewrite("cluster_servers", "harness", "provenance", "serving", "upkeep")
-pytest_plugins = ["cluster_servers", "releasing"]
+pytest.register_assert_rewrite("alerting", "cluster_servers", "harness", "provenance", "serving", "upkeep")
+pytest_plugins = ["alerting", "cluster_servers", "releasing"]
 
 import harness  # noqa: E402
 import serving  # noqa: E402

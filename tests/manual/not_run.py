@@ -24,6 +24,7 @@ NOT_RUN = {
     "output.elasticsearch:": "settings for Filebeat, which cannot be installed; test_elastic.py sends what it would",
     "[OUTPUT]": "the same for Fluent Bit",
     "[sinks.ingot]": "the same for Vector",
+    "route:": "settings for Alertmanager; test_alerts_delivery.py starts one with these",
     '{"Rules":': "a lifecycle rule for S3; test_cluster_store.py gives MinIO one that expires old versions",
 }
 

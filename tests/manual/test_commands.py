@@ -15,10 +15,11 @@ from pathlib import Path
 
 import pytest
 
+from alerting import Webhook
 from buckets import make_public_bucket, put
 from cluster_servers import ClusterLake
 from example_scripts import run_example
-from harness import BINARY, REPOSITORY, Lake, ingot, wait_until
+from harness import BINARY, CLOSED_PORT, REPOSITORY, Lake, ingot, wait_until
 from lineage_receiver import receiving
 from local_cluster.servers import Minio, free_port, installed
 from manual.not_run import NOT_RUN, entry_for
@@ -89,6 +90,14 @@ def test_readme(reader: Reader) -> None:
     reader.read_through("ingot tail")
     send_log(reader, "followed")
     wait_until(lambda: "followed" in reader.jobs[-1].output)
+
+
+@reads("docs/alerts.md")
+def test_alerts(reader: Reader, webhook: Webhook) -> None:
+    reader.swap("https://hooks.example.com", f"http://{webhook.address}")
+    reader.swap("localhost:9093", f"127.0.0.1:{CLOSED_PORT}")
+    reader.read_through("curl")
+    assert webhook.wait_for("errors")["text"].startswith("FIRING errors: service=checkout, lines=1\n")
 
 
 @reads("docs/cluster.md")

@@ -13,6 +13,7 @@ import { useStore } from "./data/store.ts";
 import { switchTheme, theme } from "./data/theme.ts";
 import { token, tokenPrompt } from "./data/token.ts";
 import { KeysDialog, TokenDialog } from "./dialogs.tsx";
+import { AlertsPage } from "./pages/alerts.tsx";
 import { CostPage } from "./pages/cost.tsx";
 import { ExplorePage } from "./pages/explore/page.tsx";
 import { MetricPage } from "./pages/metric/page.tsx";
@@ -35,6 +36,7 @@ const TABS = {
   cost: "Cost",
   tables: "Tables",
   seals: "Seals",
+  alerts: "Alerts",
 };
 const PAGES = new Map<string, { tab: keyof typeof TABS; Page: ComponentType }>([
   ["explore", { tab: "explore", Page: ExplorePage }],
@@ -47,6 +49,7 @@ const PAGES = new Map<string, { tab: keyof typeof TABS; Page: ComponentType }>([
   ["cost", { tab: "cost", Page: CostPage }],
   ["tables", { tab: "tables", Page: TablesPage }],
   ["seals", { tab: "seals", Page: SealsPage }],
+  ["alerts", { tab: "alerts", Page: AlertsPage }],
 ]);
 
 function Health() {
@@ -55,16 +58,18 @@ function Health() {
   if (!data) return null;
   const failing = failuresIn(data).length;
   const rejects = data.reduce((sum, row) => sum + row.number("rejects"), 0);
-  const badge = (tone: string, text: string) => (
-    <a className={`health ${tone}`} href={link("pipeline")}>
+  const firing = data.filter((row) => row.text("state") === "firing").length;
+  const badge = (tone: string, text: string, page = "pipeline") => (
+    <a className={`health ${tone}`} href={link(page)}>
       {text}
     </a>
   );
   return (
     <>
+      {firing > 0 && badge("bad", `${formatCount(firing)} firing`, "alerts")}
       {failing > 0 && badge("bad", `${formatCount(failing)} failing`)}
       {rejects > 0 && badge("warn", `${formatCount(rejects)} rejected`)}
-      {failing + rejects === 0 && badge("good", "No failures")}
+      {firing + failing + rejects === 0 && badge("good", "No failures")}
     </>
   );
 }

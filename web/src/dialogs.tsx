@@ -53,7 +53,7 @@ export function TokenDialog({ reason }: { reason: keyof typeof REASONS }) {
 }
 
 const KEYS: [string[], string][] = [
-  [["1", "…", "7"], "Explore, SQL, Pipeline, Why, Cost, Tables, Seals"],
+  [["1", "…", "8"], "Explore, SQL, Pipeline, Why, Cost, Tables, Seals, Alerts"],
   [["/"], "Type in the search field or the editor"],
   [["t"], "Choose the time range"],
   [["l"], "Start or stop following live rows"],

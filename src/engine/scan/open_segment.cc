@@ -1,5 +1,6 @@
 #include "engine/scan/open_segment.h"
 
+#include "storage/catalog/damage.h"
 #include "storage/catalog/links.h"
 #include "storage/segment/bounds.h"
 #include "storage/segment/stored_lines.h"
@@ -16,6 +17,7 @@ void OpenSegment::Reading(const std::function<void(const ObjectReader&)>& call) 
       const bool is_damaged = error.kind() == ErrorKind::kCorrupt;
       if (is_damaged && !of_origin && &store.origin() != &store) continue;
       const bool is_missing = error.kind() == ErrorKind::kNotFound;
+      if (is_damaged || is_missing) NoteDamagedSegment(scans_.database, segment_.object_key);
       throw duckdb::IOException(std::format("cannot read {}, a segment of {}: {}{}", segment_.object_key,
                                             scan_.table_name, is_missing ? "it is missing" : error.what(),
                                             is_damaged || is_missing ? "; ingot repair tells what can be done" : ""));

@@ -10,13 +10,15 @@
 #include "engine/sql/dialect.h"
 #include "engine/sql/names.h"
 #include "engine/sql/token_cursor.h"
+#include "storage/catalog/alerts.h"
 #include "storage/catalog/cron.h"
 
 namespace ingot {
 namespace {
 
 // As in ObjectKind.
-constexpr std::array<std::string_view, 5> kObjectWords = {"TABLE", "VIEW", "TASK", "TRIGGER", "MATERIALIZED VIEW"};
+constexpr std::array<std::string_view, 6> kObjectWords = {"TABLE", "VIEW", "TASK", "TRIGGER", "MATERIALIZED VIEW",
+                                                          "ALERT"};
 
 bool IsAnyOf(const Token& token, std::initializer_list<std::string_view> words) {
   return std::ranges::any_of(words, [&](std::string_view word) { return token.Is(word); });
@@ -97,7 +99,7 @@ class StatementParser {
     for (size_t index = 0; index < kObjectWords.size(); ++index) {
       if (cursor_.Take(std::string(kObjectWords.at(index)).append(suffix))) return static_cast<ObjectKind>(index);
     }
-    cursor_.Expected(std::format("TABLE{0}, VIEW{0}, MATERIALIZED VIEW{0}, TASK{0} or TRIGGER{0}", suffix));
+    cursor_.Expected(std::format("TABLE{0}, VIEW{0}, MATERIALIZED VIEW{0}, TASK{0}, TRIGGER{0} or ALERT{0}", suffix));
   }
 
   // Calls `option` with the name and the value of each `name = value` in `WITH (…)`.
@@ -127,6 +129,7 @@ class StatementParser {
     const Name name = TakeName("a name");
     if (kind == ObjectKind::kTask) return ParseTask({name, if_exists});
     if (kind == ObjectKind::kTrigger) return ParseTrigger({name, if_exists});
+    if (kind == ObjectKind::kAlert) return ParseAlert({name, if_exists});
     if (kind == ObjectKind::kMaterializedView) return ParseMaterializedView({name, if_exists});
     if (kind == ObjectKind::kTable && !fixed_kind && cursor_.Take("AS"))
       return CreateTableAs{name, if_exists, cursor_.TakeUntil({}, "a query")};
@@ -305,6 +308,33 @@ class StatementParser {
       trigger.start = cursor_.TakeAny("").Is("NOW") ? TriggerStart::kNow : TriggerStart::kBeginning;
     }
     return trigger;
+  }
+
+  int64_t TakeAlertDuration(std::string_view keyword, int64_t least_ms) {
+    constexpr int64_t kLongestMs = 30 * 86'400'000LL;
+    const Token& value = cursor_.TakeAny("a duration in quotes");
+    const int64_t ms = value.kind == TokenKind::kString ? ParseDuration(Lower(value.Unquoted())).value_or(-1) : -1;
+    if (ms < least_ms || ms > kLongestMs)
+      FailAt(value.offset, "{} takes a duration in quotes, from '{}s' to '30d', such as '5m'", keyword,
+             least_ms / 1000);
+    return ms;
+  }
+
+  CreateAlert ParseAlert(CreateAlert alert) {
+    cursor_.Expect("EVERY");
+    alert.every_ms = TakeAlertDuration("EVERY", 1000);
+    if (cursor_.Take("FOR")) alert.for_ms = TakeAlertDuration("FOR", 0);
+    if (cursor_.Take("NOTIFY")) {
+      const Token& receiver = cursor_.TakeAny("a receiver's name");
+      alert.receiver = Lower(receiver.Unquoted());
+      if ((!receiver.IsName() && receiver.kind != TokenKind::kString) || receiver.Is("AS") ||
+          !IsReceiverName(alert.receiver))
+        FailAt(receiver.offset,
+               "NOTIFY takes the name of a receiver, which ingot serve --notify NAME=URL gives its address");
+    }
+    cursor_.Expect("AS");
+    alert.query = cursor_.TakeUntil({}, "a query");
+    return alert;
   }
 
   Definition ParseAlterTable() {

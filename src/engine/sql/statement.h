@@ -134,7 +134,16 @@ struct AlterTrigger {
   std::optional<int64_t> minimum_interval_ms;
 };
 
-enum class ObjectKind { kTable, kView, kTask, kTrigger, kMaterializedView };
+struct CreateAlert {
+  Name name;
+  IfExists if_exists = IfExists::kMustMatch;
+  int64_t every_ms = 0;
+  int64_t for_ms = 0;
+  std::string receiver;  // Empty for all.
+  SqlText query;
+};
+
+enum class ObjectKind { kTable, kView, kTask, kTrigger, kMaterializedView, kAlert };
 
 struct Drop {
   ObjectKind kind = ObjectKind::kTable;
@@ -143,9 +152,9 @@ struct Drop {
   bool if_exists = false;
 };
 
-using Definition =
-    std::variant<CreateTable, CreateTableAs, SetBronzeOptions, RenameTable, AddColumn, RenameColumn, DropColumn,
-                 WidenColumn, CreateView, CreateMaterializedView, CreateTask, CreateTrigger, AlterTrigger, Drop>;
+using Definition = std::variant<CreateTable, CreateTableAs, SetBronzeOptions, RenameTable, AddColumn, RenameColumn,
+                                DropColumn, WidenColumn, CreateView, CreateMaterializedView, CreateTask, CreateTrigger,
+                                AlterTrigger, CreateAlert, Drop>;
 
 struct Execute {
   struct Argument {

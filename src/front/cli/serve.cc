@@ -18,6 +18,16 @@ std::string ObjectionToListenAddress(const std::string& address) {
          " is not a host alone, such as 127.0.0.1 or ::1; give ports with --http-port, --grpc-port and --pg-port";
 }
 
+// Checked as it is parsed, or the complaint about a stray argument could quote a URL.
+std::string ObjectionToReceiver(const std::string& option) {
+  try {
+    Receiver::ParseAll({option});
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 struct ServingVerb final : Verb {
   ServerOptions serving;
   std::vector<std::string> roles;
@@ -26,6 +36,7 @@ struct ServingVerb final : Verb {
   std::vector<std::string> readable_folders;
   std::optional<std::string> cache_folder;
   std::optional<LogFormat> log_format;
+  std::vector<std::string> receivers;
 
   void Declare(OptionList& options) override {
     options.Named("--memory-limit").help = "Memory for the whole server (default half of all)";
@@ -55,11 +66,13 @@ struct ServingVerb final : Verb {
     options.Duration("--iceberg-keep", serving.iceberg_keep_ms,
                      "How long files stay after an Iceberg client has loaded their table (default 1h)");
     options.Add("--advertise", serving.advertised_host, "HOST",
-                "In a cluster: the host name by which other nodes reach this one");
+                "The host name by which other nodes, and the links in alerts, reach this one");
     options.Add("--cache-dir", cache_folder, "DIR",
                 "In a cluster: where a query node keeps its segments (default: a temporary folder)");
     options.Add("--cache-size", serving.cache_bytes, "SIZE", "How much it keeps there (default 10GB)")
         .Written(Option::Form::kSize);
+    options.Add("--notify", receivers, "NAME=URL", "A receiver of alerts, or NAME=alertmanager+URL; may be repeated")
+        .objection = ObjectionToReceiver;
     options.Flag("--no-query-log", serving.omits_query_log, "Record no statements in system.query_log");
     options.Choice("--log-format", log_format, {"json", "text"}, "Default: text on a terminal, else json");
   }
@@ -70,6 +83,7 @@ struct ServingVerb final : Verb {
       serving.roles.insert(static_cast<Role>(std::ranges::find(kRoleNames, name) - kRoleNames.begin()));
     serving.cache_folder = cache_folder;
     serving.readable_folders.assign(readable_folders.begin(), readable_folders.end());
+    serving.receivers = Receiver::ParseAll(receivers);
     serving.quiet = options.quiet;
     serving.log_format = log_format.value_or(isatty(STDERR_FILENO) != 0 ? LogFormat::kText : LogFormat::kJson);
     serving.ingest_bytes = std::min(kIngestBytesMax, options.engine.MemoryLimitBytes() / 8);

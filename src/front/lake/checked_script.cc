@@ -46,6 +46,8 @@ const char* NeedsOwnCommit(const Statement& statement) {
   const auto* definition = std::get_if<Definition>(&statement.body);
   if (definition == nullptr) return nullptr;
   const auto* drop = std::get_if<Drop>(definition);
+  if (std::holds_alternative<CreateAlert>(*definition) || (drop != nullptr && drop->kind == ObjectKind::kAlert))
+    return "an alert cannot be changed";
   const bool is_of_task = std::holds_alternative<CreateTask>(*definition) ||
                           std::holds_alternative<CreateTrigger>(*definition) ||
                           std::holds_alternative<AlterTrigger>(*definition) ||
@@ -137,6 +139,9 @@ class CheckedScript::Rehearsal {
       At(body.task.offset, [&] { definitions.GetTask(body.task.text); });
       would_change_.rows.push_back({"execute", "task", body.task.text});
     } else {
+      if constexpr (std::is_same_v<Body, ShowCreate>) {
+        if (body.kind == ObjectKind::kAlert && definer.alerts().contains(body.name.text)) return;
+      }
       DiscardingSink nowhere;
       Show(engine_, definer.snapshot(), body, nowhere);
     }

@@ -95,7 +95,9 @@ class ScriptRunner {
       script_.Located(index, [&] { definer->Apply(*definition); });
       std::set<std::string>& tables = defined_tables_[index];
       for (const Definer::Change& change : definer->changes() | std::views::drop(known_changes)) {
-        if (change.kind != ObjectKind::kTask && change.kind != ObjectKind::kTrigger) tables.insert(change.name);
+        if (change.kind != ObjectKind::kTask && change.kind != ObjectKind::kTrigger &&
+            change.kind != ObjectKind::kAlert)
+          tables.insert(change.name);
       }
     }
     return definer;
@@ -129,11 +131,13 @@ class ScriptRunner {
       // What the statements before have written belongs to both sides of the report.
       if (options_.tasks != TaskTiming::kNone) RunFiredTasks();
       changes = Rebuild(lake_.services(), lake_.engine(), lake_.reporter(), definer->RequestToRebuild({}).value());
+      definer->StoreAlertsAfterRebuild();
     } else {
       definer->Store();
     }
     fired_.insert(definer->tables_to_fire().begin(), definer->tables_to_fire().end());
     ReportChanges(definer->changes());
+    for (const std::string& warning : definer->AlertWarnings()) lake_.reporter().Warn(warning);
     for (const auto of_table :
          changes | std::views::chunk_by([](const auto& one, const auto& next) { return one.table == next.table; })) {
       const auto describe = [](const TableChange& change) {

@@ -184,7 +184,7 @@ Request ParseRequest(std::span<const Token> tokens) {
   } else if (std::holds_alternative<Definition>(statement.body)) {
     request.kind = Request::Kind::kDefinition;
     request.tag = FirstOf(tokens, {"CREATE", "ALTER", "DROP"}) + " " +
-                  FirstOf(tokens, {"TABLE", "MATERIALIZED", "VIEW", "TASK", "TRIGGER"});
+                  FirstOf(tokens, {"TABLE", "MATERIALIZED", "VIEW", "TASK", "TRIGGER", "ALERT"});
     if (request.tag.ends_with("MATERIALIZED")) request.tag += " VIEW";
   } else if (std::holds_alternative<Execute>(statement.body)) {
     request.kind = Request::Kind::kExecute;

@@ -7,6 +7,8 @@
 #include <ranges>
 
 #include "base/core/patience.h"
+#include "front/alerts/alert_scheduler.h"
+#include "front/alerts/notifier.h"
 #include "intake/stream/publication.h"
 #include "refine/books/erasing.h"
 #include "refine/janitor/janitor.h"
@@ -21,6 +23,7 @@ constexpr Metric kFailures = {"ingot_role_failures_total", "Rounds of a backgrou
 constexpr int64_t kNurseryPauseMs = 100;
 constexpr int64_t kTasksPauseMs = 100;
 constexpr int64_t kRecordsPauseMs = 1000;
+constexpr int64_t kNotifierPauseMs = 200;
 constexpr int64_t kJanitorPauseMs = 2000;
 constexpr int64_t kPauseAfterFailureMs = 1000;
 // Each publication that fails leaves a run in the catalog, which on a full disk has little room.
@@ -116,6 +119,27 @@ Background::Background(Lake& lake, const ServerOptions& options, Node node, std:
                  [&] { ExpireIcebergMetadata(own.catalog(), own.store()); }, [&] { janitor->RunWhatIsDue(); },
                  [&] { FinishErasures(own.services(), own.engine(), own.reporter()); }});
         return false;
+      };
+    });
+  }
+  StartAlerting();
+}
+
+void Background::StartAlerting() {
+  if (options_.roles.contains(Role::kTasks)) {
+    Start("alerts", 0, [this](Lake& own) {
+      return
+          [scheduler = std::make_shared<AlertScheduler>(own, options_.query_timeout_ms, options_.publish_interval_ms)] {
+            scheduler->Step();
+            return false;
+          };
+    });
+  }
+  const std::string pages_url = options_.roles.contains(Role::kQuery) ? node_.address : "";
+  for (const Receiver& receiver : options_.receivers) {
+    Start("alerts", kNotifierPauseMs, [this, receiver, pages_url](Lake& own) {
+      return [notifier = std::make_shared<Notifier>(own.database(), receiver, pages_url, own.reporter(), stop_)] {
+        return notifier->SendWhatIsDue();
       };
     });
   }

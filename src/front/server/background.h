@@ -28,6 +28,7 @@ class Background {
   using Step = std::function<bool()>;
 
   void Start(std::string_view role, int64_t pause_ms, const std::function<Step(Lake&)>& make_step);
+  void StartAlerting();
   void StopThreads();
 
   Lake& lake_;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/net/http.h"
+#include "front/alerts/receiver.h"
 #include "front/server/log.h"
 #include "front/verbs/command.h"
 
@@ -38,6 +39,7 @@ struct ServerOptions {
   std::optional<std::filesystem::path> cache_folder;
   int64_t cache_bytes = 10'000'000'000;
   int64_t ingest_bytes = 0;
+  std::vector<Receiver> receivers;
   LogFormat log_format = LogFormat::kJson;
   bool quiet = false;
   bool omits_query_log = false;

@@ -173,8 +173,8 @@ void PrepareProcess() {
 
 Node NodeOf(Lake& lake, const ServerOptions& options, int port) {
   const bool listens_everywhere = options.listen == "0.0.0.0" || options.listen == "::";
-  const std::string address = HostAndPort(
-      options.advertised_host.value_or(lake.cluster() && listens_everywhere ? HostName() : options.listen), port);
+  const std::string address =
+      HostAndPort(options.advertised_host.value_or(listens_everywhere ? HostName() : options.listen), port);
   const auto name = [](Role role) { return kRoleNames.at(std::to_underlying(role)); };
   return {.id = lake.services().ids.Next(),
           .host = HostName(),

@@ -21,6 +21,11 @@ std::string StatusAsMetrics(const LakeStatus& status) {
     set("ingot_task_failures", "Failed runs since the last that succeeded", labels, task.failures.count);
     set("ingot_task_rejects", "Open rejects", labels, task.rejects);
   }
+  for (const AlertStatus& alert : status.alerts)
+    set("ingot_alert_firing", "Instances that are firing", {{"alert", alert.alert.name}}, alert.CountFiring());
+  for (const ReceiverStatus& receiver : status.receivers)
+    set("ingot_receiver_waiting_notices", "Notices yet to be delivered", {{"receiver", receiver.name}},
+        receiver.waiting_notices);
   int64_t objects = 0;
   int64_t age_ms = 0;
   for (const StreamBacklog& stream : status.streams) {

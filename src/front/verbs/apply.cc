@@ -73,8 +73,11 @@ struct ApplyVerb final : Verb {
     const std::vector<TableChange> changes =
         rebuilds ? Rebuild(lake.services(), lake.engine(), lake.reporter(), *request) : std::vector<TableChange>();
     if (!rebuilds && !rebuild.dry_run) definer.Store();
+    if (rebuilds && !rebuild.dry_run) definer.StoreAlertsAfterRebuild();
     fired = definer.tables_to_fire();
     Report(command, definer, changes);
+    for (const std::string& warning : rebuild.dry_run ? std::vector<std::string>() : definer.AlertWarnings())
+      command.terminal.Warn(warning);
     if (!lacking.empty())
       command.terminal.Note(std::format("the files lack {}; --prune drops what they lack", Join(lacking, ", ")));
   }

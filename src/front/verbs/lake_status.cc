@@ -81,7 +81,9 @@ TableStatus StatusOf(Lake& lake, const Snapshot& snapshot, const Table& table, b
   return status;
 }
 
-TaskStatus StatusOf(Database& database, const Snapshot& snapshot, const Task& task) {
+}  // namespace
+
+TaskStatus ReadTaskStatus(Database& database, const Snapshot& snapshot, const Task& task) {
   TaskStatus status = {.name = task.name,
                        .state = "manual",
                        .failures = FailuresOf(database, task.id),
@@ -113,7 +115,23 @@ TaskStatus StatusOf(Database& database, const Snapshot& snapshot, const Task& ta
   return status;
 }
 
-}  // namespace
+std::vector<std::string> LakeStatus::AlertTroubles() const {
+  std::vector<std::string> troubles;
+  const bool has_own = std::ranges::any_of(alerts, [](const AlertStatus& one) { return !one.alert.is_built_in(); });
+  if (has_own && NodesWithRole(nodes, "tasks").empty())
+    troubles.emplace_back("no server is evaluating the alerts; ingot serve does, with the tasks role");
+  for (const AlertStatus& status : alerts) {
+    for (const AlertInstance& instance : status.instances) {
+      if (instance.reason == kErrorReason)
+        troubles.push_back(
+            std::format("alert {} fails: {}", instance.alert, Join(std::views::values(instance.details), "; ")));
+    }
+  }
+  for (const ReceiverStatus& receiver : receivers) {
+    if (const std::optional<std::string> trouble = receiver.Trouble()) troubles.push_back(*trouble);
+  }
+  return troubles;
+}
 
 std::optional<std::string> LakeStatus::ClockTrouble() const {
   if (version <= now_ms + kClockSkewMsMax) return std::nullopt;
@@ -124,7 +142,7 @@ std::optional<std::string> LakeStatus::ClockTrouble() const {
 }
 
 std::vector<std::string> LakeStatus::Troubles(std::optional<int64_t> max_lag_ms) const {
-  std::vector<std::string> troubles;
+  std::vector<std::string> troubles = AlertTroubles();
   if (const std::optional<std::string> trouble = ClockTrouble()) troubles.push_back(*trouble);
   for (const TableStatus& table : tables) {
     if (table.retention_trouble) troubles.push_back(*table.retention_trouble);
@@ -167,13 +185,15 @@ LakeStatus ReadStatus(Lake& lake, bool counts_non_json) {
                        .rerouted_rows = CountReroutedRows(database),
                        .now_ms = database.NowMs(),
                        .failed_jobs = FailedJobs(database),
-                       .version = snapshot.version};
+                       .version = snapshot.version,
+                       .alerts = ReadAlertStatuses(database),
+                       .receivers = ReadReceivers(database)};
   for (const Table& table : std::views::values(snapshot.definitions->tables)) {
     status.tables.push_back(StatusOf(lake, snapshot, table, counts_non_json));
   }
   const std::map<int64_t, RunningTask> running = RunningTasks(database);
   for (const Task& task : std::views::values(snapshot.definitions->tasks)) {
-    TaskStatus& of_task = status.tasks.emplace_back(StatusOf(database, snapshot, task));
+    TaskStatus& of_task = status.tasks.emplace_back(ReadTaskStatus(database, snapshot, task));
     if (!running.contains(task.id)) continue;
     of_task.run = running.at(task.id);
     if (of_task.failures.count == 0) of_task.state = "running";

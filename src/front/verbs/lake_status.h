@@ -7,6 +7,7 @@
 
 #include "front/lake/lake.h"
 #include "intake/stream/stream_upkeep.h"
+#include "storage/catalog/alerts.h"
 #include "storage/catalog/jobs.h"
 #include "storage/catalog/nodes.h"
 
@@ -47,13 +48,20 @@ struct LakeStatus {
   int64_t now_ms = 0;
   std::vector<FailedJob> failed_jobs;
   int64_t version = 0;
+  std::vector<AlertStatus> alerts;
+  std::vector<ReceiverStatus> receivers;
 
+  // Why alerts cannot do their job. That a row of one is firing is no such trouble.
+  std::vector<std::string> AlertTroubles() const;
   std::optional<std::string> ClockTrouble() const;
 
   // Failures, open rejects, and backlogs older than `max_lag_ms`; if that is given, also bronze tables whose last
   // commit is older.
   std::vector<std::string> Troubles(std::optional<int64_t> max_lag_ms) const;
 };
+
+// Without its running run.
+TaskStatus ReadTaskStatus(Database& database, const Snapshot& snapshot, const Task& task);
 
 // Counting the lines that are not JSON is the one part that reads rows.
 LakeStatus ReadStatus(Lake& lake, bool counts_non_json = true);

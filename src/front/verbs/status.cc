@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "base/core/text.h"
 #include "base/core/time.h"
 #include "engine/sql/names.h"
@@ -17,6 +19,66 @@ std::optional<std::string> Number(std::optional<int64_t> value) {
 
 std::optional<std::string> Seconds(std::optional<int64_t> ms) {
   return ms.transform([](int64_t value) { return std::format("{:.3f}", static_cast<double>(value) / 1000); });
+}
+
+constexpr size_t kInstancesShownMax = 3;
+
+std::string StateOf(const ReceiverStatus& receiver) {
+  return !receiver.is_served ? "unserved" : receiver.error ? "failing" : "ok";
+}
+
+void AddAlertRows(const LakeStatus& status, TextResult& result) {
+  for (const AlertStatus& alert : status.alerts) {
+    TextResult::Cells& row =
+        result.rows.emplace_back(TextResult::Cells{"alert", alert.alert.name, Number(alert.CountFiring())});
+    row.resize(result.columns.size());
+    row[kStateColumn] = alert.state;
+    for (const AlertInstance& instance : alert.instances) {
+      if (instance.reason != kRowReason) row[kErrorColumn] = Join(std::views::values(instance.details), "; ");
+    }
+  }
+  for (const ReceiverStatus& receiver : status.receivers) {
+    TextResult::Cells& row =
+        result.rows.emplace_back(TextResult::Cells{"receiver", receiver.name, Number(receiver.waiting_notices)});
+    row.resize(result.columns.size());
+    row[kStateColumn] = StateOf(receiver);
+    row[kErrorColumn] = receiver.Trouble();
+  }
+}
+
+// Ingot's own are left out while they are quiet.
+TextResult AlertsForPeople(const LakeStatus& status, std::vector<std::string>& advice) {
+  TextResult alerts = {.columns = {{"alert"}, {"state"}, {"firing", CellKind::kNumber}, {"notifies"}, {"evaluated"}}};
+  for (const AlertStatus& one : status.alerts) {
+    const Alert& alert = one.alert;
+    if (alert.is_built_in() && one.instances.empty()) continue;
+    alerts.rows.push_back(
+        {alert.name, one.state, Number(one.CountFiring()), alert.receiver.empty() ? "all" : alert.receiver,
+         alert.evaluated_ms ? FormatDuration(std::max<int64_t>(0, status.now_ms - *alert.evaluated_ms)) + " ago"
+                            : "never"});
+    const auto is_told = [](const AlertInstance& instance) {
+      return instance.fired_ms && instance.reason != kErrorReason;
+    };
+    std::string lines;
+    for (const AlertInstance& instance :
+         one.instances | std::views::filter(is_told) | std::views::take(kInstancesShownMax))
+      lines += Abbreviate(instance.Summary(), 200) + "\n";
+    if (!lines.empty()) {
+      advice.push_back(
+          std::format("{}  See its rows: SELECT * FROM system.alerts WHERE alert = {} AND state = 'firing'", lines,
+                      QuoteString(alert.name)));
+    }
+  }
+  std::ranges::move(status.AlertTroubles(), std::back_inserter(advice));
+  for (const ReceiverStatus& receiver : status.receivers) {
+    if (receiver.waiting_notices > 0)
+      advice.push_back(
+          std::format("receiver {} has yet to get {}", receiver.name, Count(receiver.waiting_notices, "notice")));
+  }
+  if (!alerts.rows.empty() && std::ranges::none_of(status.receivers, &ReceiverStatus::is_served))
+    advice.emplace_back(
+        "no server has a receiver, so nobody is told of alerts; ingot serve --notify NAME=URL names one");
+  return alerts;
 }
 
 // One row for each table and task, for programs.
@@ -67,6 +129,7 @@ TextResult AsRows(const LakeStatus& status) {
     row[kLagColumn] = Seconds(status.now_ms - stream.oldest_ms);
     if (!stream.trouble.empty()) row[kErrorColumn] = stream.trouble;
   }
+  AddAlertRows(status, result);
   if (status.rerouted_rows > 0) {
     result.rows.push_back({"rerouted", std::nullopt, Number(status.rerouted_rows)});
     result.rows.back().resize(result.columns.size());
@@ -141,9 +204,11 @@ void PrintForPeople(const Command& command, const LakeStatus& status) {
     nodes.rows.push_back({node.address, node.host, Number(node.pid), Join(Split(node.roles, '\n'), ","),
                           FormatDuration(status.now_ms - node.started_ms)});
   }
+  const TextResult alerts = AlertsForPeople(status, advice);
   const auto results = command.Results();
   tables.WriteTo(*results);
   if (!tasks.rows.empty()) tasks.WriteTo(*results);
+  if (!alerts.rows.empty()) alerts.WriteTo(*results);
   if (!nodes.rows.empty()) nodes.WriteTo(*results);
   if (!advice.empty()) command.terminal.Write(Printable(std::format("\n{}\n", Join(advice, "\n")), true));
 }

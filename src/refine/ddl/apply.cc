@@ -20,6 +20,7 @@ std::optional<std::pair<ObjectKind, Name>> CreatedBy(const Definition& definitio
     return {{ObjectKind::kMaterializedView, view->name}};
   if (const auto* task = std::get_if<CreateTask>(&definition)) return {{ObjectKind::kTask, task->name}};
   if (const auto* trigger = std::get_if<CreateTrigger>(&definition)) return {{ObjectKind::kTrigger, trigger->name}};
+  if (const auto* alert = std::get_if<CreateAlert>(&definition)) return {{ObjectKind::kAlert, alert->name}};
   return std::nullopt;
 }
 
@@ -112,6 +113,7 @@ class Applier {
       if (prunes_) return drops.push_back({.definition = Drop{kind, {name}, std::nullopt, /*if_exists=*/true}});
       lacking_.push_back(std::format("{} {}", NounFor(kind), name));
     };
+    for (const std::string& name : std::views::keys(definer_.alerts())) consider(ObjectKind::kAlert, name);
     for (const auto& [name, trigger] : definitions().triggers) {
       if (!definitions().GetTask(trigger.task_id).is_view) consider(ObjectKind::kTrigger, name);
     }

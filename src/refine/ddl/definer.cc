@@ -81,11 +81,17 @@ void Definer::CheckDependents() {
       Fail(ErrorKind::kInvalid, "this would break the task {}: {}", name, *error);
     }
   }
+  CheckAlerts();
 }
 
 void Definer::Store() {
   Check(!needs_rebuild());
-  if (!changes_.empty()) engine_.catalog().Define(before_, snapshot_);
+  if (changes_.empty()) return;
+  Database& database = engine_.catalog().database();
+  database.Transaction(Access::kWrite, [&] {
+    StoreDefinitions(database, before_, snapshot_);
+    if (alerts_) StoreAlerts(database, stored_alerts_, *alerts_);
+  });
 }
 
 std::optional<RebuildRequest> Definer::RequestToRebuild(const RebuildOptions& options) const {
@@ -175,6 +181,7 @@ void Definer::Define(const CreateView& statement) {
 }
 
 void Definer::Define(const Drop& statement) {
+  if (statement.kind == ObjectKind::kAlert) return DropAlert(statement);
   const std::string& name = statement.name.text;
   const bool is_materialized = definitions_->tables.contains(name) && definitions_->GetTable(name).is_derived();
   if (is_materialized && statement.kind != ObjectKind::kMaterializedView && statement.kind != ObjectKind::kTrigger)
@@ -236,7 +243,7 @@ void Definer::FailAsDifferent(ObjectKind kind, const Name& name, const std::stri
 }
 
 std::string_view NounFor(ObjectKind kind) {
-  constexpr std::array<std::string_view, 5> kNouns = {"table", "view", "task", "trigger", "materialized view"};
+  constexpr std::array<std::string_view, 6> kNouns = {"table", "view", "task", "trigger", "materialized view", "alert"};
   return kNouns.at(std::to_underlying(kind));
 }
 

@@ -9,6 +9,7 @@
 #include "engine/sql/statement.h"
 #include "engine/view/materialized_view.h"
 #include "refine/task/rebuild.h"
+#include "storage/catalog/alerts.h"
 
 namespace ingot {
 
@@ -31,7 +32,7 @@ class Definer {
   // Brings back a table that was dropped.
   void Resurrect(Table table);
 
-  // Fails if a view or task that worked before does not work with the changes.
+  // Fails if a view, task or alert that worked before does not work with the changes.
   void CheckDependents();
 
   // Fails with kConflict if another process has changed the definitions meanwhile.
@@ -41,6 +42,14 @@ class Definer {
   bool needs_rebuild() const { return !rederived_ids_.empty(); }
   // For that rebuild, or for a dry run of what is new. Nothing if there is no table to derive.
   std::optional<RebuildRequest> RequestToRebuild(const RebuildOptions& options) const;
+
+  // A rebuild stores only the other definitions.
+  void StoreAlertsAfterRebuild();
+
+  // Those that users have made, as they would be.
+  Alerts& alerts();
+  // Once they are stored: why those that it has made would reach nobody.
+  std::vector<std::string> AlertWarnings();
 
   // For checking a script: later statements see that the table has rows.
   void AssumeWritten(const Table& table) { ++snapshot_.tables[table.id].rows; }
@@ -102,6 +111,11 @@ class Definer {
   void CheckTriggersOf(Task& task);
   void CheckDuplicates() const;
 
+  // definer_alerts.cc
+  void Define(const CreateAlert& statement);
+  void DropAlert(const Drop& statement);
+  void CheckAlerts();
+
   Engine& engine_;
   Snapshot before_;
   std::shared_ptr<Definitions> definitions_;
@@ -114,6 +128,8 @@ class Definer {
   // revision at which it was.
   std::multimap<int64_t, std::pair<int64_t, std::string>> altered_names_;
   std::map<std::string, int64_t> view_revisions_;  // At which plain views were replaced.
+  Alerts stored_alerts_;
+  std::optional<Alerts> alerts_;  // Read when they are first needed.
   bool order_matters_ = false;
 };
 

@@ -73,6 +73,13 @@ std::string TaskSql(const Task& task) {
                      options.empty() ? "" : std::format(" WITH ({})", Join(options, ", ")), task.sql);
 }
 
+std::string AlertSql(const Alert& alert) {
+  return std::format("CREATE ALERT {} EVERY '{}'{}{} AS\n    {}", NameInSql(alert.name),
+                     FormatExactDuration(alert.every_ms),
+                     alert.for_ms > 0 ? std::format(" FOR '{}'", FormatExactDuration(alert.for_ms)) : "",
+                     alert.receiver.empty() ? "" : " NOTIFY " + ColumnInSql(alert.receiver), alert.query);
+}
+
 std::string TriggerSql(const Trigger& trigger, const Definitions& definitions) {
   std::string on = trigger.table_id != 0 ? NameInSql(definitions.GetTable(trigger.table_id).name) : "";
   if (trigger.IsScheduled())

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "storage/catalog/alerts.h"
 #include "storage/catalog/definitions.h"
 
 // Definitions as the statements that would make them.
@@ -12,6 +13,7 @@ std::string TableSql(const Table& table);
 std::string ViewSql(const std::string& name, const std::string& query);
 std::string MaterializedViewSql(const Task& view, const Table& table, int64_t minimum_interval_ms);
 std::string TaskSql(const Task& task);
+std::string AlertSql(const Alert& alert);
 std::string TriggerSql(const Trigger& trigger, const Definitions& definitions);
 
 // Also of the view that comes with a table. Nothing if there is no such view.

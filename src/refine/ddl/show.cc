@@ -15,7 +15,7 @@ namespace ingot {
 namespace {
 
 // In the order of ObjectKind.
-constexpr std::array<std::string_view, 5> kListings = {
+constexpr std::array<std::string_view, 6> kListings = {
     "SELECT table_name, kind, rows, segments, bytes, version, last_commit FROM system.tables",
     "SELECT view_name, automatic FROM system.views",
     "SELECT task, target, on_error, version FROM system.tasks ANTI JOIN system.tables ON table_name = target AND kind "
@@ -25,7 +25,16 @@ constexpr std::array<std::string_view, 5> kListings = {
     "SELECT table_name AS view_name, rows AS stored_rows, bytes, last_commit, on_error FROM system.tables JOIN "
     "system.tasks ON "
     "table_name = target WHERE kind = 'materialized view' ORDER BY 1",
+    "SELECT alert, min(state) AS state, count(*) FILTER (state = 'firing') AS firing, every_seconds, for_seconds, "
+    "receiver, evaluated FROM system.alerts WHERE state <> 'resolved' GROUP BY ALL ORDER BY 1",
 };
+
+std::string SqlOfAlert(Database& database, const std::string& name) {
+  const Alerts alerts = ReadAlerts(database);
+  if (!alerts.contains(name)) Fail(ErrorKind::kNotFound, "there is no alert named {}", name);
+  if (alerts.at(name).is_built_in()) Fail(ErrorKind::kInvalid, "{} is one of Ingot's own, and has no SQL", name);
+  return AlertSql(alerts.at(name));
+}
 
 std::string CreateSql(const Definitions& definitions, ObjectKind kind, const std::string& name) {
   if (const Table* table = definitions.FindTable(name);
@@ -65,7 +74,9 @@ void Show(Engine& engine, const Snapshot& snapshot, const ShowAll& statement, Re
 }
 
 void Show(Engine& engine, const Snapshot& snapshot, const ShowCreate& statement, ResultSink& sink) {
-  const std::string sql = CreateSql(*snapshot.definitions, statement.kind, statement.name.text);
+  const std::string sql = statement.kind == ObjectKind::kAlert
+                              ? SqlOfAlert(engine.catalog().database(), statement.name.text)
+                              : CreateSql(*snapshot.definitions, statement.kind, statement.name.text);
   RunListing(engine, snapshot, std::format("SELECT {} AS sql", QuoteString(sql)), sink);
 }
 

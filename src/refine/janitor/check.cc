@@ -9,6 +9,7 @@
 #include "base/core/text.h"
 #include "intake/stream/stream_object.h"
 #include "intake/stream/stream_upkeep.h"
+#include "storage/catalog/damage.h"
 #include "storage/catalog/pairing.h"
 #include "storage/store/bucket_store.h"
 
@@ -53,7 +54,9 @@ class Checker {
     WorkThrough(
         objects, store_.requests_at_once(), read, [&](const SegmentObject& object, const std::optional<Error>& error) {
           reporter_.Progress(object.table, totals_.bytes += object.bytes(), bytes_total);
+          if (!object.is_index && !error) NoteSoundSegment(database_, object.key());
           if (!error) return;
+          if (!object.is_index && error->kind() != ErrorKind::kUnavailable) NoteDamagedSegment(database_, object.key());
           const std::string harm =
               object.is_index
                   ? "it is an index, so searches are only slower; ingot repair makes another"

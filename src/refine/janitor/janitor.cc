@@ -9,6 +9,7 @@
 #include "refine/janitor/archive.h"
 #include "refine/janitor/expiry.h"
 #include "refine/janitor/merging.h"
+#include "storage/catalog/alerts.h"
 #include "storage/catalog/catalog.h"
 #include "storage/catalog/definition_rows.h"
 #include "storage/catalog/links.h"
@@ -147,6 +148,7 @@ void Janitor::ExpireTable(const Table& table, bool eager) {
 void Janitor::SweepCopies() {
   next_sweep_ms_[kNoTable] = SteadyMs() + kSweepMs;
   Database& database = services_.catalog.database();
+  ExpireAlertHistory(database);
   if (IsAnythingStaged(database)) return;
   const Snapshot snapshot = services_.catalog.Pin();
   for (const Table& table : std::views::values(snapshot.definitions->tables)) {

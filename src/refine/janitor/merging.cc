@@ -10,6 +10,7 @@
 #include "engine/dml/rewrite.h"
 #include "refine/janitor/check.h"
 #include "refine/janitor/table_times.h"
+#include "storage/catalog/damage.h"
 #include "storage/catalog/links.h"
 #include "storage/catalog/staging.h"
 #include "storage/segment/stored_lines.h"
@@ -114,13 +115,15 @@ constexpr Metric kMergedRows = {"ingot_merged_rows_total", "Rows rewritten by me
 constexpr Metric kMergedBytes = {"ingot_merged_bytes_total", "Bytes written by merges"};
 
 // Returns whether it had any.
-bool LeaveOutDamaged(const ObjectStore& store, MergeGroup& group, std::vector<std::string>& damages) {
+bool LeaveOutDamaged(const RunServices& services, MergeGroup& group, std::vector<std::string>& damages) {
+  const ObjectStore& store = services.store;
   std::vector<std::optional<std::string>> found(group.size());
   store.AtOnce(group.size(), [&](size_t number) {
     found[number] = DamageOf(store, group[number].object_key, group[number].bytes, group[number].checksum);
   });
   MergeGroup whole;
   for (size_t number = 0; std::optional<std::string>& damage : found) {
+    if (damage) NoteDamagedSegment(services.catalog.database(), group[number].object_key);
     damage ? damages.push_back(std::move(*damage)) : whole.push_back(std::move(group[number]));
     ++number;
   }
@@ -201,8 +204,7 @@ MergeTotals MergeTable(const RunServices& services, Engine& engine, const Table&
     if (!eager && merged_bytes >= kMergedBytesPerRoundMax) break;
     for (const Segment& segment : group) merged_bytes += std::max(segment.row_bytes, kBytesOfAnySegment);
     // What is left is merged without them, unless it would only be rewritten in every round.
-    if (LeaveOutDamaged(services.store, group, damages) &&
-        (group.empty() || (group.size() == 1 && group.front().level > 0)))
+    if (LeaveOutDamaged(services, group, damages) && (group.empty() || (group.size() == 1 && group.front().level > 0)))
       continue;
     const int64_t count = std::ssize(group);
     try {

@@ -21,6 +21,7 @@
 #include "refine/janitor/check.h"
 #include "refine/janitor/merging.h"
 #include "refine/janitor/restored_catalog.h"
+#include "storage/catalog/damage.h"
 #include "storage/catalog/losses.h"
 #include "storage/catalog/staging.h"
 #include "storage/catalog/streams.h"
@@ -116,6 +117,7 @@ class Repairer {
   bool RepairSegment(const std::string& table_name, const Segment& segment) {
     const std::string& key = segment.object_key;
     const std::optional<std::string> damage = DamageOf(store_.origin(), key, segment.bytes, segment.checksum);
+    if (!options_.dry_run) (damage ? NoteDamagedSegment : NoteSoundSegment)(database_, key);
     if (!damage) return true;
     Repair repair = {table_name, key, *damage, RepairAction::kRestored, segment.rows};
     if (!Restore(key, segment.bytes, segment.checksum)) {
@@ -126,6 +128,7 @@ class Repairer {
         repair.advice = AdviceOnLoss(database_, *snapshot_.definitions, *table, segment);
       if (options_.gives_up_rows && !options_.dry_run) GiveUp(table_id, segment, repair);
     }
+    if (!options_.dry_run && repair.action != RepairAction::kLeft) NoteSoundSegment(database_, key);
     repairs_.push_back(repair);
     return repair.action == RepairAction::kRestored;
   }

@@ -26,7 +26,10 @@ constexpr auto kPlainTexts = std::to_array<TextColumn>({{"rejects", "error"},
                                                         {"seals", "open_items"},
                                                         {"query_log", "statement"},
                                                         {"query_log", "arguments"},
-                                                        {"query_log", "error"}});
+                                                        {"query_log", "error"},
+                                                        {"alerts", "query"},
+                                                        {"alert_instances", "labels"},
+                                                        {"alert_instances", "details"}});
 
 std::string EncodeSecret(const ErasureSecret& secret) {
   return nlohmann::json{{"condition", secret.condition},
@@ -140,7 +143,7 @@ int64_t LastSweptVersion(Database& database) {
 
 bool FinishErasure(Database& database, int64_t id) {
   database.Transaction(Access::kWrite, [&] { database.Query("UPDATE erasures SET secret = '' WHERE id = $1", {id}); });
-  std::set<std::string> tables = {"erasures", "segments", "code", "runs", "skipped_copies"};
+  std::set<std::string> tables = {"erasures", "segments", "code", "runs", "skipped_copies", "alert_notices"};
   for (const TextColumn& text : kPlainTexts) tables.insert(text.table);
   if (!database.Compact({tables.begin(), tables.end()})) return false;
   database.Transaction(Access::kWrite, [&] {

@@ -432,6 +432,41 @@ Migration Version6() {
       "ALTER TABLE lake ADD COLUMN query_log_retention_ms BIGINT DEFAULT 2592000000",  // 30 days.
       // For the run of a stream, which is listed only from its first publication.
       "CREATE TABLE stream_instances (tid TEXT PRIMARY KEY, instance TEXT NOT NULL)",
+      R"(CREATE TABLE alerts (
+           id {serial},
+           name TEXT NOT NULL UNIQUE,
+           every_ms BIGINT NOT NULL,
+           for_ms BIGINT NOT NULL,
+           receiver TEXT NOT NULL,  -- Empty for all.
+           query TEXT NOT NULL,  -- Empty for one of Ingot's own.
+           evaluated_ms BIGINT))",
+      R"(CREATE TABLE alert_instances (
+           id {serial},
+           public_id TEXT NOT NULL,
+           alert TEXT NOT NULL,
+           receiver TEXT NOT NULL,
+           reason TEXT NOT NULL,  -- 'row', 'overflow', 'error' or 'stalled'.
+           series TEXT NOT NULL,  -- A hash of the reason and the labels, until it is resolved.
+           state TEXT NOT NULL,  -- 'pending', 'firing' or 'resolved'.
+           labels TEXT NOT NULL,  -- JSON.
+           details TEXT NOT NULL,  -- JSON.
+           row_count BIGINT NOT NULL,
+           since_ms BIGINT NOT NULL,
+           fired_ms BIGINT,
+           resolved_ms BIGINT,
+           ending TEXT NOT NULL DEFAULT ''))",
+      "CREATE UNIQUE INDEX alert_instances_live ON alert_instances (alert, series) WHERE state <> 'resolved'",
+      R"(CREATE TABLE alert_notices (  -- Until they are delivered.
+           id {serial},
+           receiver TEXT NOT NULL,
+           instance_id BIGINT NOT NULL,
+           series TEXT NOT NULL,  -- Those that share one are sent in order.
+           resolves BIGINT NOT NULL,
+           refusals BIGINT NOT NULL DEFAULT 0,
+           retry_ms BIGINT NOT NULL DEFAULT 0))",
+      "CREATE INDEX alert_notices_by_series ON alert_notices (receiver, series, id)",
+      "CREATE TABLE alert_receivers (name TEXT PRIMARY KEY, heard_ms BIGINT NOT NULL, error TEXT)",
+      "CREATE TABLE damaged_segments (object_key TEXT PRIMARY KEY)",
   };
 }
 

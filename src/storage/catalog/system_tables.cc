@@ -7,6 +7,7 @@
 #include "base/core/error.h"
 #include "base/core/limits.h"
 #include "base/core/text.h"
+#include "storage/catalog/alerts.h"
 #include "storage/catalog/cron.h"
 #include "storage/catalog/history.h"
 #include "storage/catalog/nodes.h"
@@ -108,6 +109,10 @@ void ListRates(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& d
     rows.push_back({{std::string(resource.name), usd, std::string(resource.unit)}});
 }
 
+void ListAlerts(std::vector<Row>& rows, const Snapshot& /*snapshot*/, Database& database) {
+  rows = AlertRows(database);
+}
+
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.tables",
      "table_name, kind, version BIGINT, rows BIGINT, segments BIGINT, bytes BIGINT, last_commit TIMESTAMP, "
@@ -165,6 +170,7 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"system.nodes",
      "node, host, pid BIGINT, roles VARCHAR[], address, version, started TIMESTAMP, heartbeat TIMESTAMP", "",
      ListNodes},
+    {"system.alerts", kAlertColumns, "", ListAlerts},
     {"system.rates", "resource, usd DOUBLE, unit", "", ListRates},
     {"system.seals",
      "seal, table_name, condition, rows BIGINT, digest, version BIGINT, created TIMESTAMP, caller, tid, "

@@ -93,6 +93,9 @@ done
   BEGIN; UPDATE purses SET n = 3 WHERE id = 2; UPDATE purses SET n = n - (SELECT n FROM purses WHERE id = 2) WHERE id = 1; COMMIT;
   CREATE VIEW halves AS SELECT n / 2 AS half FROM purses WHERE id = 2 AS IN POSTGRESQL"
 
+# And an alert that is firing, whose notice waits for its receiver.
+"$ingot" sql --tasks none "CREATE ALERT in_debt EVERY '1m' NOTIFY pager AS SELECT name, cents FROM dues"
+
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
   "$ingot" serve --roles "$1" --http-port 0 --grpc-port 0 2>served &

@@ -30,5 +30,6 @@ export function toneOf(state: string): Tone {
 }
 
 export function failuresIn(status: Row[]): Row[] {
-  return status.filter((row) => row.text("kind") === "job" || toneOf(row.text("state")) === "bad");
+  const hasFailed = (row: Row) => row.text("kind") === "job" || toneOf(row.text("state")) === "bad";
+  return status.filter((row) => row.text("kind") !== "receiver" && hasFailed(row));
 }

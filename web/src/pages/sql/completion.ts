@@ -10,8 +10,8 @@ import { dialect } from "../../parts/sql-text.tsx";
 export type Schema = Map<string, [name: string, type: string][]>;
 
 // These are not in system.columns.
-const SYSTEM_TABLES = `closed_rejects columns commits deleted_tables erasures job_steps nodes query_log rates rejects seals
-  segments service_tracker sources streams tables tasks triggers views`;
+const SYSTEM_TABLES = `alerts closed_rejects columns commits deleted_tables erasures job_steps nodes query_log rates
+  rejects seals segments service_tracker sources streams tables tasks triggers views`;
 
 export async function loadSchema(signal: AbortSignal): Promise<Schema> {
   const [columns, views] = await Promise.all([
