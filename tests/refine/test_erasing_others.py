@@ -259,7 +259,8 @@ def test_labels_that_are_made_of_a_value_go_too(lake: Lake) -> None:
         EVENTS + view("t", f"SELECT {labels}, encode(email) AS bytes, sum(cents) AS cents FROM events e GROUP BY ALL")
     )
     lake.land_lines("raw", [event("e1", "annzörk@x.com", 100), USAGE[1]])
-    lake.sql("CREATE TABLE sent AS SELECT reverse(email) AS code, sum(cents) AS cents FROM events GROUP BY ALL")
+    codes = "reverse(email) AS code, id || '-' || email AS reference"
+    lake.sql(f"CREATE TABLE sent AS SELECT {codes}, sum(cents) AS cents FROM events GROUP BY ALL")
     erase(lake, "raw", "entry->>'email' = 'annzörk@x.com'")
     assert traces(lake, "annz", "znna", hashlib.md5("annzörk@x.com".encode()).hexdigest()) == set()
     assert lake.rows("SELECT login LIKE 'erased-%', domain, cents FROM t ORDER BY cents") == [

@@ -11,21 +11,56 @@
 namespace ingot {
 namespace {
 
-// From a name to the bracket that closes its arguments, with the columns' qualifiers left out. Empty if it has a query.
-std::string CallAt(std::span<const Token> tokens) {
-  std::string call;
-  int depth = 0;
-  for (size_t at = 0; at < tokens.size() && !tokens[at].Is("select"); ++at) {
+bool Joins(const Token& token) {
+  return std::ranges::any_of(std::array{"|", "::", ".", "->", "->>"}, [&](const char* one) { return token.Is(one); });
+}
+
+// After one token, with the brackets that it opens or that follow it.
+size_t EndOfOperand(std::span<const Token> tokens, size_t at) {
+  if (!tokens[at].Is("(") && (at + 1 == tokens.size() || !tokens[at + 1].Is("("))) return at + 1;
+  for (int depth = 0; at < tokens.size(); ++at) {
+    depth += tokens[at].Is("(") ? 1 : 0;
+    if (tokens[at].Is(")") && --depth == 0) return at + 1;
+  }
+  return at;
+}
+
+// With the columns' qualifiers left out.
+std::string SqlOf(std::span<const Token> tokens) {
+  std::string sql;
+  for (size_t at = 0; at < tokens.size(); ++at) {
     if (at + 1 < tokens.size() && tokens[at].IsName() && tokens[at + 1].Is(".")) {
       ++at;
       continue;
     }
-    if (at > 0 && tokens[at].offset > tokens[at - 1].end()) call += ' ';
-    call += tokens[at].text;
-    depth += tokens[at].Is("(") ? 1 : 0;
-    if (tokens[at].Is(")") && --depth == 0) return call;
+    if (at > 0 && tokens[at].offset > tokens[at - 1].end()) sql += ' ';
+    sql += tokens[at].text;
   }
-  return "";
+  return sql;
+}
+
+// The calls of functions and the chains of ||, other than those with a query inside.
+std::set<std::string> CallsIn(const std::string& sql) {
+  const std::vector<Token> all = Tokenize({sql});
+  std::set<std::string> calls;
+  const auto add = [&](std::span<const Token> tokens) {
+    if (std::ranges::none_of(tokens, [](const Token& token) { return token.Is("select"); }))
+      calls.insert(SqlOf(tokens));
+  };
+  for (size_t at = 0; at < all.size(); ++at) {
+    const auto tokens = std::span(all).subspan(at);
+    size_t end = EndOfOperand(tokens, 0);
+    if (tokens[0].kind == TokenKind::kWord && end > 1) add(tokens.first(end));
+    if (Joins(tokens[0]) || (at > 0 && Joins(all[at - 1]))) continue;
+    bool concatenates = false;
+    for (; end + 1 < tokens.size() && Joins(tokens[end]); end = EndOfOperand(tokens, end + 1)) {
+      if (!tokens[end].Is("|") || end + 2 == tokens.size()) continue;
+      concatenates = true;
+      ++end;  // Each bar is a token.
+    }
+    if (concatenates) add(tokens.first(end));
+  }
+  return calls;
 }
 
 bool GivesText(Engine& engine, const Holding& holding, const std::string& call) {
@@ -53,27 +88,19 @@ std::set<std::string> ResultsOf(Engine& engine, const Holding& holding, const st
 
 }  // namespace
 
-ComputedTexts::ComputedTexts(const ErasureScope& scope, const DoomedRows& doomed)
-    : scope_(scope), doomed_(doomed), read_ids_(scope.sources.Above(doomed.table_ids)) {
-  std::set<std::string> seen;
-  for (const std::string& hash : scope.sources.CodeOf(doomed.table_ids)) {
-    if (const std::optional<std::string> sql = FindCode(scope.engine().catalog().database(), hash))
-      AddCallsIn(*sql, seen);
-  }
-}
-
-void ComputedTexts::AddCallsIn(const std::string& sql, std::set<std::string>& seen) {
-  const std::vector<Token> tokens = Tokenize({sql});
-  for (size_t at = 0; at + 1 < tokens.size(); ++at) {
-    if (tokens[at].kind != TokenKind::kWord || !tokens[at + 1].Is("(")) continue;
-    const std::string call = CallAt(std::span(tokens).subspan(at));
-    if (call.empty() || !seen.insert(call).second) continue;
-    for (const auto& [place, holding] : std::views::enumerate(scope_.holdings)) {
+ComputedTexts::ComputedTexts(const ErasureScope& scope, const DoomedRows& doomed) : scope_(scope), doomed_(doomed) {
+  std::set<std::string> calls;
+  for (const std::string& hash : scope.sources.CodeOf(doomed.table_ids))
+    calls.merge(CallsIn(FindCode(scope.engine().catalog().database(), hash).value_or("")));
+  const std::set<int64_t> read_ids = scope.sources.Above(doomed.table_ids);
+  for (const std::string& call : calls) {
+    const std::vector<Token> tokens = Tokenize({call});
+    for (const auto& [place, holding] : std::views::enumerate(scope.holdings)) {
       const auto is_column = [&](const Token& token) {
         return token.IsName() && holding.table.FindColumn(token.Unquoted()) != nullptr;
       };
-      if (holding.is_live() && holding.table.kind != TableKind::kState && read_ids_.contains(holding.table.id) &&
-          std::ranges::any_of(Tokenize({call}), is_column))
+      if (holding.is_live() && holding.table.kind != TableKind::kState && read_ids.contains(holding.table.id) &&
+          (std::ranges::any_of(tokens, is_column) || std::ranges::none_of(tokens, &Token::IsName)))
         calls_.push_back({call, NamesIn(call), static_cast<size_t>(place)});
     }
   }

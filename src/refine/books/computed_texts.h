@@ -5,7 +5,7 @@
 namespace ingot {
 
 // The texts that the SQL below the doomed rows computes from single rows, as `split_part(email, '@', 1)` does. Each
-// call of a function in that SQL is tried on each table that has its columns.
+// call of a function or of || in that SQL is tried on each table that has its columns.
 class ComputedTexts {
  public:
   // Both must outlive it.
@@ -26,11 +26,8 @@ class ComputedTexts {
     size_t place;  // Of the holding.
   };
 
-  void AddCallsIn(const std::string& sql, std::set<std::string>& seen);
-
   const ErasureScope& scope_;
   const DoomedRows& doomed_;
-  std::set<int64_t> read_ids_;
   std::vector<Call> calls_;
 };
 
