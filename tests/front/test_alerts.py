@@ -134,6 +134,17 @@ def test_a_query_is_spared_only_while_its_answer_cannot_have_changed(lake: Lake,
     server.wait_for_value(firing, "late")
 
 
+def test_unpublished_rows_count_as_just_come(lake: Lake, serve: Serve, webhook: Webhook) -> None:
+    lake.land_lines("raw", [{"level": "error"}])
+    lake.sql("""CREATE ALERT errors EVERY '1s' AS
+                    SELECT count(*) AS lines FROM raw WHERE entry->>'level' = 'error'
+                       AND ingest_ms > epoch_ms(now() - INTERVAL 1 HOUR) AND ingest_ms < epoch_ms(now()) HAVING lines > 1""")
+    server = notifying(serve, webhook, *NEVER_PUBLISH)
+    server.send_lines("raw", ['{"level": "error"}', '{"level": "info"}'])
+    assert webhook.wait_for("errors")["details"] == {"lines": "2"}
+    assert server.value("SELECT count(ingest_ms) FROM raw") == 1
+
+
 def test_a_failing_task_stalls_the_alerts_below_it_alone(lake: Lake, serve: Serve, webhook: Webhook) -> None:
     lake.sql(f"""{SILVER};
         CREATE TABLE floor (id INT PRIMARY KEY, n INT); INSERT INTO floor VALUES (1, 0);

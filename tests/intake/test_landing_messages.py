@@ -122,7 +122,9 @@ def test_rejects_name_the_messages_line_and_are_closed_when_it_grows(lake: Lake)
         CREATE BRONZE TABLE app; CREATE TABLE numbers (n INT);
         CREATE TASK parse AS INSERT INTO numbers SELECT entry->>'log' FROM app WHERE ingest_ms > :parent_version;
         CREATE TRIGGER on_app ON app EXECUTE parse""")
-    path = lake.write("0.log", cri(0, "out", "1", True) + cri(0, "out", "2") + cri(1, "err", "-", True) + cri(2, "out", "+", True))
+    path = lake.write(
+        "0.log", cri(0, "out", "1", True) + cri(0, "out", "2") + cri(1, "err", "-", True) + cri(2, "out", "+", True)
+    )
     lake.land("app", path, *CRI)
     assert lake.rows("SELECT line FROM system.rejects ORDER BY line") == [(3,), (4,)]
     append(path, cri(3, "out", "3") + cri(4, "err", "4"))
@@ -167,12 +169,18 @@ def random_log(chance: random.Random, form: str, traces: bool, count: int) -> tu
             for text in texts:
                 # A CRI runtime parts a line at any byte.
                 whole = text.encode() if form == "cri" else text
-                cuts = sorted(chance.choices(range(len(whole) + 1), k=0 if form == "lines" else chance.choice([0, 0, 2])))
+                cuts = sorted(
+                    chance.choices(range(len(whole) + 1), k=0 if form == "lines" else chance.choice([0, 0, 2]))
+                )
                 parts = [whole[start:end] for start, end in itertools.pairwise([0, *cuts, len(whole)])]
                 waiting[stream] += [(part, True) for part in parts[:-1]] + [(parts[-1], False)]
         if waiting[stream]:
             text, partial = waiting[stream].pop(0)
-            lines.append(f"{text}\n".encode() if form == "lines" else {"cri": cri, "docker": docker}[form](seconds, stream, text, partial))
+            lines.append(
+                f"{text}\n".encode()
+                if form == "lines"
+                else {"cri": cri, "docker": docker}[form](seconds, stream, text, partial)
+            )
     return lines, messages
 
 
@@ -193,7 +201,10 @@ def test_rows_do_not_depend_on_when_a_log_is_landed_or_rotated(lake: Lake, form:
         lake.write("pod/0.log", b"")
         content = b"".join(lines[start:end])
         ends = [0, *itertools.accumulate(map(len, lines[start:end]))]
-        cuts = {chance.choice([chance.choice(ends), chance.randrange(len(content))]) for _ in range(chance.randint(number == 0, 3))}
+        cuts = {
+            chance.choice([chance.choice(ends), chance.randrange(len(content))])
+            for _ in range(chance.randint(number == 0, 3))
+        }
         for cut in sorted(cuts):
             append(path, content[path.stat().st_size : cut])
             lake.land("app", path, *flags)
@@ -203,7 +214,9 @@ def test_rows_do_not_depend_on_when_a_log_is_landed_or_rotated(lake: Lake, form:
     if form == "lines":
         assert sorted(entries(lake)) == sorted(message.log for message in messages)
     else:
-        assert sorted((json.loads(entry) for entry in entries(lake)), key=lambda entry: entry["time"]) == list(map(vars, messages))
+        assert sorted((json.loads(entry) for entry in entries(lake)), key=lambda entry: entry["time"]) == list(
+            map(vars, messages)
+        )
     assert_copies_agree(lake)
     files, back = contents(path.parent), restored_folder(lake, path.parent)
     assert {name: back[name] for name in files} == files
@@ -272,7 +285,9 @@ def test_erasing_a_message_erases_its_start_in_the_file_before(lake: Lake) -> No
 
 
 def test_the_other_streams_lines_outlast_an_erased_message(lake: Lake) -> None:
-    path = lake.write("0.log", cri(0, "out", "sec", True) + cri(1, "err", "kept") + cri(2, "out", "ret") + cri(3, "out", "z"))
+    path = lake.write(
+        "0.log", cri(0, "out", "sec", True) + cri(1, "err", "kept") + cri(2, "out", "ret") + cri(3, "out", "z")
+    )
     lake.land("app", path, *CRI)
     lake.run("erase", "app", "--where", "entry->>'log' = 'secret'")
     assert restored(lake, path) == cri(1, "err", "kept") + cri(3, "out", "z")
@@ -319,7 +334,11 @@ def test_watching_holds_an_open_message_back_and_joins_it_across_a_rotation(lake
 
     lake.land("app", path, *CRI, *TRACES)
     assert lake.rows("SELECT line, entry->>'log' FROM app WHERE entry->>'time' > '2026-03-01T00:00:01' ORDER BY 2") == [
-        (2001, "1 a"), (2002, "2 b\n at c"), (1, "3 d\n at e"), (2, "4 f")]
+        (2001, "1 a"),
+        (2002, "2 b\n at c"),
+        (1, "3 d\n at e"),
+        (2, "4 f"),
+    ]
     assert_copies_agree(lake)
     assert (restored(lake, old), restored(lake, path)) == (old_content, path.read_bytes())
 

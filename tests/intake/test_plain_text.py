@@ -194,7 +194,14 @@ def test_no_zone_is_assumed_and_a_line_with_its_own_needs_none(lake: Lake) -> No
 
 def test_the_user_gives_some_files_another_zone_and_their_year(lake: Lake) -> None:
     apply_syslog(lake, "UTC")
-    lake.sql("INSERT INTO syslog.files VALUES ('%/old/%', 'Asia/Tokyo', '2019-01-05'), ('%/2017/%', 'UTC', '2017-12-31')")
+    lake.sql(
+        "INSERT INTO syslog.files VALUES ('%/old/%', 'Asia/Tokyo', '2019-01-05'), ('%/2017/%', 'UTC', '2017-12-31')"
+    )
     land_stamps(lake, "old/messages-20260801", "Dec 31 23:00:00", "Jan  5 23:00:00")
     land_stamps(lake, "2017/messages", "Jan  1 00:00:00", "Dec 31 23:59:59")
-    assert column(lake, "time") == ["2018-12-31 14:00:00", "2019-01-05 14:00:00", "2017-01-01 00:00:00", "2017-12-31 23:59:59"]
+    assert column(lake, "time") == [
+        "2018-12-31 14:00:00",
+        "2019-01-05 14:00:00",
+        "2017-01-01 00:00:00",
+        "2017-12-31 23:59:59",
+    ]

@@ -8,7 +8,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from alerting import Webhook
 from harness import Lake
+from serving import Serve
 
 ARCHIVES = sorted((Path(__file__).parent / "formats").glob("version-*.tar.xz"))
 OWING = "SELECT who, total FROM owing ORDER BY who"
@@ -141,6 +143,22 @@ def test_since_version_6_it_has_shredded_lines_and_a_path_that_is_their_time(old
           FROM {table} WHERE entry->>'w' = 'w1'""") == [(15000, "7", "2026-03-01 00:04:58.264635")]
     since = old.run("search", table, "w0", "--since", "2026-03-01T00:04:57Z", "--format", "json").json()
     assert len(since) == (2 if table == "raw.timed" else 100)
+
+
+@pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
+def test_since_version_6_it_has_open_messages(old: Lake) -> None:
+    grown = (old.folder / "pod.log").read_bytes() + b"2026-03-01T12:00:01Z stderr F  no\n"
+    old.run("land", "raw.pod", "-", "--source-name", "pod.log", input=grown)
+    assert old.rows("SELECT entry->>'log' FROM raw.pod ORDER BY line") == [("one",), ("two\n at x",), ("oh no",)]
+    assert old.run("restore", "raw.pod", "pod.log").stdout == grown
+
+
+@pytest.mark.parametrize("old", ARCHIVES[1:], indirect=True, ids=lambda path: path.name)
+def test_since_version_6_it_has_an_alert_whose_notice_waits(old: Lake, serve: Serve, webhook: Webhook) -> None:
+    instance = old.value("SELECT instance FROM system.alerts WHERE state = 'firing' AND undelivered = 1")
+    serve("--roles", "query", "--notify", f"pager={webhook.url}")
+    notice = webhook.wait_for("in_debt")
+    assert (notice["instance"], notice["labels"], notice["details"]) == (instance, {"name": "yann"}, {"cents": "9"})
 
 
 def test_its_json_lines_are_shredded_as_they_merge(old: Lake) -> None:

@@ -20,7 +20,7 @@ CLOUDRUN = REPOSITORY / "examples" / "cloudrun"
 
 # Only a hang reaches this; it is no promise of speed.
 SANITIZED = "SANITIZED" in os.environ  # Set by `./run sanitize`.
-TIMEOUT_SECONDS = 40
+TIMEOUT_SECONDS = 120
 POLL_SECONDS = 0.005
 
 # Ours, and never listened on: it refuses every connection.

@@ -107,6 +107,12 @@ Engine Engine::CancelledBy(Cancellation& cancellation) const {
   return copy;
 }
 
+Engine Engine::DatingUnpublishedRows(int64_t ms) const {
+  Engine copy = *this;
+  copy.unpublished_rows_ms_ = ms;
+  return copy;
+}
+
 Catalog& Engine::catalog() { return shared_->catalog; }
 const ObjectStore& Engine::store() const { return shared_->store; }
 const EngineOptions& Engine::options() const { return shared_->options; }

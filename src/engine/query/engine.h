@@ -53,10 +53,13 @@ class Engine {
   Engine LimitedTo(Rights rights) const;
   // `cancellation` must outlive the copy.
   Engine CancelledBy(Cancellation& cancellation) const;
+  // In its queries, unpublished rows have this `ingest_ms` in place of NULL.
+  Engine DatingUnpublishedRows(int64_t ms) const;
 
   const Rights& rights() const { return rights_; }
   // May be null.
   Cancellation* cancellation() const { return cancellation_; }
+  std::optional<int64_t> unpublished_rows_ms() const { return unpublished_rows_ms_; }
 
   Catalog& catalog();
   const ObjectStore& store() const;
@@ -83,6 +86,7 @@ class Engine {
   std::shared_ptr<Shared> shared_;
   Rights rights_;
   Cancellation* cancellation_ = nullptr;
+  std::optional<int64_t> unpublished_rows_ms_;
 };
 
 }  // namespace ingot

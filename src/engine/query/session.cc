@@ -170,7 +170,9 @@ std::optional<std::string> Session::AddTailScan(const Table& table) {
   if (TailOf(table).empty()) return std::nullopt;
   TableScan scan = ScanOf(table, 0);
   scan.in_memory = {tails_[table.id]};
-  return scans_->Add(std::move(scan));
+  const std::string rows = scans_->Add(std::move(scan));
+  const std::optional<int64_t> ms = engine_.unpublished_rows_ms();
+  return ms ? std::format("(SELECT * REPLACE (CAST({} AS BIGINT) AS ingest_ms) FROM {})", *ms, rows) : rows;
 }
 
 void Session::MoveOn(Snapshot snapshot, RowsInMemory rows) {

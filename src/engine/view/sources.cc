@@ -8,7 +8,7 @@
 #include "engine/sql/parse.h"
 #include "engine/sql/table_source.h"
 #include "engine/sql/tree.h"
-#include "storage/catalog/supersessions.h"
+#include "storage/catalog/sources.h"
 
 namespace ingot {
 namespace {

@@ -58,7 +58,8 @@ class FindingSink final : public ResultSink {
 Evaluation FindRows(Lake& lake, const Snapshot& snapshot, const Alert& alert) {
   Evaluation evaluation = {.started_ms = snapshot.now_ms};
   FindingSink sink(alert.for_ms, evaluation);
-  Engine engine = lake.EngineForCaller();
+  // Or a condition for the last minutes would miss the very newest rows.
+  Engine engine = lake.EngineForCaller().DatingUnpublishedRows(snapshot.now_ms - 1);
   try {
     RunQuery(engine, snapshot, {alert.query}, sink, {}, lake.streams().TailReaderOf(snapshot));
   } catch (const Error&) {

@@ -97,7 +97,9 @@ class Landing {
     SourceMove move = StartingPoint(recognition_, table_.id, file_);
     if (move.source.layout.has_messages()) {
       // An edited file takes nothing from the one before. What was derived from that would outlast a replacement.
-      open_rows_ = recognition_.state == FileState::kEdited ? OpenRows() : FindOpenRows(engine_, table_, move.source, file_, attempt_.context);
+      open_rows_ = recognition_.state == FileState::kEdited
+                       ? OpenRows()
+                       : FindOpenRows(engine_, table_, move.source, file_, attempt_.context);
     }
     if (HoldsBack(move.source) && !HasWholeRows(move)) return {.state = FileState::kUnchanged};
     move.source.file = file_.marks();

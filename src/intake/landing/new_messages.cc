@@ -7,7 +7,7 @@
 #include "base/core/hash.h"
 #include "engine/query/query.h"
 #include "engine/sql/names.h"
-#include "storage/catalog/supersessions.h"
+#include "storage/catalog/sources.h"
 
 namespace ingot {
 namespace {

@@ -12,8 +12,8 @@ namespace ingot {
 
 // The messages that were open when a log was last landed. Their rows are the fragments of one commit.
 struct OpenRows {
-  int64_t offset = 0;  // In the file, of their group.
-  int64_t count = 0;   // Among the source's own rows.
+  int64_t offset = 0;              // In the file, of their group.
+  int64_t count = 0;               // Among the source's own rows.
   std::optional<int64_t> version;  // Their commit.
   // What the file before has left open, if this one's first lines are to be read.
   std::vector<OpenMessage> carried;

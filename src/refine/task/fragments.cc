@@ -7,7 +7,7 @@
 #include "engine/sql/names.h"
 #include "refine/task/journal.h"
 #include "refine/task/rebuild.h"
-#include "storage/catalog/supersessions.h"
+#include "storage/catalog/sources.h"
 
 namespace ingot {
 namespace {

@@ -10,7 +10,6 @@
 #include "base/core/error.h"
 #include "base/core/limits.h"
 #include "base/core/text.h"
-#include "storage/catalog/supersessions.h"
 
 namespace ingot {
 namespace {
@@ -237,8 +236,13 @@ void RecordSkippedCopy(Database& database, int64_t table_id, const SkippedCopy& 
 
 void MoveSource(Database& database, Source source, const SourcePart& part, int64_t relied_on_version) {
   // The file's own growth and the next file may both claim its fragments.
-  const bool is_taken = part.supersedes_version && std::ranges::contains(SupersessionsInForce(database, source.table_id, ReadRetractions(database, source.table_id)), *part.supersedes_version, &Supersession::fragment_version);
-  if (is_taken || !IsStillCurrent(database, source, relied_on_version)) {
+  const auto is_taken = [&](int64_t version) {
+    const Retractions retractions = ReadRetractions(database, source.table_id);
+    return std::ranges::contains(SupersessionsInForce(database, source.table_id, retractions), version,
+                                 &Supersession::fragment_version);
+  };
+  if ((part.supersedes_version && is_taken(*part.supersedes_version)) ||
+      !IsStillCurrent(database, source, relied_on_version)) {
     Fail(ErrorKind::kConflict, "another process landed {}", source.name);
   }
   if (part.lines > 0) source.last_row_version = part.version;

@@ -105,6 +105,9 @@ inline bool IsRetracted(const Source& source, const Retractions& retractions) {
 std::vector<SourcePart> PartsOf(Database& database, const Source& source);
 
 std::vector<Supersession> Supersessions(Database& database, int64_t table_id);
+// Those that hide their fragments, of which each has at most one. A message that began in another file is cut back to
+// its fragment there when the file that completed it is retracted.
+std::vector<Supersession> SupersessionsInForce(Database& database, int64_t table_id, const Retractions& retractions);
 
 struct RecordLanding {
   int64_t table_id;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "storage/catalog/supersessions.h"
+#include "storage/catalog/sources.h"
 
 namespace ingot {
 

@@ -51,9 +51,7 @@ size_t RestoreHalfCharacter(std::string& text, std::string_view raw) {
 
 }  // namespace
 
-void CheckMultiline(const std::string& pattern) {
-  CompileMultiline(pattern);
-}
+void CheckMultiline(const std::string& pattern) { CompileMultiline(pattern); }
 
 MessageReader::MessageReader(LineReader input, const Layout& layout)
     : input_(std::move(input)), decoder_(layout.encoding), scanned_(input_.offset()) {

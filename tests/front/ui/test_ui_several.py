@@ -72,6 +72,5 @@ def test_a_narrowed_token_gets_only_its_own_tables(tab: Tab, serve: Serve, lake:
     fill(lake)
     token = create_token(lake, "read", "--allow", "k8s.db", "--allow", "k8s.events")
     tab.open(serve(), "explore", table="*", q="oom")
-    tab.page.get_by_label("Token").fill(token)
-    tab.page.get_by_label("Token").press("Enter")
+    tab.enter("Token", token)
     expect_rows(tab.rows(), "k8s.events", "k8s.db")

@@ -16,6 +16,12 @@ printf 'name,cents\nzora,5\nyann,7\n' | "$ingot" load dues - --source-name dues.
 "$ingot" erase dues --where "name = 'zora'"
 "$ingot" sql --tasks none "UPDATE dues SET cents = 9"
 
+# An alert that is firing, whose notice waits for its receiver. The server that evaluates it would run tasks, too.
+"$ingot" sql "CREATE ALERT in_debt EVERY '1m' NOTIFY pager AS SELECT name, cents FROM dues"
+"$ingot" serve --roles tasks --http-port 0 2>/dev/null &
+until "$ingot" sql "SELECT state FROM system.alerts" | grep -q firing; do sleep 0.1; done
+kill $! && wait $!
+
 "$ingot" sql "
   CREATE BRONZE TABLE raw.app;
   CREATE TABLE silver (at_time TIMESTAMP, who VARCHAR NOT NULL, amount DECIMAL(12,2) CHECK (amount >= 0), tags VARCHAR[]);
@@ -93,8 +99,9 @@ done
   BEGIN; UPDATE purses SET n = 3 WHERE id = 2; UPDATE purses SET n = n - (SELECT n FROM purses WHERE id = 2) WHERE id = 1; COMMIT;
   CREATE VIEW halves AS SELECT n / 2 AS half FROM purses WHERE id = 2 AS IN POSTGRESQL"
 
-# And an alert that is firing, whose notice waits for its receiver.
-"$ingot" sql --tasks none "CREATE ALERT in_debt EVERY '1m' NOTIFY pager AS SELECT name, cents FROM dues"
+# And a container's log, in which each stream has a message that is still open.
+printf '2026-03-01T12:00:00Z %s\n' 'stdout F one' 'stdout F two' 'stderr P oh' 'stdout F  at x' >pod.log
+"$ingot" land raw.pod - --source-name pod.log --split cri --multiline '^\S' --tasks none <pod.log
 
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
@@ -109,4 +116,4 @@ send() {
 send ingest,nursery published
 send ingest waiting
 
-tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log export.json timed.log
+tar --owner=0 --group=0 --exclude=locks -cJf "$archive" lake log export.json timed.log pod.log
