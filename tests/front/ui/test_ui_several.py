@@ -71,6 +71,6 @@ def test_the_lines_around_span_requests_and_stay_within_a_service(tab: Tab, serv
 def test_a_narrowed_token_gets_only_its_own_tables(tab: Tab, serve: Serve, lake: Lake) -> None:
     fill(lake)
     token = create_token(lake, "read", "--allow", "k8s.db", "--allow", "k8s.events")
-    tab.open(serve(), "explore", table="*", q="oom")
+    tab.open(serve("--auth", "token"), "explore", table="*", q="oom")
     tab.enter("Token", token)
     expect_rows(tab.rows(), "k8s.events", "k8s.db")
