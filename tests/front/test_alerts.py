@@ -145,6 +145,17 @@ def test_unpublished_rows_count_as_just_come(lake: Lake, serve: Serve, webhook: 
     assert server.value("SELECT count(ingest_ms) FROM raw") == 1
 
 
+def test_a_whole_row_fires_once_although_it_is_published_meanwhile(lake: Lake, serve: Serve, webhook: Webhook) -> None:
+    lake.sql("CREATE BRONZE TABLE raw; CREATE ALERT whole EVERY '1s' AS FROM raw")
+    server = notifying(serve, webhook, *NEVER_PUBLISH)
+    server.send_lines("raw", ["boom"])
+    assert webhook.wait_for("whole")["labels"]["entry"] == "boom"
+    server.stop()
+    assert lake.value("SELECT count(ingest_ms) FROM raw") == 1
+    await_evaluation(notifying(serve, webhook), "whole")
+    assert lake.rows("SELECT state FROM system.alerts WHERE alert = 'whole'") == [("firing",)]
+
+
 def test_a_failing_task_stalls_the_alerts_below_it_alone(lake: Lake, serve: Serve, webhook: Webhook) -> None:
     lake.sql(f"""{SILVER};
         CREATE TABLE floor (id INT PRIMARY KEY, n INT); INSERT INTO floor VALUES (1, 0);
@@ -263,8 +274,11 @@ def test_what_an_alert_may_not_be(lake: Lake) -> None:
         "a EVERY '1m' AS SELECT (SELECT count(*) FROM of_file)": "cannot read files",
         "a EVERY '1m' AS FROM of_log": "no alert can read it",
         "system.a EVERY '1m' AS SELECT 1": "reserved",
+        "a EVERY '1m' AS SELECT count(*) FROM range(3) WHERE range > 5": "would always fire",
+        "a EVERY '1m' AS SELECT 'all', sum(range) > 5 FROM range(3) GROUP BY ALL": "would always fire",
     }.items():
         assert cause in lake.fails(f"CREATE ALERT {rest}"), rest
+    lake.sql("CREATE ALERT grouped EVERY '1m' AS SELECT *, count(*) FROM range(3) GROUP BY ALL")
     lake.sql("CREATE VIEW v AS SELECT 1 AS n; CREATE ALERT a EVERY '1m' AS FROM v")
     assert "cannot read files" in lake.fails("CREATE OR REPLACE VIEW v AS FROM of_file")
 

@@ -81,6 +81,20 @@ std::vector<ResultColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, S
   return columns;
 }
 
+bool IsOneTotal(Engine& engine, const Snapshot& snapshot, SqlText sql) {
+  const QueryPtr query = ParseQuery(sql);
+  if (query->type != duckdb::QueryNodeType::SELECT_NODE) return false;
+  auto& select = query->Cast<duckdb::SelectNode>();
+  if (select.having || select.qualify || !select.groups.group_expressions.empty()) return false;
+  Session session(engine, snapshot);
+  const auto is_total = [&](const ExpressionPtr& item) { return HasAggregate(*item, session); };
+  // GROUP BY ALL groups by any item that is neither of these.
+  const auto is_single = [&](const ExpressionPtr& item) {
+    return !Contains(*item, IsUnnest) && (is_total(item) || (item->IsScalar() && !MayExpand(*item)));
+  };
+  return std::ranges::any_of(select.select_list, is_total) && std::ranges::all_of(select.select_list, is_single);
+}
+
 std::vector<Column> ColumnsToHold(Engine& engine, const Snapshot& snapshot, SqlText sql, const Arguments& parameters) {
   Session session(engine, snapshot);
   QueryPtr query = ParseQuery(sql);

@@ -26,6 +26,9 @@ int64_t QueryInteger(Engine& engine, const Snapshot& snapshot, const std::string
 std::vector<ResultColumn> CheckQuery(Engine& engine, const Snapshot& snapshot, SqlText sql,
                                      const Arguments& parameters = {});
 
+// Whether it aggregates with neither groups nor HAVING, and so gives one row whatever it reads.
+bool IsOneTotal(Engine& engine, const Snapshot& snapshot, SqlText sql);
+
 // Those of a table that is to hold its result, without the system columns that a `*` brings.
 std::vector<Column> ColumnsToHold(Engine& engine, const Snapshot& snapshot, SqlText sql, const Arguments& parameters);
 

@@ -20,8 +20,10 @@ class FindingSink final : public ResultSink {
 
   void Begin(std::span<const ResultColumn> columns) override {
     for (const ResultColumn& column : columns) {
-      columns_.emplace_back(FieldText(column.name),
-                            column.type == "VARCHAR" || column.type == "UUID" || column.type.starts_with("ENUM("));
+      const bool is_text = column.type == "VARCHAR" || column.type == "UUID" || column.type.starts_with("ENUM(");
+      // These change when a row is published, updated or rebuilt, which must not fire it anew.
+      const bool names_a_run = column.name == "tid" || column.name == "last_tid";
+      columns_.emplace_back(FieldText(column.name), is_text && !names_a_run);
     }
   }
 

@@ -20,6 +20,11 @@ void CheckAlertQuery(Engine& engine, const Snapshot& snapshot, SqlText query) {
   CheckUnattendedQuery(*snapshot.definitions, query);
   if (CheckQuery(engine, snapshot, query).size() > kAlertColumnsMax)
     FailAt(query.offset, "an alert's query has at most {} columns", kAlertColumnsMax);
+  if (IsOneTotal(engine, snapshot, query)) {
+    FailAt(query.offset,
+           "this query always gives a row, so the alert would always fire; say when it should with "
+           "HAVING, such as HAVING count(*) > 0");
+  }
 }
 
 std::optional<std::string> FaultOf(Engine& engine, const Snapshot& snapshot, const Alert& alert) {

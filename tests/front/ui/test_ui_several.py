@@ -41,7 +41,6 @@ def test_a_glob_lists_its_tables_and_views_in_order_of_time(tab: Tab, serve: Ser
     tab.button("Lines around").click()
     expect_rows(lines_around(tab), "started", "oom killed\n\tat Heap.grow", "again")
     expect(lines_around(tab).nth(1)).to_have_attribute("aria-current", "true")
-    tab.page.screenshot(path="/tmp/w/logs_try/several.png")
     # A link finds its row even if the list does not have it.
     other = tab.another(tab.page.url.replace("q=oom", "q=fine"))
     expect_rows(lines_around(other), "started", "oom killed", "again")

@@ -28,6 +28,8 @@ export function surveyFields(of: Pick<Table, "kind" | "columns">, rows: Row[]): 
     return leading.includes(name) ? leading.indexOf(name) : leading.length;
   };
   for (const column of of.columns.filter((each) => !each.isSystem).sort((a, b) => rank(a.name) - rank(b.name))) {
+    // A column with both plain text and JSON comes before its keys, and not among them.
+    seen.set(encodeField([column.name]), { field: [column.name], rows: 0 });
     for (const row of rows) {
       const value = row.get(column.name);
       if (isText(column)) note([column.name], objectIn(value) ?? value);
@@ -35,5 +37,5 @@ export function surveyFields(of: Pick<Table, "kind" | "columns">, rows: Row[]): 
     }
   }
   // Keys that are really ids would bury the fields that rows have in common.
-  return [...seen.values()].filter(({ field, rows: count }) => field.length <= 2 || count > 1 || rows.length < 20);
+  return [...seen.values()].filter(({ field, rows: count }) => count > (field.length <= 2 || rows.length < 20 ? 0 : 1));
 }
