@@ -15,7 +15,8 @@ from serving import ENDLESS_QUERY, NEVER_PUBLISH, Serve, Server, create_token
 from upkeep import flip_a_bit, segments_of
 
 SILVER = f"""CREATE BRONZE TABLE raw; CREATE TABLE silver (n INT);
-             CREATE TASK load WITH (on_error = 'fail') AS INSERT INTO silver SELECT entry::INT FROM raw WHERE {IN_WINDOW};
+             CREATE TASK load WITH (on_error = 'fail') AS
+                 INSERT INTO silver SELECT entry::INT FROM raw WHERE {IN_WINDOW};
              CREATE TRIGGER on_raw ON raw EXECUTE load"""
 
 
@@ -138,7 +139,8 @@ def test_unpublished_rows_count_as_just_come(lake: Lake, serve: Serve, webhook: 
     lake.land_lines("raw", [{"level": "error"}])
     lake.sql("""CREATE ALERT errors EVERY '1s' AS
                     SELECT count(*) AS lines FROM raw WHERE entry->>'level' = 'error'
-                       AND ingest_ms > epoch_ms(now() - INTERVAL 1 HOUR) AND ingest_ms < epoch_ms(now()) HAVING lines > 1""")
+                       AND ingest_ms > epoch_ms(now() - INTERVAL 1 HOUR) AND ingest_ms < epoch_ms(now())
+                    HAVING lines > 1""")
     server = notifying(serve, webhook, *NEVER_PUBLISH)
     server.send_lines("raw", ['{"level": "error"}', '{"level": "info"}'])
     assert webhook.wait_for("errors")["details"] == {"lines": "2"}
@@ -322,9 +324,8 @@ def test_history_is_bounded(lake: Lake, serve: Serve, webhook: Webhook, clock: C
     columns = "public_id, alert, receiver, reason, series, state, labels, details, row_count, since_ms, resolved_ms"
     with closing(sqlite3.connect(lake.path / "catalog.sqlite")) as catalog, catalog:
         for _ in range(11):
-            catalog.execute(
-                f"INSERT INTO alert_instances ({columns}) SELECT {columns} FROM alert_instances WHERE state = 'resolved'"
-            )
+            resolved = f"SELECT {columns} FROM alert_instances WHERE state = 'resolved'"
+            catalog.execute(f"INSERT INTO alert_instances ({columns}) {resolved}")
     states = "SELECT state, count(*) FROM system.alerts GROUP BY ALL ORDER BY ALL"
     lake.run("maintain")
     assert lake.rows(states) == [("firing", 1), ("resolved", 1000), ("unchecked", 4)]

@@ -134,7 +134,8 @@ def test_the_lines_around_are_those_that_grep_shows(lake: Lake, flags: tuple[Arg
 
 
 def test_rows_that_are_alike_are_all_shown(lake: Lake) -> None:
-    lake.sql("""CREATE TABLE t (n INT, what VARCHAR); INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'oom'), (2, 'oom'), (3, 'b');
+    lake.sql("""CREATE TABLE t (n INT, what VARCHAR);
+                INSERT INTO t VALUES (1, 'a'), (1, 'a'), (2, 'oom'), (2, 'oom'), (3, 'b');
                 CREATE VIEW v AS SELECT what, make_timestamp(CAST(n AS BIGINT)) AS seen FROM t""")
     found = lake.run("search", "v", "oom", "-C", 2, "--format", "json").json()
     assert [row["row"]["what"] for row in found] == ["a", "a", "oom", "oom", "b"]

@@ -284,7 +284,8 @@ def test_a_word_that_sql_gives_for_others_stays(lake: Lake) -> None:
     lake.sql(
         "CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR, street VARCHAR);"
         "CREATE TABLE orders (person_id INT, code INT);"
-        "INSERT INTO people VALUES (1, 'Ada', 'Elmzork'), (2, 'Bob', 'Oak'); INSERT INTO orders VALUES (1, 1), (2, 2778);"
+        "INSERT INTO people VALUES (1, 'Ada', 'Elmzork'), (2, 'Bob', 'Oak');"
+        "INSERT INTO orders VALUES (1, 1), (2, 2778);"
         + view("t", "SELECT id, street, hex(code) AS label FROM orders JOIN people ON id = person_id")
     )
     warnings = warnings_of(lake, "people", "id = 1")

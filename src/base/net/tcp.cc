@@ -12,10 +12,10 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <system_error>
 
 #include "base/core/clock.h"
 #include "base/core/error.h"
+#include "base/net/listen.h"
 
 namespace ingot {
 namespace {
@@ -181,22 +181,7 @@ bool TcpConnection::AwaitRetry(int64_t result, int16_t plain_events, std::option
          Await(error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT, deadline_ms);
 }
 
-TcpListener::TcpListener(const std::string& host, int port) {
-  const addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
-    Fail(ErrorKind::kUnavailable, "cannot listen on {}: no such address", HostAndPort(host, port));
-  int code = 0;
-  for (const addrinfo* address = found; address != nullptr && descriptor_ < 0 && code != EADDRINUSE;
-       address = address->ai_next) {
-    descriptor_ = Listen(*address);
-    code = descriptor_ < 0 ? errno : 0;
-  }
-  freeaddrinfo(found);
-  if (descriptor_ < 0) {
-    Fail(code == EADDRINUSE ? ErrorKind::kAlreadyExists : ErrorKind::kUnavailable, "cannot listen on {}: {}",
-         HostAndPort(host, port), std::generic_category().message(code));
-  }
+TcpListener::TcpListener(const std::string& host, int port) : descriptor_(ListenAt(host, port, SOCK_STREAM, Listen)) {
   // Both families keep the port in the same place.
   sockaddr_in6 bound = {};
   socklen_t bytes = sizeof(bound);

@@ -9,10 +9,8 @@
 
 #include <array>
 #include <cerrno>
-#include <system_error>
 
-#include "base/core/error.h"
-#include "base/net/http.h"
+#include "base/net/listen.h"
 
 namespace ingot {
 namespace {
@@ -37,23 +35,8 @@ int BindDatagramSocket(const addrinfo& address) {
 
 }  // namespace
 
-UdpListener::UdpListener(const std::string& host, int port) : buffer_(kDatagramBytesMax, '\0') {
-  const addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_DGRAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found) != 0)
-    Fail(ErrorKind::kUnavailable, "cannot listen on {}: no such address", HostAndPort(host, port));
-  int code = 0;
-  for (const addrinfo* address = found; address != nullptr && descriptor_ < 0 && code != EADDRINUSE;
-       address = address->ai_next) {
-    descriptor_ = BindDatagramSocket(*address);
-    code = descriptor_ < 0 ? errno : 0;
-  }
-  freeaddrinfo(found);
-  if (descriptor_ < 0) {
-    Fail(code == EADDRINUSE ? ErrorKind::kAlreadyExists : ErrorKind::kUnavailable, "cannot listen for UDP on {}: {}",
-         HostAndPort(host, port), std::generic_category().message(code));
-  }
-}
+UdpListener::UdpListener(const std::string& host, int port)
+    : descriptor_(ListenAt(host, port, SOCK_DGRAM, BindDatagramSocket)), buffer_(kDatagramBytesMax, '\0') {}
 
 UdpListener::~UdpListener() { close(descriptor_); }
 

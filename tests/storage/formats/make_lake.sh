@@ -100,8 +100,8 @@ done
   CREATE VIEW halves AS SELECT n / 2 AS half FROM purses WHERE id = 2 AS IN POSTGRESQL"
 
 # And a container's log, in which each stream has a message that is still open.
-printf '2026-03-01T12:00:00Z %s\n' 'stdout F one' 'stdout F two' 'stderr P oh' 'stdout F  at x' >pod.log
-"$ingot" land raw.pod - --source-name pod.log --split cri --multiline '^\S' --tasks none <pod.log
+printf '2026-03-01T12:00:00Z %s\n' 'stdout F one' 'stdout F two' 'stderr P oh' 'stdout F  at x' | tee pod.log |
+  "$ingot" land raw.pod - --source-name pod.log --split cri --multiline '^\S' --tasks none
 
 # Sends a log and a line, both saying $2, to a server with the roles $1.
 send() {
