@@ -30,6 +30,7 @@ RECENT = "AND ingest_ms > epoch_ms(now() - INTERVAL 1 MINUTE)"
 QUIET = {
     "the last minute, every 1m": ("1m", RECENT, 60),
     "the last minute, every 15s": ("15s", RECENT, 30),
+    "the last minute, every 5s": ("5s", RECENT, 20),
     "all time, every 1s": ("1s", "", 20),
 }
 
