@@ -15,9 +15,10 @@ namespace ingot {
 // What is not as expected fails with kInvalid.
 class JsonCursor {
  public:
-  explicit JsonCursor(std::string_view json) : JsonCursor(json, json.data()) {}
-  // For a part of a document that begins at `origin`.
-  JsonCursor(std::string_view json, const char* origin) : origin_(origin), at_(json.data()), end_(at_ + json.size()) {}
+  explicit JsonCursor(std::string_view json) : JsonCursor(json, json) {}
+  // Errors count bytes from the start of `document`.
+  JsonCursor(std::string_view part, std::string_view document)
+      : origin_(document.data()), at_(part.data()), end_(at_ + part.size()) {}
 
   const char* position() const { return at_; }
 

@@ -231,8 +231,9 @@ class LabelParser {
 
   uint32_t Code(size_t digits, int base, uint32_t most) {
     uint32_t code = 0;
-    const bool is_whole = rest_.size() >= digits &&
-                          std::from_chars(rest_.data(), rest_.data() + digits, code, base).ptr == rest_.data() + digits;
+    const std::string_view text = rest_.substr(0, digits);
+    const bool is_whole = std::from_chars(text.data(), text.data() + text.size(), code, base).ptr - text.data() ==
+                          static_cast<ptrdiff_t>(digits);
     if (!is_whole || code > most || (code >= 0xD800 && code <= 0xDFFF)) Expected("a valid escape");
     rest_.remove_prefix(digits);
     return code;
@@ -345,7 +346,7 @@ class JsonPush {
     if (!has_values && !foreign.empty()) stream.Expected(R"("values" in the stream that ends)");
     if (!has_labels) out_.BeginEntries();
     if (early_values) {
-      JsonCursor values(*early_values, json_.data());
+      JsonCursor values(*early_values, json_);
       ReadValues(values);
     }
     out_.EndStream(foreign);

@@ -279,14 +279,15 @@ class SeriesAsOtlp {
     constexpr size_t kStep = 1024;
     if (symbols_.size() == kSymbolsMax)
       Fail(ErrorKind::kLimit, "the request has more than {} symbols, which is the limit", kSymbolsMax);
-    if (symbols_.size() % kStep == 0) memory_.Grow(2 * kStep * sizeof(symbol));
+    if (symbols_.size() % kStep == 0) memory_.Grow(2 * kStep * sizeof(std::string_view));
     symbols_.push_back(symbol);
   }
 
   std::string_view Symbol(uint64_t index) {
     if (index >= symbols_.size()) Fail(ErrorKind::kInvalid, "there is no symbol {}", index);
     // A few bytes can stand for a long text again and again.
-    if ((symbol_bytes_ += symbols_[index].size()) > ProtoWriter::kBytesMax)
+    symbol_bytes_ += symbols_[index].size();
+    if (symbol_bytes_ > ProtoWriter::kBytesMax)
       Fail(ErrorKind::kLimit, "the request's labels take more than {} MiB, which is the limit",
            ProtoWriter::kBytesMax >> 20);
     return symbols_[index];
@@ -531,7 +532,8 @@ class SeriesAsOtlp {
       WriteSide(kNegative, histogram.negative);
     };
     // A few bytes can stand for a wide gap again and again.
-    if ((buckets_ += histogram.positive.counts.size() + histogram.negative.counts.size()) > ProtoWriter::kBytesMax / 8)
+    buckets_ += histogram.positive.counts.size() + histogram.negative.counts.size();
+    if (buckets_ > ProtoWriter::kBytesMax / 8)
       Fail(ErrorKind::kLimit, "the request's histograms span more than {} buckets, which is the limit",
            ProtoWriter::kBytesMax / 8);
     OpenMetric(form, histogram.reset_hint);

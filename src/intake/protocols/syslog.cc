@@ -54,7 +54,7 @@ std::optional<SyslogFramer::Length> SyslogFramer::LengthAt(std::string_view rest
   const size_t digits = rest.substr(0, kLengthDigitsMax + 1).find_first_not_of("0123456789");
   if (digits == 0 || digits == std::string_view::npos || rest[digits] != ' ') return std::nullopt;
   Length length = {digits + 1};
-  std::from_chars(rest.data(), rest.data() + digits, length.message_bytes);
+  std::from_chars(rest.data(), rest.data() + rest.size(), length.message_bytes);
   return length;
 }
 
