@@ -108,7 +108,8 @@ def test_a_failing_query_fires_and_resolves_nothing(lake: Lake, serve: Serve, we
 
 
 def test_slow_queries_hold_up_no_other_and_a_stop_is_no_failure(lake: Lake, serve: Serve, webhook: Webhook) -> None:
-    lake.sql("".join(f"CREATE ALERT a{n} EVERY '1s' AS {ENDLESS_QUERY};" for n in range(3)) + DOWN)
+    endless = f"{ENDLESS_QUERY} HAVING count(*) > 0"
+    lake.sql("".join(f"CREATE ALERT a{n} EVERY '1s' AS {endless};" for n in range(3)) + DOWN)
     server = notifying(serve, webhook, "--query-timeout", "1h")
     server.sql("INSERT INTO down VALUES ('a', 1)")
     webhook.wait_for("hosts")
